@@ -1,0 +1,1 @@
+"""Whole jobs: a table in, a result out."""

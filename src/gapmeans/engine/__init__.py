@@ -1,0 +1,1 @@
+"""Summarize, merge and update over blocks of rows."""

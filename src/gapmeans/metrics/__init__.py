@@ -1,0 +1,1 @@
+"""Validity indices and agreement with known classes."""

@@ -1,0 +1,1 @@
+"""Reading, column typing and writing."""
