@@ -1,0 +1,93 @@
+"""Indices that set the spread about the centres against the distances between them.
+
+d_ik is the squared distance from row k to centre i, and G_il that between two centres. A gap is
+first filled with x̂_kj = Σ_i u_ik^m v_ij / Σ_i u_ik^m. A zero denominator gives +∞.
+"""
+
+import math
+from numbers import Real
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gapmeans.errors import InputError
+
+from .inputs import Floats, as_partition, as_table
+
+BLOCK_CELLS = 2**16
+
+
+class Spread(NamedTuple):
+    """The sums that the three indices are made of."""
+
+    within: Floats  # Σ_k u_ik^m d_ik
+    sizes: Floats  # Σ_k u_ik
+    between: Floats  # G
+
+    def partition_index(self) -> float:
+        """Σ_i within_i / (size_i · Σ_l G_il)."""
+        divisors = self.sizes * self.between.sum(axis=1)
+        return float((self.within / divisors).sum()) if divisors.all() else math.inf
+
+    def xie_beni(self) -> float:
+        """Σ_i within_i / (n · min_{i≠l} G_il)."""
+        closest = self.between[np.triu_indices_from(self.between, k=1)].min()
+        return float(self.within.sum() / (self.sizes.sum() * closest)) if closest else math.inf
+
+
+def _squared_distances(rows: Floats, centres: Floats) -> Floats:
+    distances = np.empty((len(rows), len(centres)))
+    for i, centre in enumerate(centres):
+        residuals = rows - centre
+        distances[:, i] = np.einsum("kj,kj->k", residuals, residuals)
+    return distances
+
+
+def spread(table: Floats, u: Floats, centers: ArrayLike, m: float) -> Spread:
+    """Sum over blocks of rows. A column with no observed cell is left out."""
+    if not isinstance(m, Real) or not 1 <= m < math.inf:
+        raise InputError(f"m must be a number, 1 or above, not {m!r}. Give the fit's fuzzifier.")
+    centres = as_table(centers, "centers")
+    shape = (u.shape[1], table.shape[1])
+    if centres.shape != shape:
+        raise InputError(f"centers must be clusters × columns, {shape}, not {centres.shape}.")
+    columns = ~np.isnan(table).all(axis=0)
+    centres = centres[:, columns]
+    if np.isnan(centres).any():
+        raise InputError("centers has gaps. Give each centre a value in every observed column.")
+
+    within = np.zeros(len(centres))
+    step = max(1, BLOCK_CELLS // max(shape))
+    for first in range(0, len(table), step):
+        rows, memberships = table[first : first + step, columns], u[first : first + step]
+        if (gaps := np.isnan(rows)).any():
+            # Relative to the row's largest membership, so that no power leaves a row of zeros.
+            pulls = (memberships / memberships.max(axis=1, keepdims=True)) ** m
+            rows = np.where(gaps, pulls @ centres / pulls.sum(axis=1, keepdims=True), rows)
+        within += (memberships**m * _squared_distances(rows, centres)).sum(axis=0)
+    return Spread(within, u.sum(axis=0), _squared_distances(centres, centres))
+
+
+def partition_index(X: ArrayLike, u: ArrayLike, centers: ArrayLike, m: float = 2) -> float:
+    """SC = Σ_i [Σ_k u_ik^m d_ik / (Σ_k u_ik · Σ_l G_il)]. Low is good.
+
+    Gaps are filled with the u^m-weighted mean of the centres.
+    """
+    return spread(*as_partition(X, u), centers, m).partition_index()
+
+
+def xie_beni(X: ArrayLike, u: ArrayLike, centers: ArrayLike, m: float = 2) -> float:
+    """XB = Σ u^m d / (n · min_{i≠l} G_il). Low is good.
+
+    Gaps are filled with the u^m-weighted mean of the centres.
+    """
+    return spread(*as_partition(X, u), centers, m).xie_beni()
+
+
+def separation_index(X: ArrayLike, u: ArrayLike, centers: ArrayLike) -> float:
+    """S = Σ u² d / (n · min_{i≠l} G_il), which is Xie–Beni at m = 2. Low is good.
+
+    Gaps are filled with the u²-weighted mean of the centres.
+    """
+    return xie_beni(X, u, centers, m=2)

@@ -1,0 +1,26 @@
+"""Indices of how crisp the memberships are. They do not look at the data."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .inputs import as_memberships
+
+
+def partition_coefficient(u: ArrayLike) -> float:
+    """PC = Σ u²/n: 1/c for even memberships, 1 for hard ones. High is good."""
+    memberships = as_memberships(u)
+    return float(np.square(memberships).sum() / len(memberships))
+
+
+def modified_partition_coefficient(u: ArrayLike) -> float:
+    """1 − c(1 − PC)/(c − 1): from 0 to 1 for any number of clusters c. High is good."""
+    memberships = as_memberships(u)
+    c = memberships.shape[1]
+    return 1 - c * (1 - partition_coefficient(memberships)) / (c - 1)
+
+
+def classification_entropy(u: ArrayLike) -> float:
+    """CE = −Σ u ln u/n, with 0 ln 0 = 0: 0 for hard memberships, ln c for even. Low is good."""
+    memberships = as_memberships(u)
+    positive = memberships[memberships > 0]
+    return float(abs(positive @ np.log(positive)) / len(memberships))

@@ -1,0 +1,115 @@
+"""Indices made of the distances between rows: time grows with n², memory with n.
+
+Two rows with gaps are compared on the columns that both have, scaled up to all p columns. A pair
+with no column in common is left out.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gapmeans.errors import InputError
+
+from .inputs import (
+    Codes,
+    Floats,
+    as_clusters,
+    as_partition,
+    as_table,
+    has_values,
+    require_same_rows,
+)
+from .row_distances import distance_blocks
+
+
+class Pairwise(NamedTuple):
+    """What one pass over the pairs of rows gives."""
+
+    silhouettes: Floats
+    dunn_index: float
+
+
+def scan(table: Floats, labels: Codes) -> Pairwise:
+    """Visit every pair of rows. None may be empty, and there must be two clusters or more."""
+    # Sorted by cluster, each cluster is one run of columns in a block of distances.
+    order = np.argsort(labels, kind="stable")
+    _, starts, clusters = np.unique(labels[order], return_index=True, return_inverse=True)
+    widths = np.empty(len(table))
+    closest, widest = math.inf, 0.0
+    for rows, block in distance_blocks(table[order]):
+        own = np.arange(len(block)), clusters[rows]
+        nearest = np.fmin.reduceat(block, starts, axis=1)
+        nearest[own] = math.inf
+        closest = min(closest, np.nanmin(nearest))
+        widest = max(widest, np.fmax.reduceat(block, starts, axis=1)[own].max())
+        widths[order[rows]] = _widths(block, starts, own)
+    if closest == math.inf:
+        return Pairwise(widths, math.nan)
+    return Pairwise(widths, float(closest / widest) if widest else math.inf)
+
+
+def _widths(block: Floats, starts: Codes, own: tuple[np.ndarray, np.ndarray]) -> Floats:
+    """(b − a)/max(a, b) for a block of rows, or 0 where a or b has no pair to go on."""
+    counts = np.tile(np.diff(starts, append=block.shape[1]), (len(block), 1))
+    if (unknown := np.isnan(block)).any():
+        counts -= np.add.reduceat(unknown, starts, axis=1, dtype=np.intp)
+        block = np.where(unknown, 0.0, block)
+    counts[own] -= 1
+    with np.errstate(invalid="ignore"):
+        means = np.add.reduceat(block, starts, axis=1) / counts
+        a = means[own]
+        means[own] = np.nan
+        b = np.fmin.reduce(means, axis=1)
+        return np.nan_to_num((b - a) / np.maximum(a, b))
+
+
+def scan_memberships(table: Floats, u: Floats) -> tuple[float, float]:
+    """Return Dunn's index and the fuzzy silhouette; NaN if one cluster wins every row."""
+    labels = u.argmax(axis=1)
+    if (labels == labels[0]).all():
+        return math.nan, math.nan
+    widths, dunn = scan(table, labels)
+    second, first = np.partition(u, -2, axis=1)[:, -2:].T
+    leads = first - second
+    return dunn, float(leads @ widths / leads.sum()) if leads.any() else math.nan
+
+
+def _scan_labels(X: ArrayLike, labels: ArrayLike) -> Pairwise:
+    table, (codes, _) = as_table(X, "X"), as_clusters(labels)
+    require_same_rows(X=table, labels=codes)
+    keep = has_values(table) & (codes >= 0)
+    if len(np.unique(codes[keep])) < 2:
+        raise InputError("The index needs at least 2 clusters among the rows that have values.")
+    widths = np.full(len(table), np.nan)
+    widths[keep], dunn = scan(table[keep], codes[keep])
+    return Pairwise(widths, dunn)
+
+
+def dunn_index(X: ArrayLike, labels: ArrayLike) -> float:
+    """DI = least distance between two clusters / greatest distance within one. High is good.
+
+    Distances are between rows, unsquared, on the columns that both rows have. Empty rows and rows
+    labelled −1 are left out. A zero denominator gives +∞.
+    """
+    return _scan_labels(X, labels).dunn_index
+
+
+def silhouettes(X: ArrayLike, labels: ArrayLike) -> Floats:
+    """s = (b − a)/max(a, b) for each row, from −1 to 1. High is good.
+
+    a is the row's mean distance to the rest of its cluster and b the least such mean to another
+    cluster, each distance on the columns that both rows have. A row alone in its cluster gets 0;
+    an empty row or one labelled −1 gets NaN.
+    """
+    return _scan_labels(X, labels).silhouettes
+
+
+def fuzzy_silhouette(X: ArrayLike, u: ArrayLike) -> float:
+    """Σ g s / Σ g, with g the gap between a row's two largest memberships. High is good.
+
+    s is the row's silhouette on the hard labels, with each distance on the columns that both rows
+    have. The result is NaN if one cluster wins every row.
+    """
+    return scan_memberships(*as_partition(X, u))[1]

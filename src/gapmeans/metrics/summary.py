@@ -1,0 +1,50 @@
+"""All the validity indices of one partition."""
+
+from numbers import Integral
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gapmeans.errors import InputError
+
+from .compactness import spread
+from .fuzziness import classification_entropy, modified_partition_coefficient, partition_coefficient
+from .inputs import as_partition
+from .pairwise import scan_memberships
+
+
+def validity(
+    X: ArrayLike,
+    u: ArrayLike,
+    centers: ArrayLike,
+    m: float = 2,
+    max_rows: int | None = 4000,
+    *,
+    random_state: int = 0,
+) -> dict[str, float]:
+    """Return every index under the name of its function. Empty rows count in none of them.
+
+    `dunn_index` and `fuzzy_silhouette` share one pass over the pairs of rows, and are NaN if one
+    cluster wins every row. Past `max_rows` (None for no limit) they come from a seeded sample of
+    that many rows. Dunn's index is a ratio of extremes, so a sample can only overstate it.
+    """
+    if max_rows is not None and (not isinstance(max_rows, Integral) or max_rows < 2):
+        raise InputError(f"max_rows must be a whole number from 2 up, or None, not {max_rows!r}.")
+    table, memberships = as_partition(X, u)
+    at_m = spread(table, memberships, centers, m)
+    at_two = at_m if m == 2 else spread(table, memberships, centers, 2)
+
+    sample = np.arange(len(table))
+    if max_rows is not None and len(table) > max_rows:
+        sample = np.random.default_rng(random_state).choice(sample, max_rows, replace=False)
+    dunn, silhouette = scan_memberships(table[sample], memberships[sample])
+    return {
+        "partition_coefficient": partition_coefficient(memberships),
+        "modified_partition_coefficient": modified_partition_coefficient(memberships),
+        "classification_entropy": classification_entropy(memberships),
+        "partition_index": at_m.partition_index(),
+        "separation_index": at_two.xie_beni(),
+        "xie_beni": at_m.xie_beni(),
+        "dunn_index": dunn,
+        "fuzzy_silhouette": silhouette,
+    }
