@@ -1,0 +1,405 @@
+"""Turn findings into words and coordinates, for the page, the terminal and clusters.csv.
+
+Statistics come from a fixed sample of the rows, so their cost does not grow with the table.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from gapmeans.analysis.findings import Findings
+
+Floats = NDArray[np.float64]
+Rows = NDArray[np.int64]
+
+# The customary reading of the mean Jaccard overlap under resampling.
+STABLE, DOUBTFUL = 0.75, 0.6
+_NOTABLE = 0.3  # standard deviations; a smaller difference is not worth a reader's attention
+
+
+def number(value: float, spread: float | None = None) -> str:
+    """Format with three significant digits, or more if `spread` is too small to show in them."""
+    if not math.isfinite(value):
+        return "–"
+    size = max(abs(value), (spread or 0.0) / 10)
+    if size == 0:
+        return "0"
+    if not 1e-4 <= size < 1e12:
+        return f"{value:.3g}".replace("-", "−")
+    decimals = 2 - math.floor(math.log10(min(size, 10 * spread) if spread else size))
+    return f"{value:z,.{min(max(decimals, 0), 10)}f}".replace("-", "−")
+
+
+def percent(share: float) -> str:
+    """Format a share without rounding 'a few' to none or 'most' to all."""
+    return "<1%" if 0 < share < 0.005 else ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(items: Sequence[str], most: int = 4) -> str:
+    shown = [*items[: most - 1], f"{len(items) - most + 1} more"] if len(items) > most else items
+    return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))
+
+
+def stability_word(stability: float) -> str:
+    return "stable" if stability >= STABLE else "doubtful" if stability >= DOUBTFUL else "unstable"
+
+
+def sample_rows(findings: Findings, most: int) -> Rows:
+    """Pick about `most` rows that have a cluster, with a few of even the smallest clusters."""
+    rows = np.flatnonzero(findings.labels >= 0)
+    if len(rows) <= most:
+        return rows
+    rows = rows[np.random.default_rng(0).choice(len(rows), most, replace=False)]
+    rare = np.bincount(findings.labels[rows], minlength=findings.n_clusters) < 3
+    extra = [np.flatnonzero(findings.labels == i)[:3] for i in np.flatnonzero(rare)]
+    return np.unique(np.concatenate([rows, *extra]))
+
+
+def _numbers(frame: pl.DataFrame) -> Floats:
+    """The frame as an array, with NaN for gaps and for whole category columns."""
+    out = np.full(frame.shape, np.nan, order="F")
+    for j, column in enumerate(frame):
+        if column.dtype == pl.Float64:
+            out[:, j] = column.to_numpy()
+    out[np.isinf(out)] = np.nan
+    return out
+
+
+def _moments(x: Floats) -> tuple[Floats, Floats]:
+    """Each column's mean and standard deviation, without gaps and wild cells."""
+    if not len(x):
+        return np.zeros(x.shape[1]), np.ones(x.shape[1])
+    last = np.maximum((~np.isnan(x)).sum(axis=0) - 1, 0)
+    tail = np.where(last >= 9, -(-last // 20), 0)
+    low, high = np.take_along_axis(np.sort(x, axis=0), np.stack([tail, last - tail]), axis=0)
+    reach = np.where(high > low, 5 * (high - low), np.inf)
+    kept = (x >= low - reach) & (x <= high + reach)
+    count = np.maximum(kept.sum(axis=0), 1)
+    mean = np.where(kept, x, 0).sum(axis=0) / count
+    spread = np.sqrt((np.where(kept, x - mean, 0) ** 2).sum(axis=0) / count)
+    return mean, np.where(spread > 1e-12 * np.abs(mean), spread, np.where(mean, np.abs(mean), 1))
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    """How each cluster differs from the table as a whole."""
+
+    scores: Floats
+    """c × d standard deviations from the overall mean. For a category column: how much commoner
+    the cluster's typical category is there than overall. For row profiles: the centres."""
+    mean: Floats
+    spread: Floats
+    share: Floats
+    """c × d: the share of the cluster's rows that have its typical category (NaN for numbers)."""
+    overall_share: Floats
+    """c × d: the share of all rows that have that category."""
+    telling: Rows
+    """Column positions, the one that best tells the clusters apart first."""
+
+
+_profiles: WeakKeyDictionary[Findings, Profile] = WeakKeyDictionary()
+
+
+def profile(findings: Findings) -> Profile:
+    """The standardised profile matrix, computed once for each `Findings`."""
+    if findings in _profiles:
+        return _profiles[findings]
+    rows = sample_rows(findings, min(10_000, max(400_000 // len(findings.columns), 500)))
+    values, labels, c = findings.values[rows], findings.labels[rows], findings.n_clusters
+    mean, spread = _moments(_numbers(values))
+    if findings.profiles:
+        mean, spread = np.zeros_like(mean), np.ones_like(spread)
+    scores = (_numbers(findings.centres) - mean) / spread
+    share, overall = np.full((2, *scores.shape), np.nan)
+    for j in np.flatnonzero(~findings.is_number).tolist():
+        cells, typical = values.to_series(j), findings.centres.to_series(j)
+        seen = cells.is_not_null().to_numpy()
+        same = (cells == typical.gather(labels)).fill_null(False).to_numpy()
+        counts = dict(cells.rename("level").value_counts().iter_rows())
+        with np.errstate(invalid="ignore", divide="ignore"):
+            share[:, j] = np.bincount(labels, same, c) / np.bincount(labels, seen, c)
+            p = overall[:, j] = np.array([counts.get(level, 0) for level in typical]) / seen.sum()
+            scores[:, j] = np.maximum(share[:, j] - p, 0) / np.sqrt(p * (1 - p))
+    scores = np.nan_to_num(scores, nan=0.0, posinf=0.0, neginf=0.0)
+    telling = np.argsort(-np.clip(scores, -3, 3).std(axis=0), kind="stable")
+    _profiles[findings] = Profile(scores, mean, spread, share, overall, telling)
+    return _profiles[findings]
+
+
+def standardised(findings: Findings, frame: pl.DataFrame) -> Floats:
+    """Rows of `values` or `filled` on the scale of the profile; NaN for gaps and categories."""
+    x = _numbers(frame)
+    if findings.profiles:
+        mean, spread = _moments(x.T)
+        return (x - mean[:, None]) / spread[:, None]
+    return (x - profile(findings).mean) / profile(findings).spread
+
+
+@dataclass(frozen=True)
+class Trait:
+    """One thing that sets a cluster apart: 'high', 'Body Mass (g)', '5,076', '4,202'."""
+
+    level: str
+    """'very high', 'high', 'low' or 'very low'; for a category, 'always', 'mostly' or 'often'."""
+    column: str
+    value: str
+    overall: str
+    """The overall mean, or the category's overall share. Empty for row profiles."""
+    share: str = ""
+    """For a category, its share within the cluster."""
+
+    def __str__(self) -> str:
+        if self.share:
+            against = f"{self.share} against {self.overall} overall"
+            return f"{self.column} {self.level} {self.value} ({against})"
+        if not self.overall:
+            return f"{self.level} at {self.column} ({self.value} sd)"
+        return f"{self.level} {self.column} ({self.value} against {self.overall} overall)"
+
+
+def traits(findings: Findings, cluster: int, most: int = 4) -> list[Trait]:
+    """The cluster's most distinguishing columns, strongest first; none if it is just average."""
+    p = profile(findings)
+    scores = p.scores[cluster]
+    order = np.argsort(-np.abs(scores), kind="stable")[:most]
+    if findings.profiles:  # a shape is told by its peaks and its troughs alike
+        ranked = np.argsort(-scores, kind="stable")
+        order = np.concatenate([ranked[: most - most // 2], ranked[::-1][: most // 2]])
+    found = []
+    for j in dict.fromkeys(order.tolist()):
+        score, column, centre = scores[j], findings.columns[j], findings.centres[cluster, j]
+        if abs(score) < _NOTABLE:
+            continue
+        if findings.is_number[j]:
+            level = ("very " if abs(score) >= 1.5 else "") + ("high" if score > 0 else "low")
+            overall = "" if findings.profiles else number(p.mean[j], p.spread[j])
+            found.append(Trait(level, column, number(centre, p.spread[j]), overall))
+        else:
+            share, overall = p.share[cluster, j], percent(p.overall_share[cluster, j])
+            level = "always" if share == 1 else "mostly" if share > 0.5 else "often"
+            found.append(Trait(level, column, centre, overall, percent(share)))
+    return found
+
+
+def describe_cluster(findings: Findings, cluster: int, most: int = 3) -> str:
+    """One cluster in a sentence, in original units."""
+    if findings.sizes[cluster] == 0:
+        return "No rows of this table."
+    if findings.n_clusters == 1:
+        return "The whole table, as one group."
+    found = traits(findings, cluster, most)
+    if not found:
+        return "Close to the overall average in every column."
+    text = "; ".join(map(str, found)) + "."
+    return text if found[0].share else text[0].upper() + text[1:]
+
+
+def describe_clusters(findings: Findings, most: int = 3) -> list[str]:
+    return [describe_cluster(findings, i, most) for i in range(findings.n_clusters)]
+
+
+@dataclass(frozen=True)
+class GapPattern:
+    """Whether the clusters can be told from where the gaps are, without seeing any value."""
+
+    strength: float
+    """0 to 1: the adjusted R² of a cluster's rows on the gaps, for the worst cluster."""
+    follows: bool
+    text: str
+
+
+def gap_pattern(findings: Findings) -> GapPattern | None:
+    """None where there is nothing to ask: no gaps, or one cluster."""
+    rows = sample_rows(findings, min(5_000, max(400_000 // len(findings.columns), 500)))
+    columns = [findings.columns[j] for j in np.flatnonzero(findings.gap_shares)]
+    clusters = np.flatnonzero(np.bincount(findings.labels[rows], minlength=1) >= 5)
+    if not columns or len(clusters) < 2:
+        return None
+    values = findings.values[rows]
+    gaps = np.column_stack([values[name].is_null().to_numpy() for name in columns])
+    inside = findings.labels[rows, None] == clusters
+    x, y = gaps - gaps.mean(axis=0), inside - inside.mean(axis=0)
+    link = np.abs(x.T @ y) / np.outer(np.linalg.norm(x, axis=0) + 1e-12, np.linalg.norm(y, axis=0))
+    x = x[:, np.argsort(-link.max(axis=1), kind="stable")[: min(20, len(rows) // 10)]]
+    fit, _, rank, _ = np.linalg.lstsq(x.T @ x, x.T @ y, rcond=1e-10)
+    unexplained = ((y - x @ fit) ** 2).sum(axis=0) / (y**2).sum(axis=0)
+    explained = 1 - unexplained * (len(rows) - 1) / (len(rows) - 1 - rank)
+    worst = int(explained.argmax())
+    strength = float(np.clip(explained[worst], 0, 1))
+    if strength < 0.5:
+        text = "The clusters do not merely follow the pattern of gaps."
+        if strength >= 0.25:
+            text = "The clusters are partly related to the pattern of gaps, but not fixed by it."
+        return GapPattern(strength, False, text)
+    j, own = int(link[:, worst].argmax()), inside[:, worst]
+    text = (
+        f"Cluster {findings.names[clusters[worst]]} largely follows the pattern of gaps: "
+        f"{columns[j]} is missing in {percent(gaps[own, j].mean())} of its rows and in "
+        f"{percent(gaps[~own, j].mean())} of the others. It may reflect how the data were "
+        "collected rather than what was measured."
+    )
+    return GapPattern(strength, True, text)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    headline: str
+    """A few words, such as "3 clear, stable clusters"."""
+    text: str
+    """One paragraph that also stands without the headline."""
+    weak: bool
+    """Whether the reader should be wary of the clusters."""
+
+
+def verdict(findings: Findings) -> Verdict:
+    """How many clusters there are, how clear and how stable."""
+    f, counts = findings, findings.status_counts
+    rows, clusters = counted(f.n_rows, "row"), counted(f.n_clusters, "cluster")
+    if not f.has_clusters and not f.applied:
+        text = (
+            f"No clear clusters were found in these {rows}: no split that was tried describes "
+            "them convincingly better than a single group. A count can still be forced, but its "
+            "boundaries would be a convenience, not a finding."
+        )
+        return Verdict("No clear clusters", text, True)
+
+    if f.applied:
+        said = [f"A saved model of {clusters} was applied to {rows}."]
+    elif f.given_labels:
+        said = [f"Guided by the labels in {f.given_labels.column}, {rows} form {clusters}."]
+    elif f.count_scores:
+        second = f.count_scores.runner_up
+        tail = f"; the runner-up was {second}" if second else ""
+        said = [f"Of the counts tried, these {rows} are best described by {clusters}{tail}."]
+    else:
+        said = [f"The {rows} were put into {clusters}, a count that was given, not tested."]
+    if f.n_clusters == 1:
+        return Verdict("One group", said[0], False)
+
+    clear = counts["clear"] / max(f.n_rows - counts["empty"], 1)
+    doubts = [
+        f"{counts[status]:,} {one if counts[status] == 1 else many}"
+        for status, one, many in (
+            ("between", "lies between two", "lie between two"),
+            ("sparse", "has too few cells to tell", "have too few cells to tell"),
+            ("outlier", "is an outlier", "are outliers"),
+            ("disputed", "seems mislabelled", "seem mislabelled"),
+            ("empty", "is empty", "are empty"),
+        )
+        if counts[status]
+    ]
+    tail = f"; {listed(doubts, 5)}" if doubts else ""
+    share = percent(counts["clear"] / f.n_rows)
+    said.append(f"{'Only ' * (clear < 0.6)}{share} of rows belong clearly to one cluster{tail}.")
+    words = ["clear" if clear >= 0.85 else "fairly clear" if clear >= 0.6 else "unclear"]
+    weak = clear < 0.6
+
+    if f.stability is not None and np.isfinite(f.stability).any():
+        lowest = float(np.nanmin(f.stability))
+        shaky = [f.names[i] for i in np.flatnonzero(f.stability < STABLE)]
+        if shaky:
+            who = f"Clusters {listed(shaky)} change" if shaky[1:] else f"Cluster {shaky[0]} changes"
+            said.append(
+                f"{who} when the rows are resampled (stability as low as {lowest:.2f} out of 1), "
+                f"so treat {'them' if shaky[1:] else 'it'} as provisional."
+            )
+        else:
+            said.append(
+                "Every cluster comes back when the rows are resampled "
+                f"(stability at least {lowest:.2f} out of 1)."
+            )
+        all_shaky = len(shaky) == f.n_clusters
+        words.append("unstable" if all_shaky else "partly stable" if shaky else "stable")
+        weak = weak or all_shaky or lowest < DOUBTFUL
+    if unused := [f.names[i] for i in np.flatnonzero(f.sizes == 0)]:
+        said.append(f"No row fell into cluster{'s' * (len(unused) > 1)} {listed(unused)}.")
+    pattern = gap_pattern(f)
+    if pattern and pattern.follows:
+        said.append(pattern.text)
+        weak = True
+    headline = f"{f.n_clusters} {', '.join(words)} clusters"
+    if f.applied:
+        headline = f"{rows} matched to {f.n_clusters} saved clusters"
+    return Verdict(headline, " ".join(said), weak)
+
+
+@dataclass(frozen=True, eq=False)
+class RowMap:
+    """A flat picture of the rows."""
+
+    rows: Rows
+    """Positions in the findings of the rows shown."""
+    points: Floats
+    """One (x, y) for each of them."""
+    axes: tuple[str, str]
+    """What grows along each axis, such as "higher Body Mass (g)"; empty if nothing does."""
+    jittered: bool
+    """Whether the points were shaken a little, because many coincide."""
+
+
+def _features(findings: Findings, rows: Rows) -> tuple[Floats, list[str]]:
+    """The most telling columns as bounded, centred numbers, with words for a rise in each."""
+    frame = findings.filled[rows]
+    z = np.nan_to_num(standardised(findings, frame))
+    z = np.clip(z, -3, 3) + np.sign(z) * 2 * np.tanh(np.maximum(np.abs(z) - 3, 0) / 2)
+    parts, words = [], []
+    for j in profile(findings).telling[:100].tolist():
+        name = findings.columns[j]
+        if findings.is_number[j]:
+            parts.append(z[:, j])
+            words.append(f"higher {name}")
+            continue
+        cells = frame.to_series(j)
+        counts = cells.rename("level").drop_nulls().value_counts().rows()
+        for level, _ in sorted(counts, key=lambda pair: (-pair[1], pair[0]))[:6]:
+            parts.append((cells == level).fill_null(False).to_numpy().astype(float))
+            words.append(f"{name} is {level}")
+    x = np.column_stack(parts) if parts else np.zeros((len(rows), 0))
+    return x - x.mean(axis=0), words
+
+
+def row_map(findings: Findings, most: int = 1500) -> RowMap:
+    """Project a sample of the filled rows on the two directions that best separate the clusters.
+
+    These are shrunken discriminant axes within the leading principal components; keeping few
+    components stops a wide table from showing a separation that is only chance. With fewer than
+    three clusters, principal components supply the missing axes.
+    """
+    rows = sample_rows(findings, most)
+    points, axes = np.zeros((len(rows), 2)), ["", ""]
+    if len(rows) < 2:
+        return RowMap(rows, points, ("", ""), False)
+    x, words = _features(findings, rows)
+    variances, basis = np.linalg.eigh(x.T @ x / len(rows))
+    y = x @ basis[:, variances > 1e-9][:, -min(30, max(len(rows) // 10, 2)) :]
+    _, labels = np.unique(findings.labels[rows], return_inverse=True)
+    member = np.eye(labels.max() + 1)[labels]
+    between = member @ (member.T @ y / member.sum(axis=0)[:, None])
+    within, turn = np.linalg.eigh((y - between).T @ (y - between) / len(rows))
+    whiten = turn / np.sqrt(within + 0.15)
+    directions = np.linalg.eigh((between @ whiten).T @ (between @ whiten))[1][:, ::-1]
+    for k in range(min(2, y.shape[1])):
+        if k < labels.max():
+            axis = y @ whiten @ directions[:, k]
+        else:
+            rest = y - np.outer(points[:, 0], points[:, 0] @ y / len(rows))
+            axis = rest @ np.linalg.eigh(rest.T @ rest)[1][:, -1]
+        axis = axis / (axis.std() or 1)
+        link = axis @ x / (x.std(axis=0) + 1e-9)
+        j = int(np.abs(link).round(6).argmax())
+        points[:, k], axes[k] = np.sign(link[j]) * axis, words[j]
+    jittered = not axes[1] or len(np.unique(points.round(3), axis=0)) < len(rows) / 2
+    if jittered:
+        points += np.random.default_rng(0).normal(0, 0.06, points.shape)
+    return RowMap(rows, points, (axes[0], axes[1]), jittered)

@@ -1,0 +1,194 @@
+"""What a run found, as plain data: the one input of the descriptions, the plots and the page.
+
+Below, n is the number of rows given, d the number of used columns and c the number of clusters.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+STATUSES = ("clear", "between", "sparse", "outlier", "disputed", "empty")
+
+
+@dataclass(frozen=True)
+class CountScores:
+    """How the number of clusters was chosen."""
+
+    name: str
+    """The score's name as a reader should see it, such as "fuzzy silhouette"."""
+    scores: Mapping[int, float]
+    """Cluster count -> score. Higher is better; scores that are not finite are not shown."""
+    runner_up: int | None = None
+    """The second-best count."""
+
+
+@dataclass(frozen=True)
+class FillError:
+    """The error on known cells of one column that were hidden and then filled.
+
+    For numbers it is the root mean square error in original units; for categories, the share of
+    wrong fills.
+    """
+
+    model: float
+    baseline: float
+    """The same error when every cell is filled with the column's mean or commonest category."""
+
+
+@dataclass(frozen=True, eq=False)
+class GivenLabels:
+    """The labels that guided the fit."""
+
+    column: str
+    values: pl.Series
+    """n strings, null where a row is unlabelled. A class's cluster has the same name."""
+    accuracy: float | None = None
+    """Cross-validated accuracy on the labelled rows, 0 to 1."""
+    baseline_accuracy: float | None = None
+    """The same for a model fitted to the labelled rows alone."""
+
+
+@dataclass(frozen=True)
+class Totals:
+    """Counts over a whole table of which `Findings` holds only a uniform sample."""
+
+    rows: int
+    sizes: Sequence[int]
+    """Rows in each of the c clusters."""
+    statuses: Mapping[str, int] | None = None
+    """Rows of each status; estimated from the sample if absent."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class Findings:
+    """Everything that the report says about one run. Only the first eight fields are required."""
+
+    source: str
+    """The file's name without its folder, or words such as "a data frame"."""
+    method: str
+    """The method's name, such as "mixture"."""
+    values: pl.DataFrame
+    """n × d used columns in original units, each Float64 or String; a gap is null."""
+    filled: pl.DataFrame
+    """`values` with the gaps filled. Cells that were not filled stay null."""
+    memberships: NDArray[np.floating]
+    """n × c. Rows without a cluster may hold anything, NaN included."""
+    labels: NDArray[np.integer]
+    """Each row's cluster, 0 to c − 1, or −1 for none."""
+    centres: pl.DataFrame
+    """c × d, with the schema of `values`: original units, and each cluster's typical category.
+    With `profiles`, the numbers are in the units of the standardised rows instead."""
+    status: pl.Series
+    """n strings, each one of `STATUSES`."""
+
+    class_names: Sequence[str] | None = None
+    """c cluster names; without them the clusters go by their numbers. Read them from `names`."""
+    identifier: pl.Series | None = None
+    """n values to show rows by, under the series' own name, beside their row numbers."""
+    stability: NDArray[np.floating] | None = None
+    """c values from 0 to 1: each cluster's mean Jaccard overlap with its match under resampling."""
+    count_scores: CountScores | None = None
+    """Absent when the user gave the count."""
+    has_clusters: bool = True
+    """False when the search for a count found no clear clusters; c is then 1."""
+    fill_errors: Mapping[str, FillError] = field(default_factory=dict)
+    """By column; columns that were not tested are simply absent."""
+    indices: Mapping[str, float] = field(default_factory=dict)
+    """Validity indices by name, such as "xie_beni" or "Xie-Beni"."""
+    given_labels: GivenLabels | None = None
+    weights: Mapping[str, float] = field(default_factory=dict)
+    """Learnt feature weights by column."""
+    left_out: Mapping[str, str] = field(default_factory=dict)
+    """Column -> why it was not used, as a phrase such as "the same value in every row"."""
+    notices: Sequence[str] = ()
+    """Sentences about what was decided or looked wrong."""
+    command: str = ""
+    """The shell command or Python call that repeats the run."""
+    profiles: bool = False
+    """Whether each row was standardised on its own (`--scale rows`)."""
+    applied: bool = False
+    """Whether a saved model was applied to a new table. Clusters may then be empty."""
+    totals: Totals | None = None
+    """Set when the n rows are a sample of a table larger than memory."""
+    row_numbers: NDArray[np.integer] | None = None
+    """For a sample, each row's position in the whole table, counted from 0."""
+
+    def __post_init__(self) -> None:
+        n, c = self.values.height, self.centres.height
+        if not (n and c and self.values.width):
+            raise ValueError("Findings need at least one row, one column and one cluster.")
+        for name, dtype in self.values.schema.items():
+            if dtype not in (pl.Float64, pl.String):
+                raise ValueError(f"Column {name!r} must be Float64 or String, not {dtype}.")
+        for name, frame in (("filled", self.filled), ("centres", self.centres)):
+            if frame.schema != self.values.schema:
+                raise ValueError(f"{name} must have the columns and types of values.")
+        if self.memberships.shape != (n, c):
+            raise ValueError(f"memberships must be {n} × {c}, not {self.memberships.shape}.")
+        for name, part, length in (
+            ("filled", self.filled, n),
+            ("labels", self.labels, n),
+            ("status", self.status, n),
+            ("identifier", self.identifier, n),
+            ("row_numbers", self.row_numbers, n),
+            ("given_labels", self.given_labels.values if self.given_labels else None, n),
+            ("class_names", self.class_names, c),
+            ("stability", self.stability, c),
+            ("totals.sizes", self.totals.sizes if self.totals else None, c),
+        ):
+            if part is not None and len(part) != length:
+                raise ValueError(f"{name} must have length {length}, not {len(part)}.")
+
+    def __repr__(self) -> str:
+        return f"<Findings of {self.source}: {self.n_rows} rows, {self.n_clusters} clusters>"
+
+    @property
+    def n_rows(self) -> int:
+        """Rows in the whole table."""
+        return self.totals.rows if self.totals else self.values.height
+
+    @property
+    def n_clusters(self) -> int:
+        return self.centres.height
+
+    @cached_property
+    def columns(self) -> list[str]:
+        return self.values.columns
+
+    @cached_property
+    def is_number(self) -> NDArray[np.bool_]:
+        """For each column, whether it holds numbers rather than categories."""
+        return np.array([dtype == pl.Float64 for dtype in self.values.dtypes])
+
+    @cached_property
+    def names(self) -> list[str]:
+        """Each cluster's class name, or its number as text."""
+        names = range(self.n_clusters) if self.class_names is None else self.class_names
+        return [str(name) for name in names]
+
+    @cached_property
+    def sizes(self) -> NDArray[np.int64]:
+        """Rows of the whole table in each cluster."""
+        if self.totals:
+            return np.asarray(self.totals.sizes, dtype=np.int64)
+        return np.bincount(self.labels[self.labels >= 0], minlength=self.n_clusters)
+
+    @cached_property
+    def status_counts(self) -> dict[str, int]:
+        """Rows of the whole table with each status, in the order of `STATUSES`."""
+        if self.totals and self.totals.statuses is not None:
+            return {status: self.totals.statuses.get(status, 0) for status in STATUSES}
+        counts = dict(self.status.rename("status").value_counts().iter_rows())
+        factor = self.n_rows / self.values.height
+        return {status: round(counts.get(status, 0) * factor) for status in STATUSES}
+
+    @cached_property
+    def gap_shares(self) -> NDArray[np.float64]:
+        """The share of each column's cells that are missing."""
+        return np.array([column.null_count() for column in self.values]) / self.values.height

@@ -1,0 +1,104 @@
+"""The rows to check, by reason, with the evidence for each."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gapmeans.analysis import describe
+from gapmeans.analysis.findings import Findings
+
+_REASONS = {
+    "disputed": ("Disputed labels", "The other columns point to a different class."),
+    "outlier": ("Outliers", "Far from every cluster: look for typing errors or special cases."),
+    "between": ("Between two clusters", "These could go either way; the closest calls come first."),
+    "sparse": ("Too few cells to tell", "Their cluster and their filled values are guesses."),
+    "empty": ("Empty", "Nothing was observed, so they have no cluster and nothing was filled."),
+}
+_SHOWN = 8
+_RANKED_CELLS = 200_000
+
+
+@dataclass(frozen=True)
+class Doubt:
+    number: int
+    """The row's position among the data rows, counted from 1."""
+    identifier: str
+    cluster: str
+    evidence: str
+
+
+@dataclass(frozen=True)
+class Reason:
+    status: str
+    title: str
+    advice: str
+    count: int
+    rows: list[Doubt]
+
+
+def _urgency(f: Findings, status: str, rows: describe.Rows) -> describe.Floats:
+    if status == "outlier":
+        return _deviations(f, rows).max(axis=1)
+    if status == "sparse":
+        return np.sum([column.is_null().to_numpy() for column in f.values[rows]], axis=0)
+    if status == "empty" or f.n_clusters == 1:
+        return np.zeros(len(rows))
+    second, first = np.sort(f.memberships[rows], axis=1)[:, -2:].T
+    return second - first if status == "between" else first
+
+
+def _deviations(f: Findings, rows: describe.Rows) -> describe.Floats:
+    """How far each observed number lies from the row's centre, in standard deviations."""
+    centres = describe.profile(f).scores[f.labels[rows]] * (f.labels[rows, None] >= 0)
+    return np.nan_to_num(np.abs(describe.standardised(f, f.values[rows]) - centres))
+
+
+def _evidence(f: Findings, status: str, rows: describe.Rows) -> list[str]:
+    if status == "disputed" and f.given_labels:
+        return [f"labelled {given}" for given in f.given_labels.values.gather(rows)]
+    if status in ("sparse", "empty"):
+        gaps = _urgency(f, "sparse", rows)
+        return [f"{count:,} of {len(f.columns):,} cells missing" for count in gaps]
+    if status == "outlier":
+        said, spread = [], describe.profile(f).spread
+        for row, deviations in zip(rows.tolist(), _deviations(f, rows), strict=True):
+            j, cluster = int(deviations.argmax()), int(f.labels[row])
+            if deviations[j] == 0:
+                said.append("an unusual combination")
+                continue
+            text = f"{f.columns[j]} is {describe.number(f.values[row, j], spread[j])}"
+            if cluster >= 0 and not f.profiles and f.centres[cluster, j] is not None:
+                text += f" (centre {describe.number(f.centres[cluster, j], spread[j])})"
+            said.append(text)
+        return said
+    return [
+        ", ".join(f"{shares[i]:.0%} in {f.names[i]}" for i in np.argsort(-shares)[:2])
+        for shares in f.memberships[rows]
+    ]
+
+
+def rows_to_check(f: Findings) -> list[Reason]:
+    """For each reason that occurs, its count and its most striking rows.
+
+    In a large table these are the most striking of the first few thousand.
+    """
+    reasons = []
+    most = max(_RANKED_CELLS // max(len(f.columns), f.n_clusters), _SHOWN)
+    for status, (title, advice) in _REASONS.items():
+        if not f.status_counts[status]:
+            continue
+        rows = (f.status == status).arg_true().head(most).to_numpy().astype(np.int64)
+        doubts = []
+        if len(rows):
+            rows = rows[np.argsort(-_urgency(f, status, rows), kind="stable")[:_SHOWN]]
+            for row, evidence in zip(rows.tolist(), _evidence(f, status, rows), strict=True):
+                position = row if f.row_numbers is None else int(f.row_numbers[row])
+                name = None if f.identifier is None else f.identifier[row]
+                cluster = f.names[f.labels[row]] if f.labels[row] >= 0 else "–"
+                doubts.append(
+                    Doubt(position + 1, "" if name is None else str(name), cluster, evidence)
+                )
+        reasons.append(Reason(status, title, advice, f.status_counts[status], doubts))
+    return reasons

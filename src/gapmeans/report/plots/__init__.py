@@ -1,0 +1,1 @@
+"""The drawing behind `gapmeans.report.plot`, one file for each kind of picture."""
