@@ -1,4 +1,4 @@
-"""Turn findings into words and coordinates, for the page, the terminal and clusters.csv.
+"""Turn findings into words and profiles, for the page, the terminal and clusters.csv.
 
 Statistics come from a fixed sample of the rows, so their cost does not grow with the table.
 """
@@ -77,9 +77,9 @@ def _numbers(frame: pl.DataFrame) -> Floats:
 
 
 def _moments(x: Floats) -> tuple[Floats, Floats]:
-    """Each column's mean and standard deviation, without gaps and wild cells."""
+    """Each column's mean and standard deviation, without gaps and wild cells; NaN mean if empty."""
     if not len(x):
-        return np.zeros(x.shape[1]), np.ones(x.shape[1])
+        return np.full(x.shape[1], np.nan), np.ones(x.shape[1])
     last = np.maximum((~np.isnan(x)).sum(axis=0) - 1, 0)
     tail = np.where(last >= 9, -(-last // 20), 0)
     low, high = np.take_along_axis(np.sort(x, axis=0), np.stack([tail, last - tail]), axis=0)
@@ -88,7 +88,8 @@ def _moments(x: Floats) -> tuple[Floats, Floats]:
     count = np.maximum(kept.sum(axis=0), 1)
     mean = np.where(kept, x, 0).sum(axis=0) / count
     spread = np.sqrt((np.where(kept, x - mean, 0) ** 2).sum(axis=0) / count)
-    return mean, np.where(spread > 1e-12 * np.abs(mean), spread, np.where(mean, np.abs(mean), 1))
+    spread = np.where(spread > 1e-12 * np.abs(mean), spread, np.where(mean, np.abs(mean), 1))
+    return np.where(kept.any(axis=0), mean, np.nan), spread
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,8 +119,11 @@ def profile(findings: Findings) -> Profile:
     rows = sample_rows(findings, min(10_000, max(400_000 // len(findings.columns), 500)))
     values, labels, c = findings.values[rows], findings.labels[rows], findings.n_clusters
     mean, spread = _moments(_numbers(values))
-    if findings.profiles:
-        mean, spread = np.zeros_like(mean), np.ones_like(spread)
+    for j, name in enumerate(findings.columns):
+        if findings.profiles:
+            mean[j], spread[j] = 0, 1
+        elif name in findings.reference:
+            mean[j], spread[j] = findings.reference[name][0], findings.reference[name][1] or 1
     scores = (_numbers(findings.centres) - mean) / spread
     share, overall = np.full((2, *scores.shape), np.nan)
     for j in np.flatnonzero(~findings.is_number).tolist():
@@ -141,9 +145,21 @@ def standardised(findings: Findings, frame: pl.DataFrame) -> Floats:
     """Rows of `values` or `filled` on the scale of the profile; NaN for gaps and categories."""
     x = _numbers(frame)
     if findings.profiles:
-        mean, spread = _moments(x.T)
-        return (x - mean[:, None]) / spread[:, None]
+        count = np.maximum((~np.isnan(x)).sum(axis=1, keepdims=True), 1)
+        x -= np.nansum(x, axis=1, keepdims=True) / count
+        spread = np.sqrt(np.nansum(x**2, axis=1, keepdims=True) / count)
+        return x / np.where(spread > 0, spread, 1)
     return (x - profile(findings).mean) / profile(findings).spread
+
+
+def centre_text(findings: Findings, cluster: int, column: int) -> str:
+    """One cell of a centre, with as many digits as the column's spread calls for."""
+    centre = findings.centres[cluster, column]
+    if centre is None or isinstance(centre, str):
+        return centre or ""
+    if findings.profiles:
+        return f"{centre:+z.1f}".replace("-", "−")
+    return number(centre, profile(findings).spread[column])
 
 
 @dataclass(frozen=True)
@@ -178,13 +194,13 @@ def traits(findings: Findings, cluster: int, most: int = 4) -> list[Trait]:
         order = np.concatenate([ranked[: most - most // 2], ranked[::-1][: most // 2]])
     found = []
     for j in dict.fromkeys(order.tolist()):
-        score, column, centre = scores[j], findings.columns[j], findings.centres[cluster, j]
+        score, column, centre = scores[j], findings.columns[j], centre_text(findings, cluster, j)
         if abs(score) < _NOTABLE:
             continue
         if findings.is_number[j]:
             level = ("very " if abs(score) >= 1.5 else "") + ("high" if score > 0 else "low")
             overall = "" if findings.profiles else number(p.mean[j], p.spread[j])
-            found.append(Trait(level, column, number(centre, p.spread[j]), overall))
+            found.append(Trait(level, column, centre, overall))
         else:
             share, overall = p.share[cluster, j], percent(p.overall_share[cluster, j])
             level = "always" if share == 1 else "mostly" if share > 0.5 else "often"
@@ -277,7 +293,7 @@ def verdict(findings: Findings) -> Verdict:
     if f.applied:
         said = [f"A saved model of {clusters} was applied to {rows}."]
     elif f.given_labels:
-        said = [f"Guided by the labels in {f.given_labels.column}, {rows} form {clusters}."]
+        said = [f"Guided by the labels in “{f.given_labels.column}”, {rows} form {clusters}."]
     elif f.count_scores:
         second = f.count_scores.runner_up
         tail = f"; the runner-up was {second}" if second else ""
@@ -300,8 +316,8 @@ def verdict(findings: Findings) -> Verdict:
         if counts[status]
     ]
     tail = f"; {listed(doubts, 5)}" if doubts else ""
-    share = percent(counts["clear"] / f.n_rows)
-    said.append(f"{'Only ' * (clear < 0.6)}{share} of rows belong clearly to one cluster{tail}.")
+    lead, share = "Only" if clear < 0.6 else "In all,", percent(counts["clear"] / f.n_rows)
+    said.append(f"{lead} {share} of rows belong clearly to one cluster{tail}.")
     words = ["clear" if clear >= 0.85 else "fairly clear" if clear >= 0.6 else "unclear"]
     weak = clear < 0.6
 
@@ -332,74 +348,3 @@ def verdict(findings: Findings) -> Verdict:
     if f.applied:
         headline = f"{rows} matched to {f.n_clusters} saved clusters"
     return Verdict(headline, " ".join(said), weak)
-
-
-@dataclass(frozen=True, eq=False)
-class RowMap:
-    """A flat picture of the rows."""
-
-    rows: Rows
-    """Positions in the findings of the rows shown."""
-    points: Floats
-    """One (x, y) for each of them."""
-    axes: tuple[str, str]
-    """What grows along each axis, such as "higher Body Mass (g)"; empty if nothing does."""
-    jittered: bool
-    """Whether the points were shaken a little, because many coincide."""
-
-
-def _features(findings: Findings, rows: Rows) -> tuple[Floats, list[str]]:
-    """The most telling columns as bounded, centred numbers, with words for a rise in each."""
-    frame = findings.filled[rows]
-    z = np.nan_to_num(standardised(findings, frame))
-    z = np.clip(z, -3, 3) + np.sign(z) * 2 * np.tanh(np.maximum(np.abs(z) - 3, 0) / 2)
-    parts, words = [], []
-    for j in profile(findings).telling[:100].tolist():
-        name = findings.columns[j]
-        if findings.is_number[j]:
-            parts.append(z[:, j])
-            words.append(f"higher {name}")
-            continue
-        cells = frame.to_series(j)
-        counts = cells.rename("level").drop_nulls().value_counts().rows()
-        for level, _ in sorted(counts, key=lambda pair: (-pair[1], pair[0]))[:6]:
-            parts.append((cells == level).fill_null(False).to_numpy().astype(float))
-            words.append(f"{name} is {level}")
-    x = np.column_stack(parts) if parts else np.zeros((len(rows), 0))
-    return x - x.mean(axis=0), words
-
-
-def row_map(findings: Findings, most: int = 1500) -> RowMap:
-    """Project a sample of the filled rows on the two directions that best separate the clusters.
-
-    These are shrunken discriminant axes within the leading principal components; keeping few
-    components stops a wide table from showing a separation that is only chance. With fewer than
-    three clusters, principal components supply the missing axes.
-    """
-    rows = sample_rows(findings, most)
-    points, axes = np.zeros((len(rows), 2)), ["", ""]
-    if len(rows) < 2:
-        return RowMap(rows, points, ("", ""), False)
-    x, words = _features(findings, rows)
-    variances, basis = np.linalg.eigh(x.T @ x / len(rows))
-    y = x @ basis[:, variances > 1e-9][:, -min(30, max(len(rows) // 10, 2)) :]
-    _, labels = np.unique(findings.labels[rows], return_inverse=True)
-    member = np.eye(labels.max() + 1)[labels]
-    between = member @ (member.T @ y / member.sum(axis=0)[:, None])
-    within, turn = np.linalg.eigh((y - between).T @ (y - between) / len(rows))
-    whiten = turn / np.sqrt(within + 0.15)
-    directions = np.linalg.eigh((between @ whiten).T @ (between @ whiten))[1][:, ::-1]
-    for k in range(min(2, y.shape[1])):
-        if k < labels.max():
-            axis = y @ whiten @ directions[:, k]
-        else:
-            rest = y - np.outer(points[:, 0], points[:, 0] @ y / len(rows))
-            axis = rest @ np.linalg.eigh(rest.T @ rest)[1][:, -1]
-        axis = axis / (axis.std() or 1)
-        link = axis @ x / (x.std(axis=0) + 1e-9)
-        j = int(np.abs(link).round(6).argmax())
-        points[:, k], axes[k] = np.sign(link[j]) * axis, words[j]
-    jittered = not axes[1] or len(np.unique(points.round(3), axis=0)) < len(rows) / 2
-    if jittered:
-        points += np.random.default_rng(0).normal(0, 0.06, points.shape)
-    return RowMap(rows, points, (axes[0], axes[1]), jittered)

@@ -5,6 +5,7 @@ Below, n is the number of rows given, d the number of used columns and c the num
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -114,6 +115,10 @@ class Findings:
     """Whether each row was standardised on its own (`--scale rows`)."""
     applied: bool = False
     """Whether a saved model was applied to a new table. Clusters may then be empty."""
+    reference: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    """Number column -> the mean and standard deviation that centres are described against.
+    By default they come from `values`; for an applied model give those of its training table,
+    so that its clusters read the same whatever the new file holds."""
     totals: Totals | None = None
     """Set when the n rows are a sample of a table larger than memory."""
     row_numbers: NDArray[np.integer] | None = None
@@ -187,6 +192,15 @@ class Findings:
         counts = dict(self.status.rename("status").value_counts().iter_rows())
         factor = self.n_rows / self.values.height
         return {status: round(counts.get(status, 0) * factor) for status in STATUSES}
+
+    @cached_property
+    def fill_ratios(self) -> dict[str, float]:
+        """Each tested column's fill error as a multiple of the error of its mean or mode."""
+        return {
+            name: error.model / error.baseline
+            for name, error in self.fill_errors.items()
+            if error.baseline > 0 and math.isfinite(error.model)
+        }
 
     @cached_property
     def gap_shares(self) -> NDArray[np.float64]:

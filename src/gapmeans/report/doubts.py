@@ -69,12 +69,15 @@ def _evidence(f: Findings, status: str, rows: describe.Rows) -> list[str]:
                 said.append("an unusual combination")
                 continue
             text = f"{f.columns[j]} is {describe.number(f.values[row, j], spread[j])}"
-            if cluster >= 0 and not f.profiles and f.centres[cluster, j] is not None:
-                text += f" (centre {describe.number(f.centres[cluster, j], spread[j])})"
+            if cluster >= 0 and f.profiles:
+                text += f" ({deviations[j]:.1f} sd off the cluster’s shape)"
+            elif cluster >= 0:
+                text += f" (centre {describe.centre_text(f, cluster, j)})"
             said.append(text)
         return said
+    word = "cluster " if f.class_names is None else ""
     return [
-        ", ".join(f"{shares[i]:.0%} in {f.names[i]}" for i in np.argsort(-shares)[:2])
+        ", ".join(f"{shares[i]:.0%} in {word}{f.names[i]}" for i in np.argsort(-shares)[:2])
         for shares in f.memberships[rows]
     ]
 

@@ -111,14 +111,13 @@ def _columns(f: Findings) -> list[dict[str, str]]:
 
 
 def _fill_summary(f: Findings) -> str:
-    errors = [e for e in f.fill_errors.values() if e.baseline > 0 and math.isfinite(e.model)]
-    if not errors:
+    ratios = list(f.fill_ratios.values())
+    if not ratios:
         return ""
-    better = sum(e.model < e.baseline for e in errors)
-    ratio = float(np.median([e.model / e.baseline for e in errors]))
+    better, ratio = sum(ratio < 1 for ratio in ratios), np.median(ratios)
     return (
         "To test the fills, known cells were hidden and filled again. The model beat the column’s "
-        f"mean or commonest category in {better:,} of {describe.counted(len(errors), 'column')}; "
+        f"mean or commonest category in {better:,} of {describe.counted(len(ratios), 'column')}; "
         f"its error was typically {ratio:.2f} times theirs."
     )
 
@@ -128,7 +127,7 @@ def _label_summary(f: Findings) -> str:
     if given is None:
         return ""
     share = describe.percent(given.values.count() / len(given.values))
-    text = f"{share} of rows have a label in {_short(given.column)}."
+    text = f"{share} of rows have a label in “{_short(given.column)}”."
     if given.accuracy is None:
         return text
     text += f" When labels were hidden in turn, the model recovered {given.accuracy:.1%} of them"
@@ -157,7 +156,7 @@ def _indices(f: Findings) -> list[tuple[str, str, float]]:
 def render(findings: Findings) -> str:
     """The whole report. It has no scripts and loads nothing; write it as UTF-8."""
     template = _templates().get_template("page.html")
-    return template.render(
+    page = template.render(
         f=findings,
         version=__version__,
         verdict=describe.verdict(findings),
@@ -171,6 +170,8 @@ def render(findings: Findings) -> str:
         columns=_columns(findings),
         left_out=list(findings.left_out.items())[:_MOST_COLUMNS],
     )
+    # A file name that is not valid UTF-8 reaches us with lone surrogates.
+    return page.encode(errors="replace").decode()
 
 
 def fragment(findings: Findings) -> str:

@@ -31,7 +31,7 @@ def _inline(document: str) -> Markup:
     box = re.findall(r'<svg [^>]*viewBox="([^"]+)"', document)[0]
     body = document[document.index("</defs>") + len("</defs>") :]
     body = re.sub(r'<g id="[^"]*"', "<g", body)
-    body = re.sub(r'(<text style="[^"]*?)font: ([\d.]+px) [^;"]*', r"\1font-size: \2", body)
+    body = re.sub(r'(<text style="[^"]*?)font-family: [^;"]*(?:; )?', r"\1", body)
     return Markup(f'<svg viewBox="{box}">' + re.sub(r">\s+<", "><", body))
 
 

@@ -18,7 +18,7 @@ from gapmeans.analysis.findings import Findings
 from gapmeans.report.palette import RULE
 from gapmeans.report.plots.text import MUTED, SMALL, corner, cut, shifted, width, write
 
-WIDTH = 400.0  # readable on a phone as it is, and on half a desktop page when enlarged
+WIDTH = 360.0  # readable on a phone as it is, and on half a desktop page when enlarged
 LINE = 13.0
 
 
@@ -70,7 +70,6 @@ def canvas(
     right: float = 4,
     top: float = 4,
     bottom: float = 4,
-    total_width: float = WIDTH,
     key: Sequence[tuple[str, str, str]] = (),
     notes: Sequence[str] = (),
 ) -> Axes:
@@ -84,7 +83,7 @@ def canvas(
 
         ax = pyplot.figure(layout="none").add_axes((0, 0, 1, 1))
     start = 4 - left if ours else 0
-    room = total_width - 8 if ours else max(ax.bbox.width * 72 / ax.figure.dpi, 150)
+    room = WIDTH - 8 if ours else max(ax.bbox.width * 72 / ax.figure.dpi, 150)
     below, x, y = corner(ax, 0, 0), start, -bottom
     for i, (colour, marker, text) in enumerate(key):
         text = cut(text, 150, SMALL)
@@ -95,6 +94,7 @@ def canvas(
         ).set_clip_on(False)
         write(ax, x + 11, y, text, size=SMALL, transform=below)
         x += 21 + width(text, SMALL)
+    y -= 3 if key and notes else 0
     for line in _wrap(notes, room):
         y -= LINE
         write(ax, start, y, line, size=SMALL, color=MUTED, transform=below)
@@ -104,9 +104,9 @@ def canvas(
     if ours and isinstance(ax.figure, Figure):
         bottom = 8 - y
         total = top + height + bottom
-        ax.figure.set_size_inches(total_width / 72, total / 72)
-        inner = total_width - left - right
-        ax.set_position((left / total_width, bottom / total, inner / total_width, height / total))
+        ax.figure.set_size_inches(WIDTH / 72, total / 72)
+        inner = WIDTH - left - right
+        ax.set_position((left / WIDTH, bottom / total, inner / WIDTH, height / total))
     ax.set(xticks=[], yticks=[])
     ax.grid(False)
     for spine in ax.spines.values():

@@ -41,11 +41,11 @@ def _grid(
     notes: Sequence[str],
 ) -> Axes:
     """Draw `shades` (0 to 1), with text in the cells while there is room for it."""
-    rows, left = cut_all(rows, 140)
+    rows, left = cut_all(rows, 130)
     left += 12
     cell = (WIDTH - left - 4) / len(clusters)
     heads, head_width = cut_all(clusters, max(cell - 4, 90))
-    upright = head_width > cell - 1
+    upright = head_width > cell - 2
     ax = canvas(
         ax,
         title,
@@ -79,16 +79,10 @@ def heatmap(result: Source, ax: Axes | None = None) -> Axes:
     f = findings_of(result)
     profile = describe.profile(f)
     clusters = largest(f, _MOST)
-    columns = profile.telling[:_MOST].tolist()
+    with_text = _MOST_CELL_TEXTS // len(clusters)
+    columns = profile.telling[: with_text if 12 <= with_text < _MOST else _MOST].tolist()
     if f.profiles:
         columns.sort()
-
-    def cell_text(row: int, place: int) -> str:
-        j = columns[row]
-        centre = f.centres[clusters[place], j]
-        if centre is None:
-            return ""
-        return describe.number(centre, profile.spread[j]) if f.is_number[j] else centre
 
     notes = [f"Standard deviations from the {'row’s own' if f.profiles else 'overall'} mean."]
     if not f.is_number[columns].all():
@@ -102,7 +96,7 @@ def heatmap(result: Source, ax: Axes | None = None) -> Axes:
         _DIVERGING,
         [f.columns[j] for j in columns],
         [f.names[i] for i in clusters],
-        cell_text,
+        lambda row, place: describe.centre_text(f, clusters[place], columns[row]),
         [(0.0, "−2 or less"), (0.25, "−1"), (0.5, "0"), (0.75, "+1"), (1.0, "+2 or more")],
         notes,
     )

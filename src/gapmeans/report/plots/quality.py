@@ -10,26 +10,16 @@ from matplotlib.collections import PolyCollection
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from gapmeans.analysis.describe import number, percent
-from gapmeans.analysis.findings import Findings
 from gapmeans.report.palette import ACCENT, GREY, WARNING
 from gapmeans.report.plots.canvas import Source, canvas, findings_of, name_rows, number_axes, shown
 from gapmeans.report.plots.text import MUTED, SMALL, corner, cut, cut_all, shifted, width, write
-
-
-def fill_ratios(findings: Findings) -> dict[str, float]:
-    """Each tested column's fill error as a multiple of the error of its mean or mode."""
-    return {
-        name: error.model / error.baseline
-        for name, error in findings.fill_errors.items()
-        if error.baseline > 0 and math.isfinite(error.model)
-    }
 
 
 def gaps(result: Source, ax: Axes | None = None) -> Axes:
     """The share of gaps in each column and, where it was measured, the error of its fills."""
     f = findings_of(result)
     columns = np.argsort(-f.gap_shares, kind="stable")[:15]
-    shares, all_ratios = f.gap_shares[columns], fill_ratios(f)
+    shares, all_ratios = f.gap_shares[columns], f.fill_ratios
     ratios = {
         r: all_ratios[f.columns[j]] for r, j in enumerate(columns) if f.columns[j] in all_ratios
     }
@@ -48,13 +38,13 @@ def gaps(result: Source, ax: Axes | None = None) -> Axes:
         bars.append([(start, top), (end, top), (end, bottom), (start, bottom)])
         colours.append(colour)
 
-    scale = (0.26 if ratios else 0.84) / max(shares.max(), 0.05)
+    scale = (0.22 if ratios else 0.84) / max(shares.max(), 0.05)
     write(ax, 0, 1, "Missing", transform=above)
     for r, share in enumerate(shares):
         bar(r, 0, share * scale, GREY)
         write(ax, share * scale, r + 0.5, percent(share), size=SMALL, transform=after)
     if ratios:
-        start, scale = 0.46, 0.38 / min(max(*ratios.values(), 1.0), 2.0)
+        start, scale = 0.44, 0.38 / min(max(*ratios.values(), 1.0), 2.0)
         write(ax, start, 1, "Relative fill error", transform=above)
         for r, ratio in ratios.items():
             bar(r, start, min(ratio, 2) * scale, ACCENT if ratio < 1 else WARNING)

@@ -9,6 +9,7 @@ from gapmeans.analysis import describe
 from gapmeans.report.palette import CLUSTER_COLOURS, GREY, RULE, cluster_colour
 from gapmeans.report.plots.canvas import WIDTH, Source, canvas, findings_of, largest, shown
 from gapmeans.report.plots.text import INK, MUTED, SMALL, corner, cut, shifted, width, write
+from gapmeans.report.projection import project
 
 _MEMBERSHIP_BANDS = (
     ("#ecd98a", "under 0.5"),
@@ -21,7 +22,7 @@ _MEMBERSHIP_BANDS = (
 def row_map(result: Source, ax: Axes | None = None) -> Axes:
     """The rows in the plane that best separates the clusters, with doubtful ones faded."""
     f = findings_of(result)
-    view = describe.row_map(f)
+    view = project(f)
     labels, status = f.labels[view.rows], f.status.gather(view.rows).to_numpy()
     clear, outlier = status == "clear", status == "outlier"
     key = [(INK, "o", "clear")]
@@ -35,7 +36,7 @@ def row_map(result: Source, ax: Axes | None = None) -> Axes:
         notes.append("Colours repeat; the largest clusters are named where there is room.")
     if view.jittered:
         notes.append("Points are shaken slightly so that equal rows show.")
-    ax = canvas(ax, "Map of the rows", height=280, left=20, bottom=20, key=key, notes=notes)
+    ax = canvas(ax, "Map of the rows", height=250, left=20, bottom=20, key=key, notes=notes)
     for spine in ax.spines.values():
         spine.set_visible(True)
     size = 5.0 if len(labels) <= 500 else 3.4
@@ -53,7 +54,7 @@ def row_map(result: Source, ax: Axes | None = None) -> Axes:
         write(ax, 0.5, 0.5, "No row has a cluster.", ha="center", transform=ax.transAxes)
         return ax
     low, span = view.points.min(axis=0), np.maximum(np.ptp(view.points, axis=0), 1e-9)
-    inner = np.array([WIDTH - 24, 280]) / 1.1
+    inner = np.array([WIDTH - 24, 250]) / 1.1
     taken: list[tuple[describe.Floats, float]] = []
     for i in sorted(named, key=lambda i: -f.sizes[i]):
         name = cut(f.names[i], 110)
@@ -68,7 +69,7 @@ def row_map(result: Source, ax: Axes | None = None) -> Axes:
                 x, y = at / inner * span + low
                 write(ax, x, y, name, ha="center", bbox=box)
                 break
-    across, up = (f"{cut(words, 240, SMALL)} →" if words else "" for words in view.axes)
+    across, up = (f"{cut(words, 230, SMALL)} →" if words else "" for words in view.axes)
     write(ax, 0, -11, across, ha="center", size=SMALL, color=MUTED, transform=corner(ax, 0.5, 0))
     side = corner(ax, 0, 0.5)
     write(ax, -11, 0, up, ha="center", size=SMALL, color=MUTED, rotation=90, transform=side)
@@ -88,6 +89,7 @@ def profiles(result: Source, ax: Axes | None = None, *, cluster: int | None = No
     profile = describe.profile(f)
     clusters = largest(f, 12) if cluster is None else [cluster]
     columns = np.sort(profile.telling[f.is_number[profile.telling]][:120])
+    centres = profile.scores[clusters][:, columns]
     across = 1 if len(clusters) <= 4 else 2
     down = -(-len(clusters) // across)
     most = min(150, max(400 // len(clusters), 40))
@@ -102,8 +104,8 @@ def profiles(result: Source, ax: Axes | None = None, *, cluster: int | None = No
     notes += shown(len(columns), int(f.is_number.sum()), "most telling of {} columns")
     if cluster is None:
         notes += shown(len(clusters), f.n_clusters, "largest of {} clusters")
-    ticks = np.unique(np.linspace(0, len(columns) - 1, 16 // across).round().astype(int))
-    names = [cut(f.columns[columns[t]], 90, SMALL) for t in ticks]
+    ticks = np.unique(np.linspace(0, len(columns) - 1, 14 // across).round().astype(int))
+    names = [cut(f.columns[columns[t]], 100, SMALL) for t in ticks]
     ax = canvas(
         ax,
         "Profiles by cluster",
@@ -115,7 +117,7 @@ def profiles(result: Source, ax: Axes | None = None, *, cluster: int | None = No
         notes=notes,
     )
     # A panel is one unit wide and 2 * reach high, with room for its heading above it.
-    reach = float(np.clip(np.abs(profile.scores[np.ix_(clusters, columns)]).max() + 1, 3, 6))
+    reach = float(np.clip(np.abs(centres).max() + 1, 3, 6))
     pitch = 2 * reach * 1.25
     x = np.append(np.linspace(0, 1, len(columns)) if len(columns) > 1 else 0.5, np.nan)
     panels = np.arange(len(clusters))
@@ -137,10 +139,12 @@ def profiles(result: Source, ax: Axes | None = None, *, cluster: int | None = No
     ax.hlines(levels, np.repeat(x0, 3), np.repeat(x0, 3) + 1, [RULE, GREY, RULE], lw=0.5, zorder=1)
     for k, (colour, _) in enumerate(_MEMBERSHIP_BANDS):
         draw(z[band == k], panel[band == k], colour, 0.5, 0.6)
-    draw(profile.scores[np.ix_(clusters, columns)], panels, "black", 1.4, 1)
+    draw(centres, panels, "black", 1.4, 1)
     beside = shifted(ax, ax.transData, -4, 0)
     for k, i in enumerate(clusters):
-        name = cut(f.names[i] if f.class_names is not None else f"Cluster {i}", 200 / across)
+        name = cut(
+            f.names[i] if f.class_names is not None else f"Cluster {i}", (230, 85)[across - 1]
+        )
         write(ax, x0[k], y0[k] + reach * 1.2, f"{name} · {describe.counted(f.sizes[i], 'row')}")
         if k % across == 0:
             for level, text in ((-2, "−2"), (2, "+2")):

@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 from matplotlib import rcParams
 from matplotlib.axes import Axes
@@ -100,10 +100,9 @@ def shifted(ax: Axes, base: Transform, dx: float, dy: float) -> Transform:
 
 
 def corner(ax: Axes, x: float, y: float) -> Transform:
-    """Coordinates in points from a corner of the axes."""
-    return (
-        Affine2D().scale(1 / 72) + ax.figure.dpi_scale_trans + ScaledTranslation(x, y, ax.transAxes)
-    )
+    """Coordinates in points from the place (x, y) of the axes, each from 0 to 1."""
+    place = ScaledTranslation(x, y, cast("Affine2D", ax.transAxes))
+    return Affine2D().scale(1 / 72) + ax.figure.dpi_scale_trans + place
 
 
 def write(ax: Axes, x: float, y: float, text: str, **style: Any) -> None:

@@ -1,0 +1,92 @@
+"""Findings with a known structure, made without fitting anything."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from gapmeans.analysis.findings import CountScores, FillError, Findings, GivenLabels
+
+AWKWARD = [
+    "<script>document.title='ran'</script>",
+    "$x$ and $\\nonsense{$",
+    "_hidden",
+    "=1+1",
+    "体重 वज़न",
+    '"><img src=x onerror="document.title=\'ran\'">',
+    "w" * 500,
+]
+
+
+def build(n=120, c=3, d=4, *, columns=None, levels=None, gaps=0.05, **parts):
+    """Row r is in cluster r % c, which is 8 higher in column (cluster % d); every tenth is between.
+
+    `levels` adds a category column, "kind", with one level for each cluster.
+    """
+    rng = np.random.default_rng(0)
+    columns = columns or [f"x{j}" for j in range(d)]
+    d = len(columns)
+    labels = np.arange(n) % c
+    centres = 100 + 8 * np.eye(d)[np.arange(c) % d]
+    x = centres[labels] + rng.normal(size=(n, d))
+    observed = np.where(rng.random((n, d)) < gaps, np.nan, x)
+    frames = [
+        pl.DataFrame(array, schema=columns, orient="row", nan_to_null=True)
+        for array in (observed, x, centres)
+    ]
+    if levels:
+        kinds = pl.Series("kind", levels)
+        extras = (kinds.gather(labels), kinds.gather(labels), kinds)
+        frames = [frame.with_columns(extra) for frame, extra in zip(frames, extras, strict=True)]
+    memberships = np.full((n, c), 0.1 / c)
+    memberships[np.arange(n), labels] += 0.9
+    defaults = {
+        "source": "table.csv",
+        "method": "mixture",
+        "values": frames[0],
+        "filled": frames[1],
+        "centres": frames[2],
+        "memberships": memberships,
+        "labels": labels,
+        "status": pl.Series(["between"] + ["clear"] * 9).gather(np.arange(n) % 10),
+    }
+    return Findings(**(defaults | parts))
+
+
+def complete(findings):
+    """The same findings with every optional part, and rows of every status."""
+    f, n = findings, len(findings.labels)
+    labels = f.labels.copy()
+    labels[4] = -1
+    return replace(
+        f,
+        labels=labels,
+        status=f.status.clone().scatter([1, 2, 3, 4], ["outlier", "sparse", "disputed", "empty"]),
+        identifier=pl.int_range(n, eager=True).cast(pl.String).rename("id"),
+        stability=np.full(f.n_clusters, 0.9),
+        count_scores=CountScores("BIC", {1: -9.0, f.n_clusters: -2.0, 400: -3.0}, 400),
+        fill_errors={name: FillError(0.2, 0.5) for name in f.columns},
+        indices={"xie_beni": 0.25, "dunn": float("nan")},
+        given_labels=GivenLabels("class", pl.Series(f.names).gather(f.labels), 0.97, 0.8),
+        weights=dict.fromkeys(f.columns, 0.25),
+        left_out={"Region": "the same value in every row"},
+        notices=["Read as UTF-8."],
+        command="gapmeans fit table.csv",
+    )
+
+
+def awkward():
+    """Markup, mathtext and long or non-Latin words in every place that takes a user's text."""
+    text = " ".join(AWKWARD)
+    f = complete(build(c=7, columns=AWKWARD, levels=AWKWARD, class_names=AWKWARD))
+    return replace(
+        f,
+        source=text,
+        identifier=pl.Series(AWKWARD[0], [AWKWARD[5]] * f.n_rows),
+        given_labels=replace(f.given_labels, column=AWKWARD[0]),
+        count_scores=replace(f.count_scores, name=AWKWARD[1]),
+        left_out=dict.fromkeys(AWKWARD, text),
+        notices=AWKWARD,
+        command=text,
+        profiles=True,
+    )

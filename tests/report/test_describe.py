@@ -1,0 +1,149 @@
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+import pytest
+from report.builder import build, complete
+
+from gapmeans.analysis import describe
+from gapmeans.analysis.findings import Totals
+from gapmeans.report.doubts import rows_to_check
+from gapmeans.report.projection import project
+
+
+def with_wild_cell(f):
+    column = f.filled["x0"].clone().scatter(1, 1e12)
+    return replace(f, values=f.values.with_columns(column), filled=f.filled.with_columns(column))
+
+
+@pytest.mark.parametrize(
+    ("value", "spread", "text"),
+    [
+        (5076.2, 800, "5,076"),
+        (-0.04567, None, "−0.0457"),
+        (1000.123, 0.05, "1,000.123"),
+        (-1e-17, 1, "0.000"),
+        (3e15, None, "3e+15"),
+        (float("nan"), None, "–"),
+    ],
+)
+def test_numbers_show_the_digits_that_matter(value, spread, text):
+    assert describe.number(value, spread) == text
+
+
+def test_percent_never_rounds_to_none_or_all():
+    shares = (0, 0.001, 0.5, 0.999, 1)
+    assert [describe.percent(share) for share in shares] == ["0%", "<1%", "50%", ">99%", "100%"]
+
+
+@pytest.mark.parametrize(
+    ("parts", "message"),
+    [
+        ({"memberships": np.ones((120, 2))}, "memberships must be 120 × 3"),
+        ({"class_names": ["a"]}, "class_names must have length 3"),
+        ({"values": pl.DataFrame({"x": [1]})}, "Float64 or String"),
+        ({"filled": pl.DataFrame({"x": [1.0]})}, "filled must have the columns"),
+    ],
+)
+def test_findings_that_do_not_fit_together_are_refused(parts, message):
+    with pytest.raises(ValueError, match=message):
+        build(**parts)
+
+
+def test_clusters_are_described_in_original_units():
+    text = describe.describe_clusters(build(levels=["a", "b", "c"]), most=2)[1]
+    assert "kind always b (100% against 33% overall)" in text
+    assert "high x1 (108.0 against 102." in text.lower()
+
+
+def test_a_wild_cell_does_not_change_the_profile():
+    f = build(gaps=0)
+    wild = describe.profile(with_wild_cell(f)).scores
+    np.testing.assert_allclose(wild, describe.profile(f).scores, atol=0.05)
+
+
+def test_a_column_that_was_never_observed_describes_nothing():
+    f = build()
+    f = replace(f, values=f.values.with_columns(x3=pl.lit(None, pl.Float64)), applied=True)
+    assert "x3" not in " ".join(describe.describe_clusters(f))
+
+
+def test_an_applied_model_is_described_against_its_training_table():
+    f = build(n=2, applied=True, reference={f"x{j}": (100.0, 4.0) for j in range(4)})
+    assert describe.describe_cluster(f, 0) == "Very high x0 (108.0 against 100.0 overall)."
+    assert "No row fell into cluster 2" in describe.verdict(f).text
+
+
+def test_row_profiles_are_told_by_peak_and_trough():
+    f = build(profiles=True)
+    f = replace(f, centres=(f.centres - 102) / 3.5)
+    assert describe.describe_cluster(f, 1, 2).startswith("Very high at x1 (+1.7 sd); low at")
+    z = describe.standardised(f, f.filled)
+    np.testing.assert_allclose(z.std(axis=1), 1)
+
+
+@pytest.mark.parametrize(
+    ("parts", "headline", "weak", "words"),
+    [
+        ({}, "3 clear clusters", False, "given, not tested"),
+        ({"stability": np.full(3, 0.9)}, "3 clear, stable clusters", False, "at least 0.90"),
+        (
+            {"stability": np.array([0.9, 0.4, 0.9])},
+            "3 clear, partly stable clusters",
+            True,
+            "Cluster 1 changes",
+        ),
+        ({"status": pl.Series(["clear", "between"] * 60)}, "3 unclear clusters", True, "Only 50%"),
+        ({"c": 1, "has_clusters": False}, "No clear clusters", True, "single group"),
+    ],
+)
+def test_the_verdict_is_honest(parts, headline, weak, words):
+    verdict = describe.verdict(build(**parts))
+    assert (verdict.headline, verdict.weak) == (headline, weak)
+    assert words in verdict.text
+
+
+def test_a_sample_speaks_for_the_whole_table():
+    f = build(totals=Totals(12_000, [6000, 4000, 2000]), row_numbers=np.arange(120) * 100)
+    assert "12,000 rows" in describe.verdict(f).text
+    (between,) = rows_to_check(f)
+    assert between.count == 1200
+    assert [row.number for row in between.rows[:2]] == [1, 1001]
+
+
+def test_clusters_that_follow_the_gaps_are_called_out():
+    f = build(gaps=0.2)
+    assert not describe.gap_pattern(f).follows
+    assert describe.gap_pattern(build(gaps=0)) is None
+    holed = f.filled["x3"].clone().scatter(np.flatnonzero(f.labels == 2), None)
+    verdict = describe.verdict(replace(f, values=f.values.with_columns(holed)))
+    assert verdict.weak
+    assert "Cluster 2 largely follows the pattern of gaps: x3 is missing in 100%" in verdict.text
+
+
+def test_random_gaps_in_a_wide_table_are_not_a_pattern():
+    assert not describe.gap_pattern(build(n=60, d=500, gaps=0.3)).follows
+
+
+def test_rows_to_check_carry_their_evidence():
+    reasons = {r.status: r.rows[0] for r in rows_to_check(complete(with_wild_cell(build())))}
+    assert reasons["outlier"].evidence == "x0 is 1e+12 (centre 100.0)"
+    assert reasons["disputed"].evidence == "labelled 0"
+    assert (reasons["empty"].number, reasons["empty"].cluster) == (5, "–")
+
+
+def test_the_map_separates_clusters_despite_noise_columns_and_a_wild_cell():
+    f = with_wild_cell(build(n=300, d=20))
+    view = project(f)
+    centres = np.array([np.median(view.points[f.labels == i], axis=0) for i in range(3)])
+    nearest = np.linalg.norm(view.points[:, None] - centres, axis=2).argmin(axis=1)
+    assert (nearest == f.labels).mean() > 0.98
+    assert np.abs(view.points).max() < 6
+
+
+def test_the_map_of_a_big_table_keeps_its_smallest_cluster():
+    labels = np.arange(50_000) % 2
+    labels[77] = 2
+    rows = project(build(n=50_000, labels=labels)).rows
+    assert 77 in rows
+    assert len(rows) < 1600
