@@ -97,6 +97,10 @@ def test_the_page_loads_no_heavy_library():
 
 
 def test_column_names_are_never_read_as_patterns():
-    page = render(complete(build(columns=["*", "^x.*$", "count"], levels=["a", "b", "c"])))
+    f = complete(build(columns=["*", "^x.*$", "count"], levels=["a", "b", "c"]))
+    for frame in (f.values, f.filled, f.centres):
+        frame.columns = ["*", "^x.*$", "count", "^kind$"]
+    given = replace(f.given_labels, values=f.given_labels.values.rename("^class$"))
+    page = render(replace(f, given_labels=given, identifier=f.identifier.rename("^id$")))
     assert "<b>High</b> ^x.*$" in page
     assert "<b>High</b> *" in page

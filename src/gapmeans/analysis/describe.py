@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from gapmeans.analysis.findings import Findings
+from gapmeans.analysis.findings import Findings, unnamed
 
 Floats = NDArray[np.float64]
 Rows = NDArray[np.int64]
@@ -127,10 +127,10 @@ def profile(findings: Findings) -> Profile:
     scores = (_numbers(findings.centres) - mean) / spread
     share, overall = np.full((2, *scores.shape), np.nan)
     for j in np.flatnonzero(~findings.is_number).tolist():
-        cells, typical = values.to_series(j), findings.centres.to_series(j)
+        cells, typical = unnamed(values.to_series(j)), unnamed(findings.centres.to_series(j))
         seen = cells.is_not_null().to_numpy()
         same = (cells == typical.gather(labels)).fill_null(False).to_numpy()
-        counts = dict(cells.rename("level").value_counts().iter_rows())
+        counts = dict(cells.value_counts().iter_rows())
         with np.errstate(invalid="ignore", divide="ignore"):
             share[:, j] = np.bincount(labels, same, c) / np.bincount(labels, seen, c)
             p = overall[:, j] = np.array([counts.get(level, 0) for level in typical]) / seen.sum()
@@ -243,7 +243,7 @@ def gap_pattern(findings: Findings) -> GapPattern | None:
     if not columns or len(clusters) < 2:
         return None
     values = findings.values[rows]
-    gaps = np.column_stack([values[name].is_null().to_numpy() for name in columns])
+    gaps = np.column_stack([unnamed(values[name]).is_null().to_numpy() for name in columns])
     inside = findings.labels[rows, None] == clusters
     x, y = gaps - gaps.mean(axis=0), inside - inside.mean(axis=0)
     link = np.abs(x.T @ y) / np.outer(np.linalg.norm(x, axis=0) + 1e-12, np.linalg.norm(y, axis=0))

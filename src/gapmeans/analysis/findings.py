@@ -17,6 +17,11 @@ from numpy.typing import NDArray
 STATUSES = ("clear", "between", "sparse", "outlier", "disputed", "empty")
 
 
+def unnamed(column: pl.Series) -> pl.Series:
+    """Drop a user's column name: polars' Series methods read one like `^a.*$` as a pattern."""
+    return column.rename("cells")
+
+
 @dataclass(frozen=True)
 class CountScores:
     """How the number of clusters was chosen."""
@@ -189,7 +194,7 @@ class Findings:
         """Rows of the whole table with each status, in the order of `STATUSES`."""
         if self.totals and self.totals.statuses is not None:
             return {status: self.totals.statuses.get(status, 0) for status in STATUSES}
-        counts = dict(self.status.rename("status").value_counts().iter_rows())
+        counts = dict(unnamed(self.status).value_counts().iter_rows())
         factor = self.n_rows / self.values.height
         return {status: round(counts.get(status, 0) * factor) for status in STATUSES}
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gapmeans.analysis import describe
-from gapmeans.analysis.findings import Findings
+from gapmeans.analysis.findings import Findings, unnamed
 
 _REASONS = {
     "disputed": ("Disputed labels", "The other columns point to a different class."),
@@ -42,7 +42,7 @@ def _urgency(f: Findings, status: str, rows: describe.Rows) -> describe.Floats:
     if status == "outlier":
         return _deviations(f, rows).max(axis=1)
     if status == "sparse":
-        return np.sum([column.is_null().to_numpy() for column in f.values[rows]], axis=0)
+        return np.sum([unnamed(column).is_null().to_numpy() for column in f.values[rows]], axis=0)
     if status == "empty" or f.n_clusters == 1:
         return np.zeros(len(rows))
     second, first = np.sort(f.memberships[rows], axis=1)[:, -2:].T
@@ -57,7 +57,7 @@ def _deviations(f: Findings, rows: describe.Rows) -> describe.Floats:
 
 def _evidence(f: Findings, status: str, rows: describe.Rows) -> list[str]:
     if status == "disputed" and f.given_labels:
-        return [f"labelled {given}" for given in f.given_labels.values.gather(rows)]
+        return [f"labelled {given}" for given in unnamed(f.given_labels.values).gather(rows)]
     if status in ("sparse", "empty"):
         gaps = _urgency(f, "sparse", rows)
         return [f"{count:,} of {len(f.columns):,} cells missing" for count in gaps]

@@ -13,7 +13,7 @@ from markupsafe import Markup
 
 from gapmeans import __version__
 from gapmeans.analysis import describe
-from gapmeans.analysis.findings import Findings
+from gapmeans.analysis.findings import Findings, unnamed
 from gapmeans.report.doubts import rows_to_check
 from gapmeans.report.palette import cluster_colour
 
@@ -66,7 +66,7 @@ def _figures(f: Findings) -> dict[str, Markup]:
         plots["gaps"] = plot.gaps
     if f.count_scores and any(map(math.isfinite, f.count_scores.scores.values())):
         plots["scores"] = plot.scores
-    if f.given_labels and (f.given_labels.values.is_not_null().to_numpy() & (f.labels >= 0)).any():
+    if f.given_labels and unnamed(f.given_labels.values).filter(f.labels >= 0).count():
         plots["agreement"] = plot.agreement
     return svg.draw(f, plots)
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gapmeans.analysis.describe import Floats, Rows, profile, sample_rows, standardised
-from gapmeans.analysis.findings import Findings
+from gapmeans.analysis.findings import Findings, unnamed
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,8 +36,8 @@ def _features(findings: Findings, rows: Rows) -> tuple[Floats, list[str]]:
             parts.append(z[:, j])
             words.append(f"higher {name}")
             continue
-        cells = frame.to_series(j)
-        counts = cells.rename("level").drop_nulls().value_counts().rows()
+        cells = unnamed(frame.to_series(j))
+        counts = cells.drop_nulls().value_counts().rows()
         for level, _ in sorted(counts, key=lambda pair: (-pair[1], pair[0]))[:6]:
             parts.append((cells == level).fill_null(False).to_numpy().astype(float))
             words.append(f"{name} is {level}")
