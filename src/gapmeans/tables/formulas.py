@@ -1,0 +1,18 @@
+"""The apostrophe that keeps a spreadsheet from running a CSV cell as a formula."""
+
+import polars as pl
+
+_TRIGGER = r"(?:\s*[=+\-@]|[\t\r])"
+# A signed number in any notation, or a sign alone, can call nothing.
+_HARMLESS = r"^\s*[+-][\d.,'’\s%‰\p{Sc}]*(?:[eE][+-]?\d+[\s%‰\p{Sc}]*)?$"
+
+
+def escape(text: pl.Expr) -> pl.Expr:
+    """Put an apostrophe before formula-like text, and before text that `unescape` would change."""
+    risky = text.str.contains(f"^'*{_TRIGGER}") & ~text.str.contains(_HARMLESS)
+    return pl.when(risky).then("'" + text).otherwise(text).name.keep()
+
+
+def unescape(text: pl.Expr) -> pl.Expr:
+    """Undo `escape`."""
+    return text.str.replace(f"^'('*{_TRIGGER})", "${1}")

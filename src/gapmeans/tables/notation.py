@@ -1,0 +1,173 @@
+"""Numbers as people write them: decimal marks, thousands separators and unit signs."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from typing import Literal
+
+import numpy as np
+import polars as pl
+from pydantic import BaseModel, ConfigDict
+
+from gapmeans.tables.text import NUMBER_GAPS, fold
+
+Mark = Literal[".", ","]
+
+_SIGNS = "%‰$€£¥₹₩₽₺₪฿¢"
+_SIGN = f"[{_SIGNS}]"
+_EXPONENT = r"(?:[eE][+-]?[0-9]+)?"
+_NUMBER = {
+    mark: (
+        rf"^[+-]?(?:(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{other} '’][0-9]{{3}})+"
+        rf"|[1-9][0-9]?(?:[{other}][0-9]{{2}})+[{other}][0-9]{{3}})"  # 12,34,567 in India
+        rf"(?:[{mark}][0-9]*)?|[{mark}][0-9]+){_EXPONENT}$"
+    )
+    for mark, other in (".,", ",.")
+}
+_ANY_NUMBER = re.compile("|".join(_NUMBER.values()))
+_ANY_SIGN = re.compile(rf"\s*{_SIGN}\s*")
+_UNIT = re.compile(rf"^[(+\-−]?({_SIGN} ?)|( ?{_SIGN})\)?$")
+_GROUPING = re.compile(r"\d([.,'’ ])\d{3}")
+_SAMPLE = 50
+
+
+class Notation(BaseModel):
+    """How a column writes its numbers. `12%` is 12 and `$2` is 2.
+
+    Every grouping of thousands that suits the decimal mark is read; `thousands` is the one seen.
+    """
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    decimal: Mark = "."
+    thousands: str = ""
+    prefix: str = ""
+    suffix: str = ""
+
+    @property
+    def unit(self) -> str:
+        """The unit sign, on whichever side it stands."""
+        return (self.prefix or self.suffix).strip()
+
+
+def looks_numeric(cell: str) -> bool:
+    """Tell whether one cell is a number in any notation."""
+    if _ANY_NUMBER.match(cell):
+        return True
+    bare = _ANY_SIGN.sub("", fold(cell)).replace("−", "-")
+    return bool(_ANY_NUMBER.match(bare[1:-1] if bare[:1] + bare[-1:] == "()" else bare))
+
+
+def plain_numbers(columns: Sequence[pl.Series]) -> dict[str, pl.Series]:
+    """Cast the text columns to numbers in parallel; a cell that needs more than that is null."""
+    text = pl.DataFrame([column for column in columns if column.dtype == pl.String])
+    return text.select(pl.all().cast(pl.Float64, strict=False)).to_dict()
+
+
+def odd_cells(text: pl.Series, plain: pl.Series, gap_words: Iterable[str]) -> np.ndarray:
+    """Return the indices of cells that are neither a plain number nor a gap."""
+    if plain.null_count() == text.null_count():
+        return np.empty(0, np.intp)
+    rows = np.flatnonzero(plain.is_null().to_numpy() & text.is_not_null().to_numpy())
+    cells = text.gather(rows)
+    gaps = NUMBER_GAPS | {fold(word) for word in gap_words}
+    # Most often one or two spellings of a gap are all there is.
+    spellings = set(cells.head(_SAMPLE))
+    if all(fold(cell) in gaps for cell in spellings) and cells.is_in(list(spellings)).all():
+        return np.empty(0, np.intp)
+    return rows[~cells.str.strip_chars().str.to_lowercase().is_in(list(gaps)).to_numpy()]
+
+
+def read_numbers(
+    text: pl.Series, plain: pl.Series, odd: np.ndarray, notation: Notation
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return a column's numbers, with NaN for gaps, and the indices of its unreadable cells.
+
+    `plain` and `odd` come from `plain_numbers` and `odd_cells`. The cheapest reading goes first,
+    and each later one sees only the cells that are left.
+    """
+    numbers = plain.to_numpy(writable=True)
+    rows = odd
+    if notation.decimal == ",":
+        dotted = text.str.contains(".", literal=True).fill_null(False).to_numpy()
+        dotted = np.flatnonzero(dotted & ~np.isnan(numbers))
+        rows = np.union1d(odd, dotted) if len(dotted) else odd
+    for read in (_read_simple, _read_any):
+        if len(rows):
+            cells = text.gather(rows).to_frame("cell")
+            numbers[rows] = cells.select(read(pl.col("cell"), notation)).to_series().to_numpy()
+            rows = rows[np.isnan(numbers[rows])]
+    return numbers, rows
+
+
+def _read_simple(cell: pl.Expr, notation: Notation) -> pl.Expr:
+    bare = cell.str.strip_chars()
+    if notation.unit:
+        bare = bare.str.strip_prefix(notation.prefix).str.strip_suffix(notation.suffix)
+    if notation.decimal == ".":
+        return bare.cast(pl.Float64, strict=False)
+    number = bare.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    return pl.when(~cell.str.contains(".", literal=True)).then(number)
+
+
+def _read_any(cell: pl.Expr, notation: Notation) -> pl.Expr:
+    bare = _bare(cell, re.escape(notation.unit))
+    grouping = "[, '’]" if notation.decimal == "." else "[. '’]"
+    digits = bare.str.extract(_NUMBER[notation.decimal], 0).str.replace_all(grouping, "")
+    return digits.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+
+
+def _bare(cell: pl.Expr, sign: str) -> pl.Expr:
+    """Take the unit sign off, and write an accountant's (12) and a typeset −12 as -12."""
+    bare = cell.str.normalize("NFKC").str.strip_chars().str.replace(r"^\((.*)\)$", "-${1}")
+    bare = bare.str.replace_all("−", "-", literal=True)
+    return bare.str.replace(rf"^([+-]?){sign}\s*|\s*{sign}$", "${1}") if sign else bare
+
+
+def decimal_evidence(text: pl.Series) -> tuple[Mark | None, int | None]:
+    """Return the decimal mark that a column's cells prove, or else a cell that has two readings.
+
+    `2,5` and `1.234,5` prove a comma. `1,500` and `1.500` prove nothing.
+    """
+    cell = pl.col("cell")
+    frame = text.to_frame("cell").with_row_index("row")
+    for part in (frame.head(_SAMPLE), frame) if frame.height > _SAMPLE else (frame,):
+        marked = part.filter(cell.str.contains("[.,]"))
+        if marked.is_empty():
+            continue
+        bare = marked.select(_bare(cell, _SIGN)).to_series()
+        point, comma = (bare.str.contains(_NUMBER[mark]).to_numpy() for mark in ".,")
+        points, commas = np.count_nonzero(point & ~comma), np.count_nonzero(comma & ~point)
+        if points or commas:
+            return ("." if points >= commas else ","), None
+        if part is frame and point.any():
+            return None, marked["row"][int(point.argmax())]
+    return None, None
+
+
+def find_notation(text: pl.Series, odd: np.ndarray, decimal: Mark) -> Notation:
+    """Return the notation of a column, given its decimal mark and its odd cells."""
+    if not len(odd):
+        return Notation(decimal=decimal)
+    cells = text.gather(odd)
+    signed = cells.filter(cells.str.contains(_SIGN)).head(_SAMPLE)
+    units = [unit.groups("") for cell in signed if (unit := _UNIT.search(_tidy(cell)))]
+    prefix, suffix = max(units, key=units.count, default=("", ""))
+    marks = (mark for cell in text.head(_SAMPLE * 4) for mark in _GROUPING.findall(_tidy(cell)))
+    thousands = next((mark for mark in marks if mark != decimal), "")
+    return Notation(decimal=decimal, thousands=thousands, prefix=prefix, suffix=suffix)
+
+
+def _tidy(cell: str | None) -> str:
+    return unicodedata.normalize("NFKC", cell or "").strip()
+
+
+def write_numbers(numbers: pl.Series, notation: Notation) -> pl.Series:
+    """Return numbers as text in a notation, with every digit, in a form that has one reading."""
+    text = numbers.cast(pl.Float64).cast(pl.String).str.strip_suffix(".0")
+    if notation.decimal == "," or notation.thousands:
+        text = text.str.replace(r"(\.\d{3})$", "${1}0")  # 1,234 could be read as thousands
+        text = text.str.replace(".", notation.decimal, literal=True)
+    if notation.prefix:
+        text = text.str.replace("^(-?)", "${1}" + notation.prefix.replace("$", "$$"))
+    return text + notation.suffix if notation.suffix else text

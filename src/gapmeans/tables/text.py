@@ -1,0 +1,95 @@
+"""How names and cells are compared, and which spellings mean a gap."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+from gapmeans.errors import InputError, nearest
+
+CATEGORY_GAPS = frozenset({"", "na", "n/a", "n.a.", "nan", "null", "?", "#n/a", "<na>"})
+# These further spellings can be values of a category, but never of a number.
+NUMBER_GAPS = CATEGORY_GAPS | {"none", ".", "..", "-", "--", "–", "—"}
+
+_WHOLE = re.compile(r"(-?\d+)\.0+")
+
+
+def fold(text: str) -> str:
+    """Return `text` without differences of letter case, spacing or Unicode form."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def category_key(text: str) -> str:
+    """Return what identifies a category. A column with gaps often has its 1 exported as 1.0."""
+    key = fold(text)
+    whole = _WHOLE.fullmatch(key)
+    return whole[1] if whole else key
+
+
+def is_category_gap(text: str, gap_words: Iterable[str]) -> bool:
+    """Tell whether a cell of a category column is a gap. "Na" is sodium."""
+    if text.strip() != "Na" and fold(text) in CATEGORY_GAPS:
+        return True
+    return any(category_key(text) == category_key(word) for word in gap_words)
+
+
+def column_names(header: Iterable[object]) -> list[str]:
+    """Return distinct names: a blank one becomes `column_3`, the second `x` becomes `x_2`."""
+    given = ["" if name is None else str(name).strip() for name in header]
+    taken = set(given)
+    last_copy: dict[str, int] = {}
+    names = []
+    for position, name in enumerate(given, 1):
+        if not name or name in last_copy:
+            stem = name = name or f"column_{position}"
+            while name in taken:
+                last_copy[stem] = last_copy.get(stem, 1) + 1
+                name = f"{stem}_{last_copy[stem]}"
+            taken.add(name)
+        last_copy.setdefault(name, 1)
+        names.append(name)
+    return names
+
+
+def match_columns(wanted: Sequence[str], columns: Sequence[str]) -> dict[str, str]:
+    """Map each wanted name to its column: the same name, or else the same in another case."""
+    present = set(columns)
+    matches = {name: name for name in wanted if name in present}
+    if len(matches) < len(wanted):
+        spare: dict[str, list[str]] = {}
+        for column in columns:
+            if column not in matches:
+                spare.setdefault(fold(column), []).append(column)
+        for name in wanted:
+            alike = [] if name in matches else spare.pop(fold(name), [])
+            if len(alike) > 1:
+                raise InputError(f"Column {name!r} could be any of {listing(alike)}. Rename one.")
+            if alike:
+                matches[name] = alike[0]
+    return matches
+
+
+def find_columns(wanted: Sequence[str], columns: Sequence[str], option: str) -> list[str]:
+    """Return the columns that an option names, and refuse a name that matches none."""
+    matches = match_columns(wanted, columns)
+    for name in wanted:
+        if name not in matches:
+            hint = nearest(name, columns) or f" The columns are {listing(columns, 12)}."
+            raise InputError(f"{option} names {name!r}, which is not a column.{hint}")
+    return [matches[name] for name in wanted]
+
+
+def quoted(cell: object) -> str:
+    """Return a cell for a message: quoted, with control characters shown, and cut if long."""
+    text = str(cell)
+    return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def listing(items: Sequence[object], most: int = 6) -> str:
+    """Return the first few items for a message, with text in quotes."""
+    shown = ", ".join(quoted(item) if isinstance(item, str) else str(item) for item in items[:most])
+    return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
+
+
+def rows_phrase(rows: Sequence[int]) -> str:
+    """Return "row 3" or "rows 3, 8"."""
+    return f"{'row' if len(rows) == 1 else 'rows'} {listing(rows)}"
