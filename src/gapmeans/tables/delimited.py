@@ -17,6 +17,7 @@ from gapmeans.tables.notation import looks_numeric
 from gapmeans.tables.options import SEPARATORS, ReadOptions
 
 _SAMPLE_ROWS = 100
+_SAMPLE_WIDTH = 1_000
 _SNIFF_CHARACTERS = 20_000
 _LAST_LINE = "\uffff"
 
@@ -63,6 +64,10 @@ def detect_separator(sample: str, decimal: str | None = None) -> str:
     if not candidates:
         return next((sep for sep in ";\t|" if sep not in sample), ",")
     if len(candidates) > 1:
+        # Splitting 1,5;2,5 at its commas leaves less of it in numbers than at its semicolon.
+        digits = {sep: _characters_in_numbers(sample, sep) for sep in candidates}
+        candidates = [sep for sep in candidates if digits[sep] == max(digits.values())]
+    if len(candidates) > 1:
         import clevercsv
 
         lines = [line for line in sample.split("\n") if any(sep in line for sep in candidates)]
@@ -73,6 +78,12 @@ def detect_separator(sample: str, decimal: str | None = None) -> str:
     return candidates[0]
 
 
+def _characters_in_numbers(sample: str, sep: str) -> int:
+    starts = "\n".join(line[:_SAMPLE_WIDTH] for line in sample.split("\n"))
+    cells = (cell.strip() for row in _sample_rows(starts, sep) for cell in row)
+    return sum(len(cell) for cell in cells if looks_numeric(cell))
+
+
 def _as_utf8(data: bytes, encoding: str | None) -> tuple[bytes, str]:
     """Return the text as UTF-8, and the name of the encoding that it came in."""
     if encoding is None:
@@ -80,7 +91,9 @@ def _as_utf8(data: bytes, encoding: str | None) -> tuple[bytes, str]:
             return data, "utf-8"
         from charset_normalizer import from_bytes
 
-        match = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+        matches = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"])
+        # A few signs, as in "°C,€", can score better as Windows-1252 than as the UTF-8 they are.
+        match = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
         if match is None:
             raise InputError(
                 "The file is not text in UTF-8, UTF-16 or Windows-1252. Give its --encoding."

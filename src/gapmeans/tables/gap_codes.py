@@ -75,5 +75,5 @@ def _weigh_negative(numbers: np.ndarray, code: float) -> int:
     rest = np.unique(numbers[numbers >= 0])
     if len(rest) < 2 or rest[0] - code <= 2 * np.median(np.diff(rest)):
         return 0
-    far = code in _NINES or rest[0] - code > rest[-1] - rest[0]
+    far = code == -9 or code in _NINES or rest[0] - code > rest[-1] - rest[0]
     return count + (far and count > 1)

@@ -8,6 +8,7 @@ from gapmeans.tables.notation import looks_numeric
 from gapmeans.tables.text import NUMBER_GAPS
 
 _FREE_DIGIT = re.compile(r"(?<![\w^/-])\d|^-\d")
+_UNITS_LABEL = re.compile(r"[(\[].*[)\]]|units?", re.IGNORECASE)
 
 
 class Top:
@@ -31,6 +32,7 @@ class Top:
                 break
             if count["word"] and count["word"] >= count["number"]:
                 wordy.append(number)
+        wordy = [n for n in wordy if not self.rows[n][0].startswith("# ")] or wordy[-1:]
         if wordy:
             # A row of group names has fewer distinct names, and a row of units comes second.
             header = max(wordy, key=lambda n: (len(set(self.rows[n]) - {""}), self._block(n), -n))
@@ -49,13 +51,12 @@ class Top:
     def units_row(self, header: int) -> int | None:
         """Return the row under the header if it holds units, such as mm and (g)."""
         number = header + 1
-        if number not in self.rows or self._count(number)["word"] < 2:
+        if number not in self.rows or not self._count(number)["word"]:
             return None
-        below = [row for later, row in self.rows.items() if later > number]
         row = self.rows[number]
         for j, cell in enumerate(row):
-            recurs = self.kinds[number][j] == "word" and any(cell == other[j] for other in below)
-            if recurs or _FREE_DIGIT.search(cell):
+            is_value = j not in self.numeric and self.kinds[number][j] == "word"
+            if (is_value and not _UNITS_LABEL.fullmatch(cell)) or _FREE_DIGIT.search(cell):
                 return None
         spelt_out = {row[j].lower() for j in self.numeric} & {"missing", "unknown", "nd", "n.d."}
         return None if spelt_out else number
@@ -84,6 +85,8 @@ class Top:
         below = [other for later, other in self.rows.items() if later > number]
         shape = _series_shape([row[j] for j in columns])
         alike = sum(_series_shape([other[j] for j in columns]) == shape for other in below)
+        if len(columns) == 1 and "word" not in kinds:
+            return False
         if shape is None or alike > len(below) / 10:
             return False
         if shape != "rising":
@@ -102,13 +105,14 @@ def _kind(cell: str) -> str:
 
 def _series_shape(cells: list[str]) -> str | None:
     """Name the kind of series that whole numbers form across a row, if any."""
-    if len(cells) < 2 or not all(cell.isdecimal() and len(cell) < 10 for cell in cells):
+    if not cells or not all(cell.isdecimal() and len(cell) < 10 for cell in cells):
         return None
     numbers = [int(cell) for cell in cells]
     steps = {after - before for before, after in pairwise(numbers)}
-    if all(1800 <= number <= 2100 for number in numbers) and (min(steps) > 0 or max(steps) < 0):
+    rising = all(step > 0 for step in steps)
+    if all(1800 <= number <= 2100 for number in numbers) and (rising or max(steps) < 0):
         return "years"
-    if min(steps) <= 0:
+    if not rising:
         return None
     if len(steps) == 1 and (len(numbers) >= 5 or numbers[:3] == [0, 1, 2]):
         return "even"

@@ -75,7 +75,7 @@ def find_table(raw: pl.DataFrame, options: ReadOptions, widths: np.ndarray | Non
     names = column_names(given)
     renamed = [names[position] for position, _ in columns if names[position] != given[position]]
     if header and renamed:
-        notices.append(f"Columns with blank or repeated names are called {listing(renamed)}.")
+        notices.append(f"Columns without a usable name of their own are called {listing(renamed)}.")
     cells = pl.DataFrame([column.alias(names[position]) for position, column in columns])
     return Grid(cells, rows + 1, notices)
 

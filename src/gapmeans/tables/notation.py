@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from typing import Literal
 
 import numpy as np
@@ -58,10 +58,25 @@ def looks_numeric(cell: str) -> bool:
     return bool(_ANY_NUMBER.match(bare[1:-1] if bare[:1] + bare[-1:] == "()" else bare))
 
 
-def plain_numbers(columns: Sequence[pl.Series]) -> dict[str, pl.Series]:
-    """Cast the text columns to numbers in parallel; a cell that needs more than that is null."""
+def plain_numbers(
+    columns: Sequence[pl.Series], with_commas: Container[str] = ()
+) -> dict[str, pl.Series]:
+    """Cast the text columns to numbers in parallel; a cell that needs more than that is null.
+
+    `with_commas` names columns that are known to have decimal commas.
+    """
     text = pl.DataFrame([column for column in columns if column.dtype == pl.String])
-    return text.select(pl.all().cast(pl.Float64, strict=False)).to_dict()
+    return text.select(
+        _cast(pl.nth(position), "," if name in with_commas else ".").alias(name)
+        for position, name in enumerate(text.columns)
+    ).to_dict()
+
+
+def _cast(cell: pl.Expr, decimal: Mark) -> pl.Expr:
+    if decimal == ".":
+        return cell.cast(pl.Float64, strict=False)
+    number = cell.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    return pl.when(~cell.str.contains(".", literal=True)).then(number)
 
 
 def odd_cells(text: pl.Series, plain: pl.Series, gap_words: Iterable[str]) -> np.ndarray:
@@ -88,15 +103,16 @@ def read_numbers(
     """
     numbers = plain.to_numpy(writable=True)
     rows = odd
-    if notation.decimal == ",":
-        dotted = text.str.contains(".", literal=True).fill_null(False).to_numpy()
-        dotted = np.flatnonzero(dotted & ~np.isnan(numbers))
-        rows = np.union1d(odd, dotted) if len(dotted) else odd
     for read in (_read_simple, _read_any):
         if len(rows):
             cells = text.gather(rows).to_frame("cell")
             numbers[rows] = cells.select(read(pl.col("cell"), notation)).to_series().to_numpy()
             rows = rows[np.isnan(numbers[rows])]
+    if notation.unit == "%":
+        # A bare 0.12 among percentages could be 0.12% or 12%.
+        bare = np.abs(plain.to_numpy())
+        rows = np.union1d(rows, np.flatnonzero((bare > 0) & (bare < 1)))
+        numbers[rows] = np.nan
     return numbers, rows
 
 
@@ -104,10 +120,7 @@ def _read_simple(cell: pl.Expr, notation: Notation) -> pl.Expr:
     bare = cell.str.strip_chars()
     if notation.unit:
         bare = bare.str.strip_prefix(notation.prefix).str.strip_suffix(notation.suffix)
-    if notation.decimal == ".":
-        return bare.cast(pl.Float64, strict=False)
-    number = bare.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
-    return pl.when(~cell.str.contains(".", literal=True)).then(number)
+    return _cast(bare, notation.decimal)
 
 
 def _read_any(cell: pl.Expr, notation: Notation) -> pl.Expr:
@@ -122,6 +135,14 @@ def _bare(cell: pl.Expr, sign: str) -> pl.Expr:
     bare = cell.str.normalize("NFKC").str.strip_chars().str.replace(r"^\((.*)\)$", "-${1}")
     bare = bare.str.replace_all("−", "-", literal=True)
     return bare.str.replace(rf"^([+-]?){sign}\s*|\s*{sign}$", "${1}") if sign else bare
+
+
+def starts_with_decimal_commas(text: pl.Series) -> bool:
+    """Tell cheaply whether a column's first cells prove a decimal comma, and none a point."""
+    marked = [cell for cell in text.head(_SAMPLE).to_list() if cell and "," in cell]
+    if not marked or any("." in cell for cell in text.head(_SAMPLE).drop_nulls()):
+        return False
+    return any(re.match(_NUMBER[","], cell) and not re.match(_NUMBER["."], cell) for cell in marked)
 
 
 def decimal_evidence(text: pl.Series) -> tuple[Mark | None, int | None]:

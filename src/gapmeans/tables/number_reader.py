@@ -20,6 +20,7 @@ from gapmeans.tables.notation import (
     odd_cells,
     plain_numbers,
     read_numbers,
+    starts_with_decimal_commas,
 )
 from gapmeans.tables.options import ReadOptions
 from gapmeans.tables.rules import as_cells, infinite_cells, native_numbers
@@ -47,6 +48,8 @@ class Reading:
         numbers = self.numbers[~np.isnan(self.numbers)] if len(self.unreadable) else self.numbers
         if len(numbers) >= len(self.unreadable):
             return True
+        if all(map(looks_numeric, self.cells.gather(self.unreadable[:_SAMPLE]))):
+            return True
         if not len(numbers):
             return False
         # Most cells may lie below a detection limit, written <0.5 or ND.
@@ -62,7 +65,14 @@ class NumberReader:
         self.grid = grid
         self.decimal = cast(Mark | None, options.decimal)
         self.columns = grid.cells.to_dict()
-        self.plain = plain_numbers(list(self.columns.values()))
+        self.cast_with_commas = {
+            name
+            for name, column in self.columns.items()
+            if self.decimal != "."
+            and column.dtype == pl.String
+            and starts_with_decimal_commas(column)
+        }
+        self.plain = plain_numbers(list(self.columns.values()), self.cast_with_commas)
         self._odd: dict[str, np.ndarray] = {}
         self._evidence: dict[str, tuple[Mark | None, int | None]] = {}
 
@@ -79,9 +89,10 @@ class NumberReader:
         if len(odd) and not plain.count() and not cells.str.contains(r"\d").any():
             return Reading(cells, plain.to_numpy(), Notation(), odd, _NO_ROWS)
         decimal, ambiguous = self._decimal_mark(name, usual)
+        if decimal == "," and name not in self.cast_with_commas:
+            plain = plain_numbers([cells], {name})[name]
+            odd = odd_cells(cells, plain, gap_words)
         notation = find_notation(cells, odd, decimal)
-        if decimal == "," and not len(odd) and cells.str.contains(".", literal=True).any():
-            notation = Notation(decimal=",", thousands=".")
         numbers, unreadable = read_numbers(cells, plain, odd, notation)
         infinite = infinite_cells(numbers, gap_words)
         return Reading(cells, numbers, notation, unreadable, infinite, ambiguous)
@@ -126,21 +137,23 @@ class NumberReader:
         return self._odd[name]
 
     def _column_evidence(self, name: str) -> tuple[Mark | None, int | None]:
+        if name in self.cast_with_commas:
+            return ",", None
         if name not in self._evidence:
             self._evidence[name] = decimal_evidence(as_cells(self.columns[name]))
         return self._evidence[name]
 
     @cached_property
-    def _columns_with_commas(self) -> list[str]:
+    def _columns_with_commas(self) -> set[str]:
         """The columns of numbers in which some cell has a comma."""
-        names = []
+        names = set(self.cast_with_commas)
         for name in self.plain:
             if len(odd := self._odd_cells(name)):
                 cells = as_cells(self.columns[name]).gather(odd)
                 sample = cells.head(_SAMPLE)
                 numeric = sum(map(looks_numeric, sample)) >= len(sample) / 2
                 if numeric and cells.str.contains(",", literal=True).any():
-                    names.append(name)
+                    names.add(name)
         return names
 
     @cached_property

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
+from unicodedata import normalize
 
 import numpy as np
 import polars as pl
@@ -71,7 +72,8 @@ def apply_rules(cells: pl.DataFrame, rules: Sequence[ColumnRule]) -> Typed:
         if rule.name in sources
     }
     plain = plain_numbers(
-        [columns[rule.name] for rule in rules if rule.kind == "number" and rule.name in columns]
+        [columns[rule.name] for rule in rules if rule.kind == "number" and rule.name in columns],
+        {rule.name for rule in rules if rule.notation.decimal == ","},
     )
     typed, values = Typed(pl.DataFrame()), []
     for rule in rules:
@@ -146,7 +148,7 @@ def count_categories(column: pl.Series, gap_words: Sequence[str]) -> dict[str, i
         if not is_category_gap(cell, gap_words):
             key = category_key(cell)
             whole = key.lstrip("-").isdecimal()
-            spelling = spellings.setdefault(key, key if whole else cell.strip())
+            spelling = spellings.setdefault(key, key if whole else normalize("NFC", cell.strip()))
             totals[spelling] = totals.get(spelling, 0) + count
     return dict(sorted(totals.items()))
 

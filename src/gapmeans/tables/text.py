@@ -35,6 +35,8 @@ def is_category_gap(text: str, gap_words: Iterable[str]) -> bool:
 def column_names(header: Iterable[object]) -> list[str]:
     """Return distinct names: a blank one becomes `column_3`, the second `x` becomes `x_2`."""
     given = ["" if name is None else str(name).strip() for name in header]
+    # polars would take these names for patterns that select other columns.
+    given = [f"{name}_" if re.fullmatch(r"\*|\^.*\$", name, re.DOTALL) else name for name in given]
     taken = set(given)
     last_copy: dict[str, int] = {}
     names = []

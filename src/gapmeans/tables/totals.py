@@ -34,6 +34,11 @@ def check_totals(grid: Grid, columns: Mapping[str, np.ndarray]) -> None:
             for name in observed
             if _sums_up(columns[name][index], columns[name][others], is_sum, label is not None)
         ]
+        if label and is_sum and columns and not observed and index == height - 1:
+            raise InputError(
+                f"Row {grid.row_numbers[index]} ({quoted(label[0])}) looks like a totals row. "
+                f"Delete it, or leave it out with --skip-rows {grid.row_numbers[index]}."
+            )
         if matching and (label or len(matching) >= max(2, len(observed) / 2)):
             row = grid.row_numbers[index]
             called = f" ({quoted(label[0])})" if label else ""
@@ -55,6 +60,8 @@ def _label(grid: Grid, index: int) -> re.Match[str] | None:
 
 def _sums_up(value: float, others: np.ndarray, is_sum: bool, labelled: bool) -> bool:
     """Compare a cell with its column. A labelled total may be rounded, or out of date."""
+    if not labelled and (np.abs(others[:1000]) >= abs(value)).any():
+        return False
     if np.count_nonzero(np.abs(others) > 0) < (2 if labelled else 4):
         return False
     expected = np.nansum(others) if is_sum else np.nanmean(others)
