@@ -24,6 +24,7 @@ _NUMBER = {
     )
     for mark, other in (".,", ",.")
 }
+_MATCH = {mark: re.compile(pattern).match for mark, pattern in _NUMBER.items()}
 _ANY_NUMBER = re.compile("|".join(_NUMBER.values()))
 _ANY_SIGN = re.compile(rf"\s*{_SIGN}\s*")
 _UNIT = re.compile(rf"^[(+\-−]?({_SIGN} ?)|( ?{_SIGN})\)?$")
@@ -139,10 +140,9 @@ def _bare(cell: pl.Expr, sign: str) -> pl.Expr:
 
 def starts_with_decimal_commas(text: pl.Series) -> bool:
     """Tell cheaply whether a column's first cells prove a decimal comma, and none a point."""
-    marked = [cell for cell in text.head(_SAMPLE).to_list() if cell and "," in cell]
-    if not marked or any("." in cell for cell in text.head(_SAMPLE).drop_nulls()):
-        return False
-    return any(re.match(_NUMBER[","], cell) and not re.match(_NUMBER["."], cell) for cell in marked)
+    head = [cell for cell in text.head(_SAMPLE).to_list() if cell]
+    proof = any("," in cell and _MATCH[","](cell) and not _MATCH["."](cell) for cell in head)
+    return proof and not any("." in cell for cell in head)
 
 
 def decimal_evidence(text: pl.Series) -> tuple[Mark | None, int | None]:
@@ -150,20 +150,18 @@ def decimal_evidence(text: pl.Series) -> tuple[Mark | None, int | None]:
 
     `2,5` and `1.234,5` prove a comma. `1,500` and `1.500` prove nothing.
     """
-    cell = pl.col("cell")
-    frame = text.to_frame("cell").with_row_index("row")
-    for part in (frame.head(_SAMPLE), frame) if frame.height > _SAMPLE else (frame,):
-        marked = part.filter(cell.str.contains("[.,]"))
+    head = text.head(_SAMPLE).drop_nulls().to_list()
+    point, comma = (np.array([bool(_MATCH[mark](cell)) for cell in head], bool) for mark in ".,")
+    if (point == comma).all():
+        cell = pl.col("cell")
+        marked = text.to_frame("cell").with_row_index("row").filter(cell.str.contains("[.,]"))
         if marked.is_empty():
-            continue
+            return None, None
         bare = marked.select(_bare(cell, _SIGN)).to_series()
         point, comma = (bare.str.contains(_NUMBER[mark]).to_numpy() for mark in ".,")
-        points, commas = np.count_nonzero(point & ~comma), np.count_nonzero(comma & ~point)
-        if points or commas:
-            return ("." if points >= commas else ","), None
-        if part is frame and point.any():
-            return None, marked["row"][int(point.argmax())]
-    return None, None
+        if (point == comma).all():
+            return None, marked["row"][int(point.argmax())] if point.any() else None
+    return ("." if point.sum() >= comma.sum() else ","), None
 
 
 def find_notation(text: pl.Series, odd: np.ndarray, decimal: Mark) -> Notation:
