@@ -1,3 +1,51 @@
-"""Soft clustering of tables with gaps."""
+"""Soft clustering of tables with gaps.
+
+Names are imported on first use, so that the command line starts quickly.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
+
+_HOMES = {
+    "ClusterImputer": "estimators.imputer",
+    "FuzzyCMeans": "estimators.cmeans",
+    "FuzzyMixture": "estimators.mixture",
+    "InputError": "errors",
+    "Notice": "errors",
+    "method": "estimators.methods",
+}
+_MODULES = {"metrics": "metrics", "plot": "report.plot"}
+
+__all__ = [
+    "ClusterImputer",
+    "FuzzyCMeans",
+    "FuzzyMixture",
+    "InputError",
+    "Notice",
+    "method",
+    "metrics",
+    "plot",
+]
+
+if TYPE_CHECKING:
+    from gapmeans import metrics
+    from gapmeans.errors import InputError, Notice
+    from gapmeans.estimators.cmeans import FuzzyCMeans
+    from gapmeans.estimators.imputer import ClusterImputer
+    from gapmeans.estimators.methods import method
+    from gapmeans.estimators.mixture import FuzzyMixture
+    from gapmeans.report import plot
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return import_module(f"{__name__}.{_MODULES[name]}")
+    if name in _HOMES:
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,4 +1,4 @@
-"""The one exception for input that the user can mend."""
+"""The exception for input that the user can mend, and the warning for what was decided."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -13,3 +13,7 @@ def nearest(name: str, known: Iterable[str]) -> str:
     folded = {option.casefold(): option for option in known}
     matches = get_close_matches(name.casefold(), folded, n=1, cutoff=0.5)
     return f" Did you mean {folded[matches[0]]!r}?" if matches else ""
+
+
+class Notice(UserWarning):
+    """Something that a fit decided on the user's behalf. It is also kept in `notices_`."""

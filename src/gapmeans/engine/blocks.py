@@ -1,0 +1,162 @@
+"""Rows in blocks, and the driver that works through them on this machine.
+
+Every fit is three steps: *summarize* turns a block into sums, *merge* adds sums, and *update* turns
+the total into new parameters. A driver runs the first two. Block sizes follow from the table's
+shape alone and sums merge in block order, so the number of threads changes nothing.
+"""
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import reduce
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+S = TypeVar("S", bound=tuple)
+T = TypeVar("T")
+
+_BLOCK_CELLS = 2**18
+
+
+class Rows(NamedTuple):
+    """Consecutive rows of a table, or a sample of them."""
+
+    x: NDArray
+    """The numeric cells; NaN is a gap."""
+    codes: NDArray
+    """The category cells as int32; −1 is a gap."""
+    y: NDArray
+    """Each row's class as int32; −1 is unlabelled."""
+    start: int = 0
+    """The number of the first row in the whole table."""
+
+    @classmethod
+    def of(cls, x: NDArray, y: NDArray | None = None) -> "Rows":
+        """Rows of numbers only."""
+        return cls(x, np.empty((len(x), 0), np.int32), unlabelled(len(x)) if y is None else y)
+
+    @classmethod
+    def join(cls, parts: Iterable["Rows"]) -> "Rows":
+        """Stack blocks into one."""
+        x, codes, y, _ = zip(*parts, strict=True)
+        return cls(np.concatenate(x), np.concatenate(codes), np.concatenate(y))
+
+    def take(self, which: NDArray | slice) -> "Rows":
+        """Some of the rows."""
+        return Rows(self.x[which], self.codes[which], self.y[which])
+
+    def observed(self) -> NDArray:
+        """How many cells each row has."""
+        return (self.x == self.x).sum(axis=1) + (self.codes >= 0).sum(axis=1)
+
+
+def unlabelled(n_rows: int) -> NDArray:
+    """Labels that say nothing, and take no memory."""
+    return np.broadcast_to(np.int32(-1), (n_rows,))
+
+
+def with_indicators(rows: Rows, sizes: NDArray) -> Rows:
+    """Rows of numbers only; two rows that differ in one category are then 1 apart."""
+    parts = [rows.x]
+    for codes, size in zip(rows.codes.T, sizes, strict=True):
+        table = np.vstack([np.eye(size) / np.sqrt(2), np.full(size, np.nan)])
+        parts.append(table.astype(rows.x.dtype)[codes])
+    return Rows(np.hstack(parts) if len(sizes) else rows.x, rows.codes[:, :0], rows.y, rows.start)
+
+
+class Blocks(Protocol):
+    """A table in blocks, wherever they live."""
+
+    def map(self, function: Callable[[Any], Any]) -> "Blocks":
+        """The blocks as `function` gives them, worked out whenever they are visited."""
+
+    def keep(self) -> "Blocks":
+        """The same blocks, ready for many visits."""
+
+    def gather(self, function: Callable[[Any], T]) -> list[T]:
+        """One small result for each block, in order."""
+
+    def sweep(self, summarize: Callable[[Any, Any], tuple[S, Any]], states: Any) -> tuple[S, Any]:
+        """Merge the sums of `summarize(block, state)`, and return the new states beside them.
+
+        A state stays with its block, and is None at first. `summarize` may change it in place: a
+        driver that can repeat work hands over a copy.
+        """
+
+
+def merge(left: S, right: S) -> S:
+    """Add two named tuples of sums."""
+    return type(left)(*(a + b for a, b in zip(left, right, strict=True)))
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """None and −1 mean all cores, −2 all but one, and so on."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    if n_jobs is None:
+        return cores or 1
+    return n_jobs if n_jobs > 0 else max((cores or 1) + 1 + n_jobs, 1)
+
+
+def in_threads(function: Callable[[Any], T], items: Sequence[Any], threads: int) -> list[T]:
+    """Map in order. The pool lives for this call only, so that forking stays safe."""
+    if min(threads, len(items)) < 2:
+        return [function(item) for item in items]
+    pool = ThreadPoolExecutor(min(threads, len(items)))
+    try:
+        return list(pool.map(function, items))
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def split(rows: Rows) -> list[Rows]:
+    """Cut rows into blocks of a few megabytes, without copying."""
+    size = max(_BLOCK_CELLS // max(rows.x.shape[1] + rows.codes.shape[1], 8), 48)
+    starts = range(0, max(len(rows.x), 1), size)
+    return [rows.take(slice(at, at + size))._replace(start=rows.start + at) for at in starts]
+
+
+class LocalBlocks:
+    """Blocks in this process's memory, under a thread pool."""
+
+    def __init__(
+        self, items: Sequence[Any], threads: int = 1, steps: tuple[Callable, ...] = ()
+    ) -> None:
+        self.items, self.threads, self._steps = items, threads, steps
+
+    @classmethod
+    def of(cls, rows: Rows, threads: int = 1) -> "LocalBlocks":
+        """Blocks of `rows`."""
+        return cls(split(rows), threads)
+
+    def _block(self, index: int) -> Any:
+        return reduce(lambda block, step: step(block), self._steps, self.items[index])
+
+    def map(self, function: Callable[[Any], Any]) -> "LocalBlocks":
+        """See `Blocks`."""
+        return LocalBlocks(self.items, self.threads, (*self._steps, function))
+
+    def keep(self) -> "LocalBlocks":
+        """See `Blocks`."""
+        return LocalBlocks(self.gather(lambda block: block), self.threads)
+
+    def gather(self, function: Callable[[Any], T]) -> list[T]:
+        """See `Blocks`."""
+        return in_threads(lambda i: function(self._block(i)), range(len(self.items)), self.threads)
+
+    def sweep(self, summarize: Callable[[Any, Any], tuple[S, Any]], states: Any) -> tuple[S, Any]:
+        """See `Blocks`."""
+        states = states or [None] * len(self.items)
+        sums: list[S] = []
+
+        def visit(index: int) -> S:
+            found, states[index] = summarize(self._block(index), states[index])
+            return found
+
+        # In batches, so that the sums waiting to be merged stay few however long the table is.
+        batch = 64 * self.threads
+        for first in range(0, len(states), batch):
+            sums += in_threads(visit, range(first, min(first + batch, len(states))), self.threads)
+            sums = [reduce(merge, sums)]
+        return sums[0], states

@@ -1,0 +1,153 @@
+"""What every fitted clusterer offers: labels, memberships, distances and fills for new rows."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, ClusterMixin
+from sklearn.base import TransformerMixin as Transformer
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from gapmeans.engine.blocks import Rows, thread_count
+from gapmeans.engine.scores import Scores
+from gapmeans.estimators.columns import Schema
+from gapmeans.estimators.scaling import Scaler
+from gapmeans.estimators.sources import Columns, Source, open_source
+
+
+class Clusterer(ClassNamePrefixFeaturesOutMixin, Transformer, ClusterMixin, BaseEstimator):
+    """A subclass fits `schema_`, `scaler_` and its own parameters, and supplies `_score`."""
+
+    n_jobs: int | None
+    schema_: Schema
+    scaler_: Scaler
+    n_clusters_: int
+    cluster_centers_: NDArray
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "cluster_centers_")
+
+    @property
+    def _n_features_out(self) -> int:
+        return self.n_clusters_
+
+    def _score(self, rows: Rows, fill: bool = False, intervals: bool = False) -> Scores:
+        """Score scaled rows, in scaled units."""
+        raise NotImplementedError
+
+    def _adopt(self, schema: Schema, scaler: Scaler) -> None:
+        """Take on the columns of a fit."""
+        self.schema_, self.scaler_ = schema, scaler
+        self.n_features_in_ = len(schema.categories)
+        vars(self).pop("feature_names_in_", None)
+        if schema.names:
+            self.feature_names_in_ = np.array(schema.names, object)
+
+    def _set_centers(self, x: NDArray, codes: NDArray) -> None:
+        """Publish scaled centres in original units; a category is its place in `categories_`."""
+        self.n_clusters_, self.categories_ = len(x), list(self.schema_.categories)
+        restored = self.scaler_.restore(x), self.scaler_.restore_codes(codes)
+        self.cluster_centers_ = self.schema_.matrix(*restored)
+
+    def _assess(self, rows: Rows, fill: bool = False, intervals: bool = False) -> Columns:
+        """Everything about a block of rows in original units."""
+        scaler, dtype = self.scaler_, rows.x.dtype
+        scaled, wild = scaler.transform(rows), scaler.wild_cells(rows.x).any(axis=1)
+        empty = scaled.observed() == 0
+        if (lost := empty & wild).any():  # With only wild cells to go by, go by their side.
+            fenced = rows.take(lost)._replace(x=np.clip(rows.x[lost], scaler.low, scaler.high))
+            scaled.x[lost] = scaler.transform(fenced).x
+            empty[lost] = scaled.take(lost).observed() == 0
+        scaled.x[empty] = 0.0  # So that their distances are those of a typical row.
+        scores = self._score(scaled, fill, intervals)
+        scores.memberships[empty] = 1 / self.n_clusters_
+        out = {
+            "labels": np.where(empty, -1, scores.memberships.argmax(axis=1)),
+            "memberships": scores.memberships.astype(dtype, copy=False),
+            "distances": np.sqrt(scores.distances).astype(dtype, copy=False),
+            "outlier_scores": np.where(wild, 1, ~empty * scores.outlier_scores).astype(dtype),
+            "fitness": np.where(empty, 0.0, scores.fitness),
+        }
+        if scores.typicalities is not None:
+            out["typicalities"] = (scores.typicalities * ~(empty | wild)[:, None]).astype(dtype)
+        if scores.x is not None and scores.codes is not None:
+            gaps, typical = rows.x != rows.x, np.nan_to_num(scaler.typical)
+            for name in ("x", "low", "high"):
+                if (values := getattr(scores, name)) is not None:
+                    values = scaler.plausible(scaler.restore(values, rows.x))
+                    values[empty] = typical if name == "x" else np.nan
+                    values[:, ~scaler.used] = typical[~scaler.used] if name == "x" else np.nan
+                    out[name] = np.where(gaps, values, rows.x).astype(dtype, copy=False)
+            codes = np.where(empty[:, None], scaler.modes, scaler.restore_codes(scores.codes))
+            out["codes"] = np.where(rows.codes < 0, codes, rows.codes)
+        return out
+
+    def _only(self, names: tuple[str, ...], rows: Rows) -> Columns:
+        found = self._assess(rows, fill="x" in names, intervals="low" in names)
+        return {name: found[name] for name in names if name in found}
+
+    def _light(self) -> Self:
+        """A copy without the training rows' results: quick to send, and safe from a later fit."""
+        light = object.__new__(type(self))
+        vars(light).update({k: v for k, v in vars(self).items() if k not in BY_ROW.values()})
+        return light
+
+    def _asking(self, *names: str) -> Callable[[Rows], Columns]:
+        return partial(self._light()._only, names)
+
+    def _open(self, X: Any) -> Source:
+        check_is_fitted(self)
+        return open_source(X, None, self.schema_, type(self).__name__, thread_count(self.n_jobs))
+
+    def assess(self, X: Any, fill: bool = False) -> dict[str, Any]:
+        """Several results in one pass, by name, each with one entry a row.
+
+        Always `labels`, `memberships` and `outlier_scores`, and `typicalities` if the model has
+        them. With `fill`: the numeric columns as `x`, the ends of their 90% intervals as `low` and
+        `high` if the model gives them, and the other columns as `codes` into `categories_`.
+        """
+        names = (*BY_ROW, *(("x", "codes", "low", "high") if fill else ()))
+        return self._open(X).collect(self._asking(*names))
+
+    def _one(self, X: Any, name: str) -> Any:
+        return self._open(X).collect(self._asking(name))[name]
+
+    def predict(self, X: Any) -> Any:
+        """Each row's cluster; −1 for a row with nothing observed."""
+        return self._one(X, "labels")
+
+    def predict_proba(self, X: Any) -> Any:
+        """Memberships, rows × clusters; each row sums to 1."""
+        return self._one(X, "memberships")
+
+    def transform(self, X: Any) -> Any:
+        """Distances to the centres, in the model's own metric."""
+        return self._one(X, "distances")
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """The mean log-likelihood of the scaled rows, or for c-means their negated mean cost."""
+        return float(self._one(X, "fitness").mean())
+
+    def impute(self, X: Any) -> Any:
+        """A copy of X, of the same kind, with every gap filled.
+
+        An empty row gets the overall typical values, and a column that was never observed gets 0.
+        """
+        return self._open(X).complete(self._asking("x", "codes"))
+
+    def fit_predict(self, X: Any, y: Any = None) -> Any:
+        """Fit, with `y` if there is supervision, and return `labels_`."""
+        return self.fit(X, y).labels_
+
+
+BY_ROW = {name: name + "_" for name in ("labels", "memberships", "outlier_scores", "typicalities")}
+"""The fitted attributes that have an entry for each training row."""

@@ -1,0 +1,187 @@
+"""The frame of a batch fit: encode, sample, scale, fit, order the clusters, score the rows."""
+
+import warnings
+from functools import cache, partial
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils import check_random_state
+from threadpoolctl import ThreadpoolController
+
+from gapmeans.engine import sampling
+from gapmeans.engine.blocks import Rows, thread_count
+from gapmeans.engine.iterate import Fit, progress
+from gapmeans.engine.task import Task
+from gapmeans.errors import InputError, Notice
+from gapmeans.estimators.base import BY_ROW, Clusterer
+from gapmeans.estimators.scaling import fit_scaler
+from gapmeans.estimators.settings import check_choice, check_count, check_number
+from gapmeans.estimators.sources import Source, open_source
+
+_SAMPLE_ROWS, _SAMPLE_ROWS_PER_CLUSTER = 4096, 40
+MOST_CLUSTERS = 5000
+
+_libraries = cache(ThreadpoolController)
+
+
+def draw_seed(random_state: Any) -> int:
+    """A seed for a fit. None takes fresh entropy, and leaves NumPy's global generator alone."""
+    if random_state is None or isinstance(random_state, np.random.Generator):
+        return int(np.random.default_rng(random_state).integers(2**31))
+    return int(check_random_state(random_state).randint(2**31))
+
+
+def _sizes(count: int, score: Any, rows: Rows) -> NDArray:
+    return np.bincount(score(rows)["labels"] + 1, minlength=count + 1)[1:]
+
+
+class BatchClusterer(Clusterer):
+    """A subclass supplies `_check_own_settings`, `_fit`, `_reorder` and `_score`."""
+
+    n_clusters: int | str
+    supervision: str | None
+    scale: str | None
+    n_init: int
+    max_iter: int
+    tol: float
+    random_state: Any
+    _takes_logs = False
+
+    def _check_own_settings(self) -> None:
+        """Refuse settings that have no meaning."""
+
+    def _guarded(self) -> bool:
+        """Whether wild cells and constant columns are left out."""
+        return True
+
+    def _fit(self, task: Task, count: int | None) -> Fit:
+        """Learn `params_` and publish the centres. `count` is None if it is to be found."""
+        raise NotImplementedError
+
+    def _reorder(self, order: NDArray) -> None:
+        """Renumber the clusters: the new cluster i is the old `order[i]`."""
+        raise NotImplementedError
+
+    def _settled(self, fills: bool) -> dict[str, Any]:
+        """The settings that the fit chose for itself."""
+        raise NotImplementedError
+
+    def settled(self, fills: bool = True) -> Self:
+        """An unfitted copy that keeps this fit's choices, for quick refits on resampled rows.
+
+        It starts afresh. With `fills=False` it spends no time on the quality of its fills.
+        """
+        chosen = {"n_clusters": self.n_clusters_, "n_init": min(self.n_init, 3)}
+        return type(self)(**(self.get_params(deep=False) | chosen | self._settled(fills)))
+
+    def _keeps_order(self) -> bool:
+        """Whether the user has numbered the clusters, by giving their starts."""
+        return False
+
+    def _check_settings(self) -> None:
+        check_count("n_clusters", self.n_clusters, ("auto",))
+        check_choice("supervision", self.supervision, (None, "clamp", "penalty"))
+        check_choice("scale", self.scale, ("standard", "minmax", "rows", None))
+        check_count("n_init", self.n_init)
+        check_count("max_iter", self.max_iter)
+        check_number("tol", self.tol, 0, inclusive=True)
+        if not (self.n_jobs is None or (isinstance(self.n_jobs, Integral) and self.n_jobs)):
+            raise InputError(f"n_jobs={self.n_jobs!r} must be None or a whole number other than 0.")
+        if self.n_clusters != "auto" and int(self.n_clusters) > MOST_CLUSTERS:
+            raise InputError(f"n_clusters={self.n_clusters} is past the limit of {MOST_CLUSTERS}.")
+        self._check_own_settings()
+
+    def _notice(self, text: str) -> None:
+        self.notices_.append(text)
+        warnings.warn(text, Notice, stacklevel=2)
+
+    def _count(self, n_classes: int) -> int | None:
+        if self.n_clusters == "auto":
+            return n_classes or None
+        if int(self.n_clusters) < n_classes:
+            raise InputError(
+                f"The labels have {n_classes} classes, so n_clusters={self.n_clusters} is too few."
+            )
+        return int(self.n_clusters)
+
+    def _task(self, source: Source, count: int, threads: int) -> Task:
+        schema, n_classes = source.schema, len(source.classes)
+        seed, size = (
+            draw_seed(self.random_state),
+            max(_SAMPLE_ROWS, _SAMPLE_ROWS_PER_CLUSTER * count),
+        )
+        sample, n_rows = sampling.draw(source.blocks, size, n_classes, seed)
+        if not n_rows:
+            raise InputError("Every cell is missing, so there is nothing to cluster.")
+        if self.scale == "rows" and (schema.categorical or len(schema.numeric) < 3):
+            raise InputError("scale='rows' needs three or more columns, all of them numeric.")
+        scaler, variance, counts = fit_scaler(
+            source.blocks, sample, schema.sizes, self.scale, self._guarded(), self._takes_logs
+        )
+        if not variance.any():
+            rows = "1 sample" if n_rows == 1 else f"{n_rows} rows and 1 distinct row"
+            raise InputError(f"No column varies ({rows}), so there is nothing to cluster.")
+        self._adopt(schema, scaler)
+        used = schema.matrix(scaler.used[None], scaler.sizes[None] > 0)[0]
+        seen = schema.matrix(scaler.typical[None] == scaler.typical, scaler.modes[None] >= 0)[0]
+        for j in np.flatnonzero(~used):
+            reason = "is constant" if seen[j] else "has no values"
+            self._notice(f"Column {schema.label(j)} {reason}, and is left out.")
+
+        blocks = source.blocks.map(partial(scaler.transform, fitting=True))
+        sample = scaler.transform(sample, fitting=True)
+        sample = sample.take(sample.observed() > 0)
+        if len(sampling.distinct(sample, count).x) < count:
+            rare = Rows.join(blocks.gather(partial(sampling.distinct, most=count)))
+            rare = sampling.distinct(rare, count)
+            if len(rare.x) < count:
+                raise InputError(
+                    f"n_clusters={count} is more than the {len(rare.x)} distinct rows "
+                    f"(n_samples={n_rows}). Ask for fewer clusters."
+                )
+            sample = Rows.join([sample, rare])
+        sizes, effort = scaler.sizes[scaler.sizes > 0], (self.n_init, self.max_iter, self.tol)
+        return Task(
+            blocks, sample, n_rows, sizes, variance, counts, n_classes, *effort, threads, seed
+        )
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Cluster the rows of an array, a data frame, or their Dask forms.
+
+        `y` counts only with `supervision`; −1, None and NaN in it mean unlabelled.
+        """
+        self._check_settings()
+        # Work on a copy, so that a fit that fails leaves the last one whole.
+        fresh = type(self)(**self.get_params(deep=False))
+        with _libraries().limit(limits=1, user_api="blas"):
+            fresh._fit_source(X, y if self.supervision else None)
+        for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
+            delattr(self, name)
+        vars(self).update(vars(fresh))
+        return self
+
+    def _fit_source(self, X: Any, y: Any) -> None:
+        threads = thread_count(self.n_jobs)
+        self.notices_: list[str] = []
+        source = open_source(X, y, None, type(self).__name__, threads)
+        n_classes = len(source.classes)
+        count = self._count(n_classes)
+        if n_classes:
+            self.classes_ = source.classes
+        progress.debug("Scaling the columns")
+        fit = self._fit(self._task(source, count or 1, threads), count)
+        self.objective_, self.n_iter_, self.converged_ = fit.objective, fit.n_iter, fit.converged
+
+        progress.debug("Scoring the rows")
+        if not self._keeps_order() and self.n_clusters_ > n_classes + 1:
+            tally = partial(_sizes, self.n_clusters_, self._asking("labels"))
+            sizes = np.sum(source.blocks.gather(tally), axis=0)
+            by_size = n_classes + np.argsort(-sizes[n_classes:], kind="stable")
+            self._reorder(np.concatenate([np.arange(n_classes), by_size]))
+        for name, values in self._training_results(source).items():
+            setattr(self, BY_ROW[name], values)
+
+    def _training_results(self, source: Source) -> dict[str, Any]:
+        return source.collect(self._asking(*BY_ROW))

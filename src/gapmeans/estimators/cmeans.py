@@ -1,0 +1,260 @@
+"""`FuzzyCMeans`: every batch c-means method, as a combination of a few choices."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gapmeans.engine import fuzzifier, outliers
+from gapmeans.engine.blocks import Rows, with_indicators
+from gapmeans.engine.cmeans import Choices, Params
+from gapmeans.engine.cmeans_search import Search, evaluate
+from gapmeans.engine.iterate import Fit
+from gapmeans.engine.scores import Scores
+from gapmeans.engine.task import Task
+from gapmeans.errors import InputError
+from gapmeans.estimators import counting
+from gapmeans.estimators.base import BY_ROW
+from gapmeans.estimators.batch import BatchClusterer
+from gapmeans.estimators.scaling import Scaler
+from gapmeans.estimators.settings import check_choice, check_number
+from gapmeans.estimators.sources import Columns, LocalSource, Source
+
+_DISTANCES = ("euclidean", "weighted", "kernel", "weighted-kernel", "gustafson-kessel")
+
+
+def score_cmeans(
+    rows: Rows, scaler: Scaler, choices: Choices, params: Params, cutoffs: NDArray, fill: bool
+) -> Scores:
+    """Score scaled rows under a c-means model."""
+    rows = scaler.indicators(rows)
+    found, cover = evaluate(rows, choices, params, fill), (rows.x == rows.x).mean(axis=1)
+    u, d = found["u"], found["d"]
+    if params.noise is None:
+        strays = outliers.scores(d, u, cover, cutoffs)
+    else:
+        strays = found["stray"][:, 0]
+        # Far out, the real clusters' shares can all underflow.
+        u = np.where(u.any(axis=1, keepdims=True), u, d == d.min(axis=1, keepdims=True))
+        u /= u.sum(axis=1, keepdims=True)
+    cost = (
+        np.einsum("ki,ki->k", found["pull"], d) if choices.distance != "kernel" else d.min(axis=1)
+    )
+    x, codes = scaler.split(found["x"]) if fill else (None, None)
+    fitness = -cost if choices.fills else -cost * cover
+    return Scores(u, d, strays, fitness, found.get("typical"), x, codes)
+
+
+class FuzzyCMeans(BatchClusterer):
+    """Fuzzy c-means for tables with gaps.
+
+    Parameters
+    ----------
+    n_clusters : int or "auto"
+        "auto" takes the count with the best fuzzy silhouette, or 1 if there are no clear clusters.
+        With labels it is the number of classes.
+    m : float or "auto"
+        The fuzzifier, above 1. "auto" takes a value, at most 2, at which no centres merge.
+    distance : {"euclidean", "weighted", "kernel", "weighted-kernel", "gustafson-kessel"}
+    missing : {"partial", "optimal", "nearest", "drop"}
+        Partial distances, optimal completion, nearest prototype, or complete rows only.
+    membership : {"probabilistic", "possibilistic", "noise"}
+    supervision : {None, "clamp", "penalty"}
+        Whether labelled rows are held to their class or drawn towards it. None ignores `y`.
+    scale : {"standard", "minmax", "rows", None}
+    init : "seeded", "interpolate" or array
+        Gap-aware k-means++ with restarts; that with first fills interpolated over the row number;
+        or centres in original units, whose order the clusters keep.
+    beta : float
+        The exponent on the feature weights.
+    sigma : float or None
+        The kernel's width. None is 1 for "weighted-kernel" and √(total variance)/c for "kernel".
+    alpha : float
+        The weight of the "penalty".
+    safeguards : bool
+        False gives the bare published rules, and keeps wild cells and constant columns.
+    n_init, max_iter, tol, random_state, n_jobs
+        As in scikit-learn. A fit stops when no centre moves by `tol` standard deviations; 0 runs
+        `max_iter` sweeps. `n_jobs=None` uses all cores.
+
+    Attributes
+    ----------
+    labels_, memberships_, outlier_scores_, cluster_centers_, n_clusters_, n_iter_, converged_,
+    objective_, m_, notices_; and where they apply feature_weights_, typicalities_, classes_,
+    count_scores_ and runner_up_.
+    """
+
+    count_score_name = "fuzzy silhouette"
+
+    def __init__(
+        self,
+        n_clusters: int | str = "auto",
+        *,
+        m: float | str = "auto",
+        distance: str = "euclidean",
+        missing: str = "partial",
+        membership: str = "probabilistic",
+        supervision: str | None = None,
+        scale: str | None = "standard",
+        init: Any = "seeded",
+        beta: float = 2.0,
+        sigma: float | None = None,
+        alpha: float = 0.5,
+        safeguards: bool = True,
+        n_init: int = 10,
+        max_iter: int = 300,
+        tol: float = 1e-6,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.m = m
+        self.distance = distance
+        self.missing = missing
+        self.membership = membership
+        self.supervision = supervision
+        self.scale = scale
+        self.init = init
+        self.beta = beta
+        self.sigma = sigma
+        self.alpha = alpha
+        self.safeguards = safeguards
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def _check_own_settings(self) -> None:
+        check_number("m", self.m, 1, also=("auto",))
+        check_choice("distance", self.distance, _DISTANCES)
+        check_choice("missing", self.missing, ("partial", "optimal", "nearest", "drop"))
+        check_choice("membership", self.membership, ("probabilistic", "possibilistic", "noise"))
+        check_choice("safeguards", self.safeguards, (True, False))
+        check_number("beta", self.beta, 1)
+        check_number("sigma", self.sigma, 0, also=(None,))
+        check_number("alpha", self.alpha, 0, inclusive=True)
+        if named := isinstance(self.init, str):
+            check_choice("init", self.init, ("seeded", "interpolate"))
+        robust, penalty = self.membership != "probabilistic", self.supervision == "penalty"
+        fills = self.missing in ("optimal", "nearest")
+        clashes = {
+            ("membership", "distance"): robust and self.distance != "euclidean",
+            ("membership", "supervision"): robust and penalty,
+            ("supervision", "m"): penalty and self.m not in ("auto", 2),
+            ("distance", "missing"): self.distance == "gustafson-kessel"
+            and self.missing != "partial",
+            ("init", "missing"): named and self.init == "interpolate" and not fills,
+        }
+        for pair in (pair for pair, clash in clashes.items() if clash):
+            first, second = (f"{name}={getattr(self, name)!r}" for name in pair)
+            raise InputError(f"{first} has no meaning with {second}. Change one of them.")
+
+    def _settled(self, fills: bool) -> dict[str, Any]:
+        return {"m": self.m_, "init": "seeded" if self._keeps_order() else self.init}
+
+    def _guarded(self) -> bool:
+        return self.safeguards
+
+    def _keeps_order(self) -> bool:
+        return not isinstance(self.init, str)
+
+    def _count(self, n_classes: int) -> int | None:
+        if self.n_clusters == "auto" and self._keeps_order():
+            return max(len(self.init), n_classes)
+        return super()._count(n_classes)
+
+    def _start(self, count: int) -> NDArray | str:
+        if isinstance(self.init, str):
+            return self.init
+        schema, centres = self.schema_, np.asarray(self.init, np.float64)
+        if centres.shape != (count, len(schema.categories)):
+            wanted = (count, len(schema.categories))
+            raise InputError(f"init has shape {centres.shape}; clusters × columns is {wanted}.")
+        x = self.scaler_.transform_centres(centres[:, schema.numeric])
+        codes = centres[:, list(schema.categorical)][:, self.scaler_.sizes > 0]
+        known = (codes >= 0) & (codes < self.scaler_.sizes[self.scaler_.sizes > 0])
+        if not (np.isfinite(x).all() and known.all()):
+            raise InputError("init must hold finite numbers, and a category as its place in order.")
+        return self.scaler_.indicators(Rows.of(x)._replace(codes=codes.astype(np.int32))).x
+
+    def _search(self, task: Task, count: int) -> tuple[Search, Choices, bool]:
+        """The search for `count` clusters, its first choices, and whether m may be lowered."""
+        supervision = self.supervision if task.n_classes else None
+        lower_m = self.m == "auto" and supervision != "penalty"
+        m = 2.0 if self.m == "auto" else float(self.m)
+        if lower_m and self.scale == "rows":
+            m = fuzzifier.for_profiles(task.n_rows, len(task.variance))
+        elif lower_m:
+            m = fuzzifier.below_collapse(task.sample.x)
+        one_kernel = self.distance == "kernel"
+        sigma = self.sigma or (float(np.sqrt(task.variance.sum())) / count if one_kernel else 1.0)
+        kind = (self.distance, self.missing, self.membership, supervision)
+        choices = Choices(m, *kind, self.beta, sigma, self.alpha, self.safeguards)
+        search = Search(task, choices, count, self._start(count))
+        if one_kernel and self.safeguards and self.sigma is None:
+            choices = replace(choices, sigma=search.widened(sigma))
+        return search, choices, lower_m
+
+    def _trial(self, task: Task, count: int) -> NDArray:
+        search, choices, lower_m = self._search(task, count)
+        choices, centres = search.settle(choices, lower_m)
+        return evaluate(task.sample, Choices(choices.m), Params(centres))["u"]
+
+    def _fit(self, task: Task, count: int | None) -> Fit:
+        mixed, expand = task, partial(with_indicators, sizes=task.sizes)
+        task = task._replace(blocks=task.blocks.map(expand), sample=expand(task.sample))
+        if count is None:
+            verdict = counting.by_silhouette(mixed, task, self._trial)
+            count, self.count_scores_, self.runner_up_ = verdict
+        search, choices, lower_m = self._search(task, count)
+        fit, self.choices_, self._completed = search.fit(choices, lower_m)
+        self.params_: Params = fit.params
+        found = evaluate(task.sample, self.choices_, fit.params)
+        cover = (task.sample.x == task.sample.x).mean(axis=1)
+        self.cutoffs_ = outliers.cutoffs(found["d"], found["u"], cover)
+        if fit.converged and search.merged(self.choices_, fit.params):
+            mend = "m='auto'" if self.safeguards else "safeguards and m='auto'"
+            self._notice(f"Some centres have merged. Try fewer clusters, or {mend}.")
+        self._publish()
+        return fit
+
+    def _publish(self) -> None:
+        """Derive the public attributes from `params_`."""
+        scaler, weights = self.scaler_, self.params_.weights
+        self.m_ = self.choices_.m
+        self._set_centers(*scaler.split(self.params_.centres))
+        if weights is not None:
+            # A category column gets the weights of its indicators; a column left out gets none.
+            places = np.concatenate(
+                [
+                    np.array(self.schema_.numeric, np.intp)[scaler.used],
+                    np.repeat(np.array(list(self.schema_.categorical), np.intp), scaler.sizes),
+                ]
+            )
+            self.feature_weights_ = np.zeros(self.cluster_centers_.shape)
+            np.add.at(self.feature_weights_.T, places, weights.T)
+
+    def _reorder(self, order: NDArray) -> None:
+        self.params_ = Params(*(v[order] if np.ndim(v) else v for v in self.params_))
+        self.cutoffs_ = self.cutoffs_[order]
+        self._publish()
+
+    def _score(self, rows: Rows, fill: bool = False, intervals: bool = False) -> Scores:
+        return score_cmeans(rows, self.scaler_, self.choices_, self.params_, self.cutoffs_, fill)
+
+    def _training_results(self, source: Source) -> dict[str, Any]:
+        completed = vars(self).pop("_completed")
+        if completed is None or not isinstance(source, LocalSource):
+            return super()._training_results(source)
+
+        # As published, a row's last fills decide its cluster, and they remember the interpolation.
+        def assess(rows: Rows) -> Columns:
+            z = self.scaler_.split(completed[rows.start : rows.start + len(rows.x)])[0]
+            gaps = (rows.x != rows.x) & (rows.observed() > 0)[:, None]
+            x = np.where(gaps, self.scaler_.restore(z, rows.x), rows.x)
+            return self._only(tuple(BY_ROW), rows._replace(x=x))
+
+        return source.collect(assess)

@@ -1,0 +1,101 @@
+"""The table of named methods. Each is one of the three estimators with some choices made."""
+
+from typing import Any, NamedTuple
+
+from gapmeans.errors import InputError, nearest
+
+
+class Method(NamedTuple):
+    """A row of the table."""
+
+    estimator: str
+    settings: dict[str, Any]
+    summary: str
+    source: str
+    as_published: dict[str, Any] | None = None
+    """Further settings that `published=True` brings."""
+
+
+_BEZDEK, _HATHAWAY = "Bezdek 1981", "Hathaway and Bezdek 2001"
+_A, _B, _C = "paper A", "paper B", "paper C"
+
+
+def _cmeans(summary: str, source: str, **settings: Any) -> Method:
+    return Method("FuzzyCMeans", settings, summary, source)
+
+
+def _online(summary: str, **settings: Any) -> Method:
+    return Method("OnlineFuzzyCMeans", settings, summary, _C)
+
+
+METHODS = {
+    "mixture": Method(
+        "FuzzyMixture", {}, "Heavy-tailed clusters that learn their shape (default)", "gapmeans"
+    ),
+    "fcm": _cmeans("Fuzzy c-means; gaps by partial distances", _BEZDEK),
+    "wds-fcm": _cmeans("Fitted on the complete rows only", _HATHAWAY, missing="drop"),
+    "pds-fcm": _cmeans("Distances over the observed cells; the fastest", _HATHAWAY),
+    "ocs-fcm": _cmeans("Gaps filled by a blend of the centres", _HATHAWAY, missing="optimal"),
+    "nps-fcm": _cmeans("Gaps filled from the nearest centre", _HATHAWAY, missing="nearest"),
+    "ocs-wfcm": _cmeans("ocs-fcm with feature weights", _A, distance="weighted", missing="optimal"),
+    "nps-wfcm": _cmeans("nps-fcm with feature weights", _A, distance="weighted", missing="nearest"),
+    "ocs-wkfcm": _cmeans(
+        "ocs-wfcm with a kernel on each feature", _A, distance="weighted-kernel", missing="optimal"
+    ),
+    "nps-wkfcm": _cmeans(
+        "nps-wfcm with a kernel on each feature", _A, distance="weighted-kernel", missing="nearest"
+    ),
+    "ssfcm1": _cmeans("Labelled rows held to their class", _B, supervision="clamp"),
+    "ssfcm2": _cmeans("Labelled rows drawn towards their class", _B, supervision="penalty"),
+    "sskfcm": _cmeans("ssfcm1 with a kernel", _B, supervision="clamp", distance="kernel"),
+    "ssfcm-id": _cmeans(
+        "ssfcm1 with gaps filled as in ocs-fcm", _B, supervision="clamp", missing="optimal"
+    )._replace(as_published={"init": "interpolate"}),
+    "ocs-pcm": _cmeans(
+        "Possibilistic: a typicality beside each membership",
+        _C,
+        membership="possibilistic",
+        missing="optimal",
+    ),
+    "noise-fcm": _cmeans(
+        "A noise cluster takes the outliers", "Davé 1991", membership="noise", missing="optimal"
+    ),
+    "gustafson-kessel": _cmeans(
+        "An ellipsoid for each cluster", "Gustafson and Kessel 1979", distance="gustafson-kessel"
+    ),
+    "online-pds": _online("Streams: partial distances"),
+    "online-ocs": _online("Streams: gaps filled by an inner loop", missing="optimal"),
+    "online-pcm": _online("Streams: possibilistic", missing="optimal", membership="possibilistic"),
+}
+
+_PUBLISHED = {"m": 2.0, "scale": None, "safeguards": False}
+
+
+def estimator_class(name: str) -> Any:
+    """One of the three estimators by its name, imported only now."""
+    import gapmeans
+
+    return getattr(gapmeans, name)
+
+
+def method(name: str, *, published: bool = False, **settings: Any) -> Any:
+    """Set up a method by name; `settings` go to its estimator.
+
+    `published=True` means m=2, no scaling and no safeguards, unless given otherwise: the method
+    as its paper has it, errata mended.
+
+    >>> method("ocs-wkfcm", n_clusters=3)
+    FuzzyCMeans(distance='weighted-kernel', missing='optimal', n_clusters=3)
+    """
+    if name not in METHODS:
+        hint = nearest(str(name), METHODS)
+        raise InputError(f"There is no method {name!r}.{hint} `gapmeans methods` lists them.")
+    row = METHODS[name]
+    if published and name == "mixture":
+        raise InputError("The mixture has no published form. Choose a method from a paper.")
+    estimator = estimator_class(row.estimator)()
+    known = estimator.get_params()
+    for key in (key for key in settings if key not in known):
+        raise InputError(f"{name} has no setting {key!r}.{nearest(key, known)}")
+    paper = _PUBLISHED | (row.as_published or {}) if published else {}
+    return estimator.set_params(**(row.settings | paper | settings))

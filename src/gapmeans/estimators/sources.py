@@ -1,0 +1,72 @@
+"""A user's table as blocks of rows, and results back in the table's own form."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gapmeans.engine.blocks import Blocks, LocalBlocks, Rows
+from gapmeans.estimators.columns import Schema, encode_classes
+
+Columns = dict[str, NDArray]
+"""Named results with one entry a row."""
+
+
+class Source(Protocol):
+    """A table in this process or under Dask."""
+
+    schema: Schema
+    classes: NDArray
+    blocks: Blocks
+
+    def collect(self, function: Callable[[Rows], Columns]) -> dict[str, Any]:
+        """The results for all rows: arrays here, lazy arrays under Dask."""
+
+    def complete(self, function: Callable[[Rows], Columns]) -> Any:
+        """The table with its gaps taken from the results `x` and `codes`."""
+
+
+class LocalSource:
+    """An array or a data frame."""
+
+    def __init__(self, table: Any, y: Any, schema: Schema | None, owner: str, threads: int) -> None:
+        self.table, self.classes = table, np.empty(0)
+        self.schema, rows = (schema, schema.encode(table, owner)) if schema else Schema.learn(table)
+        if y is not None:
+            self.classes, codes = encode_classes(y, len(rows.x))
+            rows = rows._replace(y=codes)
+        self._rows = rows
+        self.blocks: Blocks = LocalBlocks.of(rows, threads).map(self.schema.check_finite).keep()
+
+    def collect(self, function: Callable[[Rows], Columns]) -> dict[str, Any]:
+        """See `Source`. Each block writes straight into the results, so none is held twice."""
+        out: Columns = {}
+        self.blocks.gather(partial(self._write, function, out))
+        return out
+
+    def _write(self, function: Callable[[Rows], Columns], out: Columns, rows: Rows) -> None:
+        for name, part in function(rows).items():
+            if name not in out:  # Of two threads that get here, the first one's array stands.
+                out.setdefault(name, np.empty((len(self._rows.x), *part.shape[1:]), part.dtype))
+            out[name][rows.start : rows.start + len(part)] = part
+
+    def complete(self, function: Callable[[Rows], Columns]) -> Any:
+        """See `Source`."""
+        filled = self.collect(function)
+        return self.schema.complete(self.table, filled["x"], filled["codes"])
+
+
+def is_lazy(table: Any) -> bool:
+    """Whether this is a Dask array or data frame."""
+    return hasattr(table, "__dask_graph__")
+
+
+def open_source(table: Any, y: Any, schema: Schema | None, owner: str, threads: int) -> Source:
+    """Encode a table: by `schema` if it is given, else by its own columns."""
+    if is_lazy(table):
+        from gapmeans.estimators.lazy import LazySource
+
+        return LazySource(table, y, schema, owner)
+    return LocalSource(table, y, schema, owner, threads)

@@ -1,0 +1,66 @@
+"""Fences round each column, beyond which a cell is wild: a typing slip or a fault, not a value.
+
+A plain cut at so many median deviations would also remove a small, far group, and the rare values
+of a column that is mostly one number. So distance only makes a row a suspect, and a suspect is
+cleared if it has company.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+_SUSPECT = 5.0
+"""In units of a column's usual deviation, which is about 1.15 standard deviations."""
+_GROUP_SHARE, _GROUP_ROWS = 0.03, 4
+_MOST_NEIGHBOURS = 1024
+
+
+def middles(x: NDArray) -> tuple[NDArray, NDArray]:
+    """Each column's median, and the upper quartile of its other cells' deviations from that."""
+    middle, usual = np.zeros(x.shape[1]), np.zeros(x.shape[1])
+    for j, column in enumerate(np.sort(x.T.astype(np.float64), axis=1)):
+        if count := int((column == column).sum()):
+            middle[j] = column[count // 2]
+            away = np.sort(np.abs(column[:count] - middle[j]))
+            if len(away := away[away > 0]):
+                usual[j] = away[(len(away) - 1) * 3 // 4]
+    return middle, usual
+
+
+def _has_company(z: NDArray, k: int, step: int) -> bool:
+    """Whether enough rows are much nearer to row k than it is to the middle of the table."""
+    far = np.abs(z[k]) > _SUSPECT
+    cells = z[:, far]
+    shared = cells == cells
+    apart = np.where(shared, (cells - cells[k]) ** 2, 0.0).sum(axis=1)
+    near = apart < (shared @ cells[k] ** 2) / 4
+    enough = max(_GROUP_SHARE * shared.any(axis=1).sum(), _GROUP_ROWS)
+    if near.sum() >= enough:
+        # Scattered rows can be near on one column by chance. A group is near on the others too.
+        others = z[near][::step]
+        both = (others == others) & (z[k] == z[k])
+        whole = np.nansum((others - z[k]) ** 2, axis=1) - 2 * both.sum(axis=1)
+        if (whole < both @ np.nan_to_num(z[k]) ** 2 / 4).mean() * near.sum() >= enough:
+            return True
+    # A group too small for that still counts if it is tight, far on several columns, and varied.
+    tight = (apart > 0) & (apart < _SUSPECT**2 * shared.sum(axis=1)) & near
+    return bool(
+        far.sum() > 1 and tight.sum() >= _GROUP_ROWS and tight.sum() >= 0.8 * near.sum() - 1
+    )
+
+
+def fences(x: NDArray, middle: NDArray, usual: NDArray) -> tuple[NDArray, NDArray]:
+    """The least and the greatest believable value of each column of a sample."""
+    with np.errstate(over="ignore"):
+        z = np.clip((x - middle) / np.where(usual > 0, usual, np.inf), -1e100, 1e100)
+    suspects = np.flatnonzero((np.abs(z) > _SUSPECT).any(axis=1))
+    step = len(x) // _MOST_NEIGHBOURS + 1
+    lone = [k for k in suspects if not _has_company(z, k, step)]
+    z[lone] = np.where(np.abs(z[lone]) > _SUSPECT, 0.0, z[lone])
+    # Long tails thin out, so the fence stands twice as far out as the last believed value.
+    low = 2 * np.minimum(np.fmin.reduce(z, axis=0, initial=0.0), -_SUSPECT * 0.8)
+    high = 2 * np.maximum(np.fmax.reduce(z, axis=0, initial=0.0), _SUSPECT * 0.8)
+    varies = usual > 0
+    return (
+        np.where(varies, middle + low * usual, -np.inf),
+        np.where(varies, middle + high * usual, np.inf),
+    )

@@ -1,0 +1,104 @@
+"""exp, log and powers of vectors, as inlined polynomials: the library's are scalar calls."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils
+
+from gapmeans.kernels.compiling import part
+from gapmeans.kernels.lanes import constant, lanewise
+
+_LN2 = math.log(2)
+_FUSE = ["contract"]
+# Adding this rounds to a whole number and leaves it, with the exponent's bias, in the low bits.
+_ROUNDER = 1.5 * 2.0**52 + 1023
+# (2^r − 1)/r for |r| ≤ ½, interpolated at Chebyshev's nodes: the relative error is under 1e-13.
+_NODES = np.cos(np.pi * (np.arange(10) + 0.5) / 10) / 2
+_EXP2 = np.polyfit(_NODES, np.expm1(_NODES * _LN2) / _NODES, 8)[::-1].tolist()
+# ln((1+s)/(1−s))/s in powers of s².
+_LOG = [2 / (2 * k + 1) for k in range(9)]
+
+
+def _fma(b: Any, left: Any, right: Any, addend: Any) -> Any:
+    return b.fadd(b.fmul(left, right, flags=_FUSE), addend, flags=_FUSE)
+
+
+def _polynomial(b: Any, x: Any, coefficients: Sequence[float]) -> Any:
+    """Horner's rule on the even and the odd terms side by side, which halves the wait."""
+    square = b.fmul(x, x)
+    halves = []
+    for terms in (coefficients[0::2], coefficients[1::2]):
+        value = constant(x, terms[-1])
+        for term in terms[-2::-1]:
+            value = _fma(b, value, square, constant(x, term))
+        halves.append(value)
+    return _fma(b, halves[1], x, halves[0])
+
+
+def _bits(b: Any, x: Any) -> Any:
+    return b.bitcast(x, ir.VectorType(ir.IntType(64), x.type.count))
+
+
+def _exp2_parts(b: Any, x: Any) -> tuple[Any, Any, Any]:
+    """Return s, t, q with 2^x = s + t·q. Below 2^−1022.5, s and t are exactly 0."""
+    floor = constant(x, -1023.0)
+    x = b.select(b.fcmp_ordered(">", x, floor), x, floor)
+    rounded = b.fadd(x, constant(x, _ROUNDER))
+    rest = b.fsub(x, b.fsub(rounded, constant(x, _ROUNDER)))
+    whole = _bits(b, rounded)
+    scale = b.bitcast(b.shl(whole, constant(whole, 52)), x.type)
+    return scale, b.fmul(scale, rest), _polynomial(b, rest, _EXP2)
+
+
+def _exp2(b: Any, x: Any) -> Any:
+    """2^x, for x below 1023."""
+    scale, step, series = _exp2_parts(b, x)
+    return _fma(b, step, series, scale)
+
+
+def _saturation(b: Any, x: Any) -> Any:
+    """1 − 2^x, accurate for x near 0."""
+    scale, step, series = _exp2_parts(b, x)
+    return _fma(b, b.fneg(step), series, b.fsub(constant(x, 1.0), scale))
+
+
+def _log(b: Any, x: Any) -> Any:
+    """The natural logarithm of a positive x; 0 gives about −709."""
+    bits = _bits(b, x)
+    # The offset makes the mantissa fall in [√½, √2), where the series is short.
+    root_half = 0x3FE6A09E667F3BCD
+    moved = b.add(bits, constant(bits, 0x3FF0000000000000 - root_half))
+    exponent = b.or_(b.lshr(moved, constant(bits, 52)), constant(bits, 0x4330000000000000))
+    whole = b.fsub(b.bitcast(exponent, x.type), constant(x, 2.0**52 + 1023))
+    mantissa = b.add(b.and_(moved, constant(bits, 2**52 - 1)), constant(bits, root_half))
+    f, one = b.bitcast(mantissa, x.type), constant(x, 1.0)
+    s = b.fdiv(b.fsub(f, one), b.fadd(f, one))
+    return _fma(b, s, _polynomial(b, b.fmul(s, s), _LOG), b.fmul(whole, constant(x, _LN2)))
+
+
+def _sqrt(b: Any, x: Any) -> Any:
+    name = f"llvm.sqrt.v{x.type.count}f64"
+    root = cgutils.get_or_insert_function(b.module, ir.FunctionType(x.type, [x.type]), name)
+    return b.call(root, [x])
+
+
+exp2, saturation, log, sqrt = (lanewise(emit) for emit in (_exp2, _saturation, _log, _sqrt))
+LOG2_E = 1 / _LN2
+
+
+@part
+def power(base: Any, exponent: float, whole: int) -> Any:
+    """base^exponent for base in [0, 1]. `whole` is the exponent if it is a whole number, else 0."""
+    if whole == 0:
+        return exp2(log(base) * (exponent * LOG2_E))
+    result = base
+    whole -= 1
+    while whole > 0:
+        if whole & 1:
+            result *= base
+        base *= base
+        whole >>= 1
+    return result

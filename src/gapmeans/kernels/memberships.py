@@ -1,0 +1,166 @@
+"""From a tile's distances (clusters × rows) to memberships `u` and row weights `pull`.
+
+`pull` is what a row counts for in a centre or a fill: u^m, unless a rule below says otherwise.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gapmeans.kernels.compiling import kernel, part
+from gapmeans.kernels.elementary import exp2, power, saturation
+from gapmeans.kernels.lanes import WIDE, load, minimum, spread, store, total, where
+
+
+class Sharing(NamedTuple):
+    """How distances become memberships."""
+
+    m: float
+    whole: int = 0
+    """1/(m−1) if that is a whole number, else 0."""
+    noise: float = np.inf
+    """The distance of every row from the noise cluster."""
+    possibilistic: bool = False
+    guarded: bool = False
+    """Possibilistic rows pull with (u·t)^m, which keeps the centres apart, and not with t^m."""
+    clamp: bool = False
+    alpha: float = 0.0
+    """Above 0: the weight of the penalty for leaving a label."""
+    decay: float = 0.0
+    """Below 0: one kernel a row, K = 2^(decay·d)."""
+
+
+@part
+def share(d: NDArray, rule: Sharing, u: NDArray, pull: NDArray, stray: NDArray) -> None:
+    """u_i ∝ (min d/d_i)^(1/(m−1)) and pull = u^m; `stray` gets the noise cluster's share.
+
+    Dividing by the least distance cannot overflow, and zeros split a row between them.
+    """
+    exponent, whole = 1.0 / (rule.m - 1.0), rule.whole
+    for r in range(0, d.shape[1], WIDE):
+        least = spread(rule.noise)
+        for i in range(len(d)):
+            least = minimum(load(d, (i, r)), least)
+        lost = spread(0.0)
+        if rule.noise < np.inf:
+            lost = power(least / rule.noise, exponent, whole)
+        mass = lost
+        for i in range(len(d)):
+            distance = load(d, (i, r))
+            ratio = where(distance <= least, 1.0, least / distance)
+            raised = ratio if whole == 1 else power(ratio, exponent, whole)
+            store(u, (i, r), raised)
+            store(pull, (i, r), raised * ratio)  # raised^m, as m/(m−1) = 1/(m−1) + 1
+            mass += raised
+        norm = 1.0 / mass
+        lift = norm * norm if whole == 1 else power(norm, rule.m, np.int64(0))
+        store(stray, r, lost * norm)
+        for i in range(len(d)):
+            store(u, (i, r), load(u, (i, r)) * norm)
+            store(pull, (i, r), load(pull, (i, r)) * lift)
+
+
+@part
+def typicality(
+    d: NDArray, reach: NDArray, rule: Sharing, cover: NDArray, t: NDArray, pull: NDArray
+) -> float:
+    """t = 1/(1 + (d/μ)^(1/(m−1))); pull = t^m, or (u·t)^m. Returns Σ μ(1−t)^m."""
+    penalty, general = spread(0.0), np.int64(0)
+    for i in range(len(d)):
+        for r in range(0, d.shape[1], WIDE):
+            ratio = load(d, (i, r)) / reach[i]
+            small = power(minimum(ratio, 1.0 / ratio), 1.0 / (rule.m - 1.0), rule.whole)
+            typical = where(ratio <= 1.0, 1.0, small) / (1.0 + small)
+            raised = power(typical, rule.m, general)
+            store(t, (i, r), typical)
+            store(pull, (i, r), raised * load(pull, (i, r)) if rule.guarded else raised)
+            penalty += power(1.0 - typical, rule.m, general) * load(cover, r) * reach[i]
+    return total(penalty)
+
+
+@part
+def supervise(labels: NDArray, rule: Sharing, u: NDArray, pull: NDArray, stray: NDArray) -> None:
+    """Hold labelled rows to their class f, or draw them towards it.
+
+    Clamp: u = f. Penalty (m = 2): u = (s + αf)/(1 + α) if labelled; pull = u² + α(u − f)².
+    """
+    for k in range(len(labels)):
+        label = labels[k]
+        if rule.clamp and label < 0:
+            continue
+        stray[k] = 0.0
+        for i in range(len(u)):
+            f = 1.0 if i == label else 0.0
+            if label >= 0:
+                u[i, k] = f if rule.clamp else (u[i, k] + rule.alpha * f) / (1.0 + rule.alpha)
+            pull[i, k] = u[i, k] * u[i, k] + rule.alpha * (u[i, k] - f) * (u[i, k] - f)
+
+
+@part
+def saturate(d: NDArray, decay: float, out: NDArray) -> None:
+    """out = 1 − K. Far from all centres that rounds to 1, so the nearest gets a slight edge."""
+    for r in range(0, d.shape[1], WIDE):
+        least = spread(np.inf)
+        for i in range(len(d)):
+            least = minimum(load(d, (i, r)), least)
+        for i in range(len(d)):
+            distance = load(d, (i, r))
+            edge = where(distance <= least, 1.0, 1.0 + 1e-13)
+            store(out, (i, r), saturation(distance * decay) * edge)
+
+
+@kernel
+def assign(
+    d: NDArray,
+    labels: NDArray,
+    cover: NDArray,
+    rule: Sharing,
+    reach: NDArray,
+    u: NDArray,
+    pull: NDArray,
+    spare: NDArray,
+    stray: NDArray,
+) -> float:
+    """Apply the whole rule to one tile, and return the tile's part of the objective.
+
+    `cover` is each row's weight in the objective; a row with 0 pulls on nothing. `labels` may be
+    empty. `spare` is left holding the typicalities, where the rule has them.
+    """
+    cost = d
+    if rule.decay < 0.0:
+        saturate(d, rule.decay, spare)
+        cost = spare
+    share(cost, rule, u, pull, stray)
+    penalty = typicality(d, reach, rule, cover, spare, pull) if rule.possibilistic else 0.0
+    if rule.clamp or rule.alpha > 0.0:
+        supervise(labels, rule, u, pull, stray)
+    objective = spread(0.0)
+    for r in range(0, d.shape[1], WIDE):
+        weight, row_cost = load(cover, r), spread(0.0)
+        if rule.noise < np.inf:
+            row_cost = power(load(stray, r), rule.m, np.int64(0)) * rule.noise
+        for i in range(len(d)):
+            drawn = where(weight > 0.0, load(pull, (i, r)), 0.0)
+            row_cost += drawn * load(cost, (i, r))
+            if rule.decay < 0.0:
+                drawn *= exp2(load(d, (i, r)) * rule.decay)
+            store(pull, (i, r), drawn)
+        objective += row_cost * weight
+    return total(objective) + penalty
+
+
+@part
+def choose_nearest(d: NDArray, labels: NDArray, chosen: NDArray) -> None:
+    """1 for each row's nearest centre (the first of equals), or for its label's; else 0."""
+    for r in range(0, d.shape[1], WIDE):
+        least, best = spread(np.inf), spread(0.0)
+        for i in range(len(d)):
+            distance = load(d, (i, r))
+            best = where(distance < least, i, best)
+            least = minimum(distance, least)
+        if len(labels) > 0:
+            label = load(labels, r)
+            best = where(label >= 0.0, label, best)
+        for i in range(len(d)):
+            store(chosen, (i, r), where(best == i, 1.0, 0.0))
