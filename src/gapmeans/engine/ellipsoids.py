@@ -176,11 +176,12 @@ def diagonals(scales: NDArray) -> NDArray:
 def floors(x: NDArray) -> NDArray:
     """The least variance that a cluster may have in each column of a sample, as a share of it.
 
-    Likelihood loves a spike on a value that many rows share, so the floor grows with the chance
-    that two of a column's cells tie.
+    Likelihood loves a spike on a value that many rows share, so the floor grows with the chance t
+    that two of a column's cells tie. A column of 1/t equally common values has steps of about 3.5·t
+    standard deviations, and rounding to those hides a variance of t²; the floor is twice that.
     """
     ties = np.zeros(x.shape[1])
     for j, column in enumerate(x.T):
         counts = np.unique(column[column == column], return_counts=True)[1].astype(np.float64)
         ties[j] = (counts * (counts - 1)).sum() / max(counts.sum() * (counts.sum() - 1), 1)
-    return 0.003 + ties + 0.1 * x.shape[1] / len(x)
+    return 0.001 + np.minimum(2 * ties**2, 1.0)

@@ -1,6 +1,5 @@
 """The robust mixture's parameters and its EM sweep."""
 
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -33,12 +32,9 @@ class Params(NamedTuple):
     """ν, the degrees of freedom."""
     stray: float
     """The share of the background, which takes the rows that fit no cluster."""
-    temper: float = 1.0
-    """The power on the category columns' probabilities."""
 
 
-@dataclass(frozen=True)
-class Structure:
+class Structure(NamedTuple):
     """How far the clusters' scale matrices may depart from a simple, common one."""
 
     name: str
@@ -46,10 +42,8 @@ class Structure:
     pooling: float = np.inf
     """κ: the common matrix counts for this many rows of each cluster."""
     spherical: bool = False
-    volumes: bool = False
-    """Each cluster has its own multiple of the common matrix."""
     loosening: float = 0.0
-    """Correlations shrink as if this many rows had none."""
+    """The common correlations shrink as if this many rows had none."""
 
 
 class Setting(NamedTuple):
@@ -61,7 +55,6 @@ class Setting(NamedTuple):
     sizes: NDArray
     trust: float = 0.0
     unlabelled_weight: float = 1.0
-    smoothing: float = 1.0
 
 
 def laws_of(params: Params, trust: float = 0.0, unlabelled_weight: float = 1.0) -> Laws:
@@ -69,8 +62,8 @@ def laws_of(params: Params, trust: float = 0.0, unlabelled_weight: float = 1.0) 
     precisions, log_det = ellipsoids.invert(params.scales)
     offsets = np.log(params.shares * (1 - params.stray)) - log_det / 2
     return ellipsoids.lay_out(params.centres, precisions, offsets, params.tail)._replace(
-        log_odds=ellipsoids.by_lane(params.temper * np.log(params.odds.T)),
-        stray_log_odds=params.temper * np.log(params.shares @ params.odds),
+        log_odds=ellipsoids.by_lane(np.log(params.odds.T)),
+        stray_log_odds=np.log(params.shares @ params.odds),
         stray_offset=float(np.log(params.stray)) if params.stray else ellipsoids.NEVER,
         stray_cell=-float(np.log(_BACKGROUND_WIDTH)),
         trust=float(trust),
@@ -90,17 +83,18 @@ def regularise(scatter: NDArray, mass: NDArray, shape: Structure, floor: NDArray
         pooled *= mass.sum() / (mass.sum() + shape.loosening)
         diagonals(pooled)[:] = variances
     target = np.repeat(pooled, c, axis=0)
-    if shape.volumes and p:
-        common = pooled.copy()
-        diagonals(common)[:] += floor
-        inverse = ellipsoids.invert(common)[0]
-        own = (scatter * inverse).reshape(c, -1).sum(axis=1)
-        typical = max((pooled * inverse).sum(), 1e-12)
-        target *= ((own / typical + 2) / (mass + 2))[column]
     if shape.pooling < np.inf:
         target = (scatter + shape.pooling * target) / (mass + shape.pooling)[column]
     diagonals(target)[:] += floor
     return target
+
+
+def normalised(tallies: NDArray, sizes: NDArray) -> NDArray:
+    """Make each category column's entries, along the last axis, sum to 1."""
+    if not len(sizes):
+        return tallies
+    totals = np.add.reduceat(tallies, np.cumsum(sizes) - sizes, axis=-1)
+    return tallies / np.repeat(totals, sizes, axis=-1)
 
 
 def update(params: Params, sums: Moments, shape: Structure, setting: Setting) -> Params:
@@ -110,10 +104,7 @@ def update(params: Params, sums: Moments, shape: Structure, setting: Setting) ->
         scatter = diagonals(scatter)
     elif scatter.ndim == 2:
         scatter = scatter[:, :, None] * np.eye(scatter.shape[1])
-    odds = sums.counts + setting.smoothing * setting.frequencies
-    if len(params.sizes):
-        totals = np.add.reduceat(odds, np.cumsum(params.sizes) - params.sizes, axis=1)
-        odds /= np.repeat(totals, params.sizes, axis=1)
+    odds = normalised(sums.counts + setting.frequencies, params.sizes)  # One row's worth of prior.
     stray = sums.scalars[1] / (sums.scalars[1] + sums.mass.sum())
     return params._replace(
         shares=(sums.mass + 0.5) / (sums.mass + 0.5).sum(),

@@ -1,30 +1,106 @@
-"""Provisional."""
+"""Finding a mixture without labels: unlike starts, then the structure that predicts best."""
 
+from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gapmeans.engine import ellipsoids, mixture, starts
-from gapmeans.engine.blocks import LocalBlocks, with_indicators
-from gapmeans.engine.mixture import Setting, Structure
+from gapmeans.engine.explorer import LIGHT_TAIL, STRUCTURES, Explorer, merged
+from gapmeans.engine.iterate import Fit, progress
+from gapmeans.engine.mixture import Params, Setting, Structure
+from gapmeans.engine.task import Task
 
 
-def search(task, count, trust, structure):
-    p = task.sample.x.shape[1]
-    block = ellipsoids.prepare(task.sizes, task.sample)
-    freq = np.bincount(block.levels[block.levels >= 0], minlength=task.sizes.sum()) + 0.5
-    if len(task.sizes):
-        freq /= np.repeat(np.add.reduceat(freq, np.cumsum(task.sizes) - task.sizes), task.sizes)
-    setting = Setting(ellipsoids.floors(task.sample.x), freq, task.sizes, trust)
-    wide = with_indicators(task.sample, task.sizes)
-    seeder = starts.Seeder(wide.x)
-    fixed = starts.class_centres(wide, task.n_classes)
-    shape = Structure("shared", diagonal=p > 160)
-    fits = []
-    for i in range(task.n_init):
-        labels = seeder.kmeans(seeder.seed(count, task.rng(i), fixed))[1]
-        params = mixture.from_weights(block, np.eye(count)[labels], shape, setting, 6.0)
-        fits.append(mixture.fit(LocalBlocks([block]), params, shape, setting, 40, 1e-3))
-    best = min(fits, key=lambda f: f.objective)
+class Choice(NamedTuple):
+    """A mixture fitted to the sample, and how to go on fitting it."""
+
+    params: Params
+    shape: Structure
+    setting: Setting
+
+
+def _kinds(whole: Explorer, count: int) -> list[Callable[[np.random.Generator], NDArray]]:
+    """Ways to partition the rows. Each finds clusters that the others miss."""
+    sketch = whole.sketch
+
+    def overfitted(rng: np.random.Generator) -> NDArray:
+        """Too many clusters, then merged: this keeps small clusters and leaves large ones whole."""
+        more = min(count + count // 2 + 1, count + 8, max(whole.n // 4, count))
+        fit = sketch.fit(whole.kmeans(whole.seeder, more, rng), sketch.shape("shared"))
+        return merged(sketch.partition(fit.params), count)
+
+    plain = partial(whole.kmeans, whole.seeder, count)
+    kinds = [plain, overfitted, partial(plain, trim=starts.TRIM)]
+    if whole.p > 1:
+        kinds[1:1] = [partial(whole.kmeans, whole.whitened(power), count) for power in (0.25, 0.5)]
+    return kinds
+
+
+def _rank(explorer: Explorer, fit: Fit) -> tuple[int, float]:
+    """Fits that leave a cluster without rows come last; the rest go by likelihood."""
+    used = np.unique(explorer.partition(fit.params).argmax(axis=1))
+    return -len(used), fit.objective
+
+
+def _distinct(explorer: Explorer, fits: list[Fit], most: int) -> list[NDArray]:
+    """The partitions of the best fits, less those that only repeat a better one."""
+    kept: list[NDArray] = []
+    for fit in sorted(fits, key=partial(_rank, explorer)):
+        u = explorer.partition(fit.params)
+        hard = np.eye(u.shape[1])[u.argmax(axis=1)]
+        alike = [(hard.T @ (v == v.max(axis=1, keepdims=True))).max(axis=0).sum() for v in kept]
+        if max(alike, default=0) < 0.97 * len(u) and len(kept) < most:
+            kept.append(u)
+    return kept
+
+
+def _partitions(task: Task, whole: Explorer, count: int, hint: NDArray | None) -> list[NDArray]:
+    """The k-means partition, then the best few from all starts."""
+    if count == 1:
+        return [np.ones((whole.n, 1))]
+    sketch, kinds = whole.sketch, _kinds(whole, count)
+    # A shared covariance first: freed at once, each cluster would mould itself to its start.
+    shared, free = sketch.shape("shared"), sketch.shape("full")
+    tries = task.n_init if count <= 30 else min(task.n_init, len(kinds))
+    seeds = whole.each(lambda i: kinds[i % len(kinds)](task.rng(5, i)), range(tries))
+    tied = sketch.each(partial(sketch.fit, shape=shared), seeds + ([] if hint is None else [hint]))
+    leads = _distinct(sketch, tied, max(task.n_init // 2, 1))
+    freed = sketch.each(partial(sketch.fit, shape=free, sweeps=40), [*leads, seeds[0]])
+    return [seeds[0], *_distinct(sketch, freed, 1 if whole is sketch else 2), leads[0]]
+
+
+def choose(task: Task, whole: Explorer, count: int, structure: str, hint: NDArray | None) -> Choice:
+    """The best mixture of each structure; of those, the best on held-out rows."""
+    progress.debug("Trying starts for %d clusters", count)
+    found = _partitions(task, whole, count, hint)
+    names = STRUCTURES[:2] if whole.wide else STRUCTURES if whole.p else ("diagonal",)
+
+    def best(name: str) -> tuple[tuple[int, float], Params, Structure]:
+        shape = whole.shape(name, count)
+        own = {"shared": found[-1:], "shrunk": found[1:2], "full": found[1:-1]}.get(name)
+        fit = min((whole.fit(u, shape) for u in own or found[:2]), key=partial(_rank, whole))
+        return (_rank(whole, fit)[0], -whole.held_out(fit.params, shape)), fit.params, shape
+
+    progress.debug("Choosing the clusters' structure")
+    tried = whole.each(best, names if structure == "auto" else (structure,))
+    (_, loss), params, shape = min(tried, key=lambda entry: entry[0])
+    # Then its regularisation: weaker correlations, for as long as that predicts better.
+    while not shape.diagonal and whole.p > 1 and shape.loosening < whole.n:
+        looser = shape._replace(loosening=shape.loosening * 5)
+        if (lower := -whole.held_out(params, looser)) >= loss:
+            break
+        shape, loss = looser, lower
+    lighter = params._replace(tail=LIGHT_TAIL)
+    if whole.p and -whole.held_out(lighter, shape) < loss:
+        params = lighter
+    return Choice(params, shape, whole.setting)
+
+
+def finish(task: Task, choice: Choice) -> Fit:
+    """Fit all rows, from the sample's mixture."""
     blocks = task.blocks.map(partial(ellipsoids.prepare, task.sizes)).keep()
-    return mixture.fit(blocks, best.params, shape, setting, task.max_iter, task.tol, True), shape
+    fit = mixture.fit(blocks, *choice, task.max_iter, task.tol, announce=True)
+    return fit._replace(objective=-float(mixture.expect(blocks, fit.params, choice.setting).scalars[0]))

@@ -204,10 +204,10 @@ class FuzzyCMeans(BatchClusterer):
         return evaluate(task.sample, Choices(choices.m), Params(centres))["u"]
 
     def _fit(self, task: Task, count: int | None) -> Fit:
-        mixed, expand = task, partial(with_indicators, sizes=task.sizes)
+        mixed, expand = task.sample, partial(with_indicators, sizes=task.sizes)
         task = task._replace(blocks=task.blocks.map(expand), sample=expand(task.sample))
         if count is None:
-            verdict = counting.by_silhouette(mixed, task, self._trial)
+            verdict = counting.by_silhouette(task._replace(sample=mixed), self._trial)
             count, self.count_scores_, self.runner_up_ = verdict
         search, choices, lower_m = self._search(task, count)
         fit, self.choices_, self._completed = search.fit(choices, lower_m)

@@ -1,12 +1,36 @@
-"""Provisional."""
+"""The number of clusters for c-means."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
 
 from gapmeans import metrics
+from gapmeans.engine import counts
+from gapmeans.engine.blocks import with_indicators
+from gapmeans.engine.explorer import Explorer
+from gapmeans.engine.task import Task
+
+_SILHOUETTE_ROWS = 1000
 
 
-def by_silhouette(mixed, task, trial):
-    scores = {
-        k: metrics.fuzzy_silhouette(task.sample.x, trial(task, k))
-        for k in range(2, min(6, len(task.sample.x)))
-    }
-    order = sorted(scores, key=scores.get, reverse=True)
-    return order[0], scores, order[1]
+def by_silhouette(task: Task, trial: Callable[[Task, int], NDArray]) -> counts.Verdict:
+    """The count with the best fuzzy silhouette; `trial` gives the sample's memberships."""
+    whole = Explorer.of(task, 2)
+    rows = with_indicators(whole.rows, task.sizes)
+    quick = task._replace(sample=rows, n_init=min(task.n_init, 3))
+    some = task.rng(8).permutation(whole.n)[:_SILHOUETTE_ROWS]
+    scores: dict[int, float] = {}
+    partitions: dict[int, NDArray] = {}
+
+    def try_counts(tried: range) -> None:
+        for count in tried:
+            partitions[count] = u = trial(quick, count)
+            score = metrics.fuzzy_silhouette(rows.x[some], u[some])
+            scores[count] = float(np.nan_to_num(score, nan=-1.0))
+
+    def best() -> int:
+        return max(scores, key=scores.__getitem__)
+
+    counts.tried_upwards(whole, try_counts, best)
+    return counts.conclude(scores, best(), counts.has_clusters(task, whole, partitions[best()]))

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from gapmeans.engine import mixture_scores, outliers
+from gapmeans.engine import counts, mixture_labels, mixture_scores, mixture_search, outliers
 from gapmeans.engine.blocks import Rows
+from gapmeans.engine.explorer import STRUCTURES, Explorer
 from gapmeans.engine.iterate import Fit
 from gapmeans.engine.mixture import Params
-from gapmeans.engine.mixture_search import search
 from gapmeans.engine.scores import Scores
 from gapmeans.engine.task import Task
 from gapmeans.estimators.batch import BatchClusterer, draw_seed
@@ -25,7 +25,7 @@ class FuzzyMixture(BatchClusterer):
     """Heavy-tailed clusters that learn their own shape, with gaps marginalised."""
 
     _takes_logs = True
-    count_score_name = "score"
+    count_score_name = "information gain"
 
     def __init__(
         self,
@@ -35,7 +35,7 @@ class FuzzyMixture(BatchClusterer):
         supervision: str | None = None,
         scale: str | None = "standard",
         tune_fills: bool = True,
-        n_init: int = 6,
+        n_init: int = 10,
         max_iter: int = 200,
         tol: float = 1e-4,
         random_state: Any = None,
@@ -53,17 +53,23 @@ class FuzzyMixture(BatchClusterer):
         self.n_jobs = n_jobs
 
     def _check_own_settings(self) -> None:
+        check_choice("structure", self.structure, ("auto", *STRUCTURES))
         check_choice("tune_fills", self.tune_fills, (True, False))
 
     def _settled(self, fills: bool) -> dict[str, Any]:
         return {"structure": self.structure_, "tune_fills": fills and self.tune_fills}
 
     def _fit(self, task: Task, count: int | None) -> Fit:
+        whole, hint = Explorer.of(task, count or 1, _TRUST[self.supervision]), None
         if count is None:
-            count, self.count_scores_, self.runner_up_ = 3, {1: 0.0, 2: 0.5, 3: 0.6, 4: 0.3}, 2
-        fit, shape = search(task, count, _TRUST[self.supervision], self.structure)
+            (count, self.count_scores_, self.runner_up_), hint = counts.by_information(task, whole)
+        if task.n_classes:
+            choice = mixture_labels.choose(task, whole, count, self.structure)
+        else:
+            choice = mixture_search.choose(task, whole, count, self.structure, hint)
+        fit = mixture_search.finish(task, choice)
         self.params_: Params = fit.params
-        self.structure_ = shape.name
+        self.structure_ = choice.shape.name
         self.fillers_: tuple[Params, ...] = ()
         u, report = mixture_scores.posterior(task.sample, fit.params)
         self.cutoffs_ = outliers.cutoffs(*self._remoteness(task.sample, u, report.q))

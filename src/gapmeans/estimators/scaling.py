@@ -166,7 +166,8 @@ def _log_origins(x: NDArray, middle: NDArray, usual: NDArray) -> NDArray:
     origins = np.full(x.shape[1], np.nan)
     for j in np.flatnonzero(usual > 0):
         values = (x[:, j][x[:, j] == x[:, j]] - middle[j]) / usual[j]
-        if len(np.unique(values)) > 10 and skew(values) > _SKEWED:
+        counts = np.unique(values, return_counts=True)[1]
+        if len(counts) > 10 and counts.max() < len(values) / 2 and skew(values) > _SKEWED:
             # Measured from the column's least value, so that units do not matter.
             tried = values.min() - max(-values.min(), 0.1) * np.array([0.1, 0.25, 0.5, 1, 2, 4])
             best = min(tried, key=lambda origin: abs(skew(np.log(values - origin))))
