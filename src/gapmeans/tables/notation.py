@@ -150,7 +150,7 @@ def decimal_evidence(text: pl.Series) -> tuple[Mark | None, int | None]:
 
     `2,5` and `1.234,5` prove a comma. `1,500` and `1.500` prove nothing.
     """
-    head = text.head(_SAMPLE).drop_nulls().to_list()
+    head = [cell for cell in text.head(_SAMPLE).to_list() if cell and not cell.isdecimal()][:10]
     point, comma = (np.array([bool(_MATCH[mark](cell)) for cell in head], bool) for mark in ".,")
     if (point == comma).all():
         cell = pl.col("cell")

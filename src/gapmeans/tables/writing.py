@@ -29,14 +29,17 @@ def fill_cells(table: Table, fills: pl.DataFrame) -> pl.DataFrame:
     for rule in table.rules:
         if rule.name in table.sources and rule.name in given and values[rule.name].has_nulls():
             fill, source = given[rule.name], table.sources[rule.name]
-            fill = fill.fill_nan(None) if fill.dtype.is_float() else fill
-            rows = (values[rule.name].is_null() & fill.is_not_null()).arg_true()
+            rows = np.flatnonzero(_gaps(values[rule.name]) & ~_gaps(fill))
             if len(rows):
                 cells[source] = _filled(cells[source], rows, fill.gather(rows), rule)
     return pl.DataFrame(cells)
 
 
-def _filled(column: pl.Series, rows: pl.Series, fill: pl.Series, rule: ColumnRule) -> pl.Series:
+def _gaps(column: pl.Series) -> np.ndarray:
+    return np.isnan(column.to_numpy()) if column.dtype.is_float() else column.is_null().to_numpy()
+
+
+def _filled(column: pl.Series, rows: np.ndarray, fill: pl.Series, rule: ColumnRule) -> pl.Series:
     """Set cells of a column, which keeps its type if that can hold the fills."""
     dtype = column.dtype
     if rule.kind == "number" and dtype.is_numeric():
