@@ -13,7 +13,12 @@ _HOMES = {
     "FuzzyCMeans": "estimators.cmeans",
     "FuzzyMixture": "estimators.mixture",
     "InputError": "errors",
+    "Model": "api.model",
     "Notice": "errors",
+    "OnlineFuzzyCMeans": "estimators.online",
+    "Result": "api.result",
+    "cluster": "api.job",
+    "load": "api.model",
     "method": "estimators.methods",
 }
 _MODULES = {"metrics": "metrics", "plot": "report.plot"}
@@ -23,7 +28,12 @@ __all__ = [
     "FuzzyCMeans",
     "FuzzyMixture",
     "InputError",
+    "Model",
     "Notice",
+    "OnlineFuzzyCMeans",
+    "Result",
+    "cluster",
+    "load",
     "method",
     "metrics",
     "plot",
@@ -31,11 +41,15 @@ __all__ = [
 
 if TYPE_CHECKING:
     from gapmeans import metrics
+    from gapmeans.api.job import cluster
+    from gapmeans.api.model import Model, load
+    from gapmeans.api.result import Result
     from gapmeans.errors import InputError, Notice
     from gapmeans.estimators.cmeans import FuzzyCMeans
     from gapmeans.estimators.imputer import ClusterImputer
     from gapmeans.estimators.methods import method
     from gapmeans.estimators.mixture import FuzzyMixture
+    from gapmeans.estimators.online import OnlineFuzzyCMeans
     from gapmeans.report import plot
 
 

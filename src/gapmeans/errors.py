@@ -1,7 +1,10 @@
 """The exception for input that the user can mend, and the warning for what was decided."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 class InputError(ValueError):
@@ -17,3 +20,8 @@ def nearest(name: str, known: Iterable[str]) -> str:
 
 class Notice(UserWarning):
     """Something that a fit decided on the user's behalf. It is also kept in `notices_`."""
+
+
+def printable(text: str) -> str:
+    """Return text that a terminal will show and not obey: control characters are spelt out."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)

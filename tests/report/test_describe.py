@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 from report.builder import build, complete
 
-from gapmeans.analysis import describe
+from gapmeans.analysis import describe, summary
 from gapmeans.analysis.findings import Totals
 from gapmeans.report.doubts import rows_to_check
 from gapmeans.report.projection import project
@@ -71,7 +71,7 @@ def test_a_column_that_was_never_observed_describes_nothing():
 def test_an_applied_model_is_described_against_its_training_table():
     f = build(n=2, applied=True, reference={f"x{j}": (100.0, 4.0) for j in range(4)})
     assert describe.describe_cluster(f, 0) == "Very high x0 (108.0 against 100.0 overall)."
-    assert "No row fell into cluster 2" in describe.verdict(f).text
+    assert "No row fell into cluster 2" in summary.verdict(f).text
 
 
 def test_row_profiles_are_told_by_peak_and_trough():
@@ -98,14 +98,14 @@ def test_row_profiles_are_told_by_peak_and_trough():
     ],
 )
 def test_the_verdict_is_honest(parts, headline, weak, words):
-    verdict = describe.verdict(build(**parts))
+    verdict = summary.verdict(build(**parts))
     assert (verdict.headline, verdict.weak) == (headline, weak)
     assert words in verdict.text
 
 
 def test_a_sample_speaks_for_the_whole_table():
     f = build(totals=Totals(12_000, [6000, 4000, 2000]), row_numbers=np.arange(120) * 100)
-    assert "12,000 rows" in describe.verdict(f).text
+    assert "12,000 rows" in summary.verdict(f).text
     (between,) = rows_to_check(f)
     assert between.count == 1200
     assert [row.number for row in between.rows[:2]] == [1, 1001]
@@ -113,16 +113,16 @@ def test_a_sample_speaks_for_the_whole_table():
 
 def test_clusters_that_follow_the_gaps_are_called_out():
     f = build(gaps=0.2)
-    assert not describe.gap_pattern(f).follows
-    assert describe.gap_pattern(build(gaps=0)) is None
+    assert not summary.gap_pattern(f).follows
+    assert summary.gap_pattern(build(gaps=0)) is None
     holed = f.filled["x3"].clone().scatter(np.flatnonzero(f.labels == 2), None)
-    verdict = describe.verdict(replace(f, values=f.values.with_columns(holed)))
+    verdict = summary.verdict(replace(f, values=f.values.with_columns(holed)))
     assert verdict.weak
     assert "Cluster 2 largely follows the pattern of gaps: x3 is missing in 100%" in verdict.text
 
 
 def test_random_gaps_in_a_wide_table_are_not_a_pattern():
-    assert not describe.gap_pattern(build(n=60, d=500, gaps=0.3)).follows
+    assert not summary.gap_pattern(build(n=60, d=500, gaps=0.3)).follows
 
 
 def test_rows_to_check_carry_their_evidence():

@@ -66,7 +66,7 @@ def sample_rows(findings: Findings, most: int) -> Rows:
     return np.unique(np.concatenate([rows, *extra]))
 
 
-def _numbers(frame: pl.DataFrame) -> Floats:
+def as_numbers(frame: pl.DataFrame) -> Floats:
     """The frame as an array, with NaN for gaps and for whole category columns."""
     out = np.full(frame.shape, np.nan, order="F")
     for j, column in enumerate(frame):
@@ -76,7 +76,7 @@ def _numbers(frame: pl.DataFrame) -> Floats:
     return out
 
 
-def _moments(x: Floats) -> tuple[Floats, Floats]:
+def moments(x: Floats) -> tuple[Floats, Floats]:
     """Each column's mean and standard deviation, without gaps and wild cells; NaN mean if empty."""
     if not len(x):
         return np.full(x.shape[1], np.nan), np.ones(x.shape[1])
@@ -118,13 +118,13 @@ def profile(findings: Findings) -> Profile:
         return _profiles[findings]
     rows = sample_rows(findings, min(10_000, max(400_000 // len(findings.columns), 500)))
     values, labels, c = findings.values[rows], findings.labels[rows], findings.n_clusters
-    mean, spread = _moments(_numbers(values))
+    mean, spread = moments(as_numbers(values))
     for j, name in enumerate(findings.columns):
         if findings.profiles:
             mean[j], spread[j] = 0, 1
         elif name in findings.reference:
             mean[j], spread[j] = findings.reference[name][0], findings.reference[name][1] or 1
-    scores = (_numbers(findings.centres) - mean) / spread
+    scores = (as_numbers(findings.centres) - mean) / spread
     share, overall = np.full((2, *scores.shape), np.nan)
     for j in np.flatnonzero(~findings.is_number).tolist():
         cells, typical = unnamed(values.to_series(j)), unnamed(findings.centres.to_series(j))
@@ -143,7 +143,7 @@ def profile(findings: Findings) -> Profile:
 
 def standardised(findings: Findings, frame: pl.DataFrame) -> Floats:
     """Rows of `values` or `filled` on the scale of the profile; NaN for gaps and categories."""
-    x = _numbers(frame)
+    x = as_numbers(frame)
     if findings.profiles:
         count = np.maximum((~np.isnan(x)).sum(axis=1, keepdims=True), 1)
         x -= np.nansum(x, axis=1, keepdims=True) / count
@@ -223,128 +223,3 @@ def describe_cluster(findings: Findings, cluster: int, most: int = 3) -> str:
 
 def describe_clusters(findings: Findings, most: int = 3) -> list[str]:
     return [describe_cluster(findings, i, most) for i in range(findings.n_clusters)]
-
-
-@dataclass(frozen=True)
-class GapPattern:
-    """Whether the clusters can be told from where the gaps are, without seeing any value."""
-
-    strength: float
-    """0 to 1: the adjusted R² of a cluster's rows on the gaps, for the worst cluster."""
-    follows: bool
-    text: str
-
-
-def gap_pattern(findings: Findings) -> GapPattern | None:
-    """None where there is nothing to ask: no gaps, or one cluster."""
-    rows = sample_rows(findings, min(5_000, max(400_000 // len(findings.columns), 500)))
-    columns = [findings.columns[j] for j in np.flatnonzero(findings.gap_shares)]
-    clusters = np.flatnonzero(np.bincount(findings.labels[rows], minlength=1) >= 5)
-    if not columns or len(clusters) < 2:
-        return None
-    values = findings.values[rows]
-    gaps = np.column_stack([unnamed(values[name]).is_null().to_numpy() for name in columns])
-    inside = findings.labels[rows, None] == clusters
-    x, y = gaps - gaps.mean(axis=0), inside - inside.mean(axis=0)
-    link = np.abs(x.T @ y) / np.outer(np.linalg.norm(x, axis=0) + 1e-12, np.linalg.norm(y, axis=0))
-    x = x[:, np.argsort(-link.max(axis=1), kind="stable")[: min(20, len(rows) // 10)]]
-    fit, _, rank, _ = np.linalg.lstsq(x.T @ x, x.T @ y, rcond=1e-10)
-    unexplained = ((y - x @ fit) ** 2).sum(axis=0) / (y**2).sum(axis=0)
-    explained = 1 - unexplained * (len(rows) - 1) / (len(rows) - 1 - rank)
-    worst = int(explained.argmax())
-    strength = float(np.clip(explained[worst], 0, 1))
-    if strength < 0.5:
-        text = "The clusters do not merely follow the pattern of gaps."
-        if strength >= 0.25:
-            text = "The clusters are partly related to the pattern of gaps, but not fixed by it."
-        return GapPattern(strength, False, text)
-    j, own = int(link[:, worst].argmax()), inside[:, worst]
-    text = (
-        f"Cluster {findings.names[clusters[worst]]} largely follows the pattern of gaps: "
-        f"{columns[j]} is missing in {percent(gaps[own, j].mean())} of its rows and in "
-        f"{percent(gaps[~own, j].mean())} of the others. It may reflect how the data were "
-        "collected rather than what was measured."
-    )
-    return GapPattern(strength, True, text)
-
-
-@dataclass(frozen=True)
-class Verdict:
-    headline: str
-    """A few words, such as "3 clear, stable clusters"."""
-    text: str
-    """One paragraph that also stands without the headline."""
-    weak: bool
-    """Whether the reader should be wary of the clusters."""
-
-
-def verdict(findings: Findings) -> Verdict:
-    """How many clusters there are, how clear and how stable."""
-    f, counts = findings, findings.status_counts
-    rows, clusters = counted(f.n_rows, "row"), counted(f.n_clusters, "cluster")
-    if not f.has_clusters and not f.applied:
-        text = (
-            f"No clear clusters were found in these {rows}: no split that was tried describes "
-            "them convincingly better than a single group. A count can still be forced, but its "
-            "boundaries would be a convenience, not a finding."
-        )
-        return Verdict("No clear clusters", text, True)
-
-    if f.applied:
-        said = [f"A saved model of {clusters} was applied to {rows}."]
-    elif f.given_labels:
-        said = [f"Guided by the labels in “{f.given_labels.column}”, {rows} form {clusters}."]
-    elif f.count_scores:
-        second = f.count_scores.runner_up
-        tail = f"; the runner-up was {second}" if second else ""
-        said = [f"Of the counts tried, these {rows} are best described by {clusters}{tail}."]
-    else:
-        said = [f"The {rows} were put into {clusters}, a count that was given, not tested."]
-    if f.n_clusters == 1:
-        return Verdict("One group", said[0], False)
-
-    clear = counts["clear"] / max(f.n_rows - counts["empty"], 1)
-    doubts = [
-        f"{counts[status]:,} {one if counts[status] == 1 else many}"
-        for status, one, many in (
-            ("between", "lies between two", "lie between two"),
-            ("sparse", "has too few cells to tell", "have too few cells to tell"),
-            ("outlier", "is an outlier", "are outliers"),
-            ("disputed", "seems mislabelled", "seem mislabelled"),
-            ("empty", "is empty", "are empty"),
-        )
-        if counts[status]
-    ]
-    tail = f"; {listed(doubts, 5)}" if doubts else ""
-    lead, share = "Only" if clear < 0.6 else "In all,", percent(counts["clear"] / f.n_rows)
-    said.append(f"{lead} {share} of rows belong clearly to one cluster{tail}.")
-    words = ["clear" if clear >= 0.85 else "fairly clear" if clear >= 0.6 else "unclear"]
-    weak = clear < 0.6
-
-    if f.stability is not None and np.isfinite(f.stability).any():
-        lowest = float(np.nanmin(f.stability))
-        shaky = [f.names[i] for i in np.flatnonzero(f.stability < STABLE)]
-        if shaky:
-            who = f"Clusters {listed(shaky)} change" if shaky[1:] else f"Cluster {shaky[0]} changes"
-            said.append(
-                f"{who} when the rows are resampled (stability as low as {lowest:.2f} out of 1), "
-                f"so treat {'them' if shaky[1:] else 'it'} as provisional."
-            )
-        else:
-            said.append(
-                "Every cluster comes back when the rows are resampled "
-                f"(stability at least {lowest:.2f} out of 1)."
-            )
-        all_shaky = len(shaky) == f.n_clusters
-        words.append("unstable" if all_shaky else "partly stable" if shaky else "stable")
-        weak = weak or all_shaky or lowest < DOUBTFUL
-    if unused := [f.names[i] for i in np.flatnonzero(f.sizes == 0)]:
-        said.append(f"No row fell into cluster{'s' * (len(unused) > 1)} {listed(unused)}.")
-    pattern = gap_pattern(f)
-    if pattern and pattern.follows:
-        said.append(pattern.text)
-        weak = True
-    headline = f"{f.n_clusters} {', '.join(words)} clusters"
-    if f.applied:
-        headline = f"{rows} matched to {f.n_clusters} saved clusters"
-    return Verdict(headline, " ".join(said), weak)

@@ -1,1 +1,1 @@
-"""Whole jobs: a table in, a result out."""
+"""The whole job: a table in; clusters, fills, a report and a model out."""

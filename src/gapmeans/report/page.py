@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import re
 from functools import cache
 from typing import Any
 
@@ -12,28 +11,13 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from gapmeans import __version__
-from gapmeans.analysis import describe
+from gapmeans.analysis import describe, summary
 from gapmeans.analysis.findings import Findings, unnamed
 from gapmeans.report.doubts import rows_to_check
 from gapmeans.report.palette import cluster_colour
 
 _MOST_CLUSTERS = 300
 _MOST_COLUMNS = 2000
-_INDICES = {
-    "partitioncoefficient": ("Partition coefficient", "1 is perfectly crisp"),
-    "modifiedpartitioncoefficient": ("Modified partition coefficient", "0 is vague, 1 is crisp"),
-    "classificationentropy": ("Classification entropy", "lower is crisper"),
-    "partitionindex": ("Partition index", "lower is better"),
-    "separationindex": ("Separation index", "lower is better"),
-    "xiebeni": ("Xie-Beni", "lower is better"),
-    "dunn": ("Dunn", "higher is better"),
-    "fuzzysilhouette": ("Fuzzy silhouette", "−1 to 1, higher is better"),
-}
-
-
-def _short(text: str, most: int = 80) -> str:
-    """Bound a user's text, so that no cell or name can swell the page."""
-    return text if len(text) <= most else f"{text[: most - 21]}…{text[-20:]}"
 
 
 @cache
@@ -46,7 +30,7 @@ def _templates() -> Environment:
         lstrip_blocks=True,
     )
     environment.filters.update(
-        short=_short,
+        short=summary.short,
         number=describe.number,
         percent=describe.percent,
         counted=describe.counted,
@@ -110,63 +94,20 @@ def _columns(f: Findings) -> list[dict[str, str]]:
     return columns
 
 
-def _fill_summary(f: Findings) -> str:
-    ratios = list(f.fill_ratios.values())
-    if not ratios:
-        return ""
-    better, ratio = sum(ratio < 1 for ratio in ratios), np.median(ratios)
-    return (
-        "To test the fills, known cells were hidden and filled again. The model beat the column’s "
-        f"mean or commonest category in {better:,} of {describe.counted(len(ratios), 'column')}; "
-        f"its error was typically {ratio:.2f} times theirs."
-    )
-
-
-def _label_summary(f: Findings) -> str:
-    given = f.given_labels
-    if given is None:
-        return ""
-    share = describe.percent(given.values.count() / len(given.values))
-    text = f"{share} of rows have a label in “{_short(given.column)}”."
-    if given.accuracy is None:
-        return text
-    text += f" When labels were hidden in turn, the model recovered {given.accuracy:.1%} of them"
-    if given.baseline_accuracy is None:
-        return text + "."
-    gain = given.accuracy - given.baseline_accuracy
-    # A gain smaller than its standard error is not worth claiming.
-    noise = math.sqrt(given.accuracy * (1 - given.accuracy) / max(given.values.count(), 1))
-    effect = "helped" if gain > 0 else "made it worse"
-    if abs(gain) <= max(noise, 0.005):
-        effect = "made no clear difference"
-    return (
-        f"{text}, against {given.baseline_accuracy:.1%} for a model of the labelled rows alone. "
-        f"The clustering {effect}."
-    )
-
-
-def _indices(f: Findings) -> list[tuple[str, str, float]]:
-    return [
-        (*_INDICES.get(re.sub("[^a-z]", "", name.lower()), (name.replace("_", " "), "")), value)
-        for name, value in f.indices.items()
-        if math.isfinite(value)
-    ]
-
-
 def render(findings: Findings) -> str:
     """The whole report. It has no scripts and loads nothing; write it as UTF-8."""
     template = _templates().get_template("page.html")
     page = template.render(
         f=findings,
         version=__version__,
-        verdict=describe.verdict(findings),
+        verdict=summary.verdict(findings),
         clusters=_clusters(findings, _MOST_CLUSTERS),
         figures=_figures(findings),
         reasons=rows_to_check(findings),
-        pattern=describe.gap_pattern(findings),
-        fill_summary=_fill_summary(findings),
-        label_summary=_label_summary(findings),
-        indices=_indices(findings),
+        pattern=summary.gap_pattern(findings),
+        fill_summary=summary.fill_summary(findings),
+        label_summary=summary.label_summary(findings),
+        indices=summary.indices(findings),
         columns=_columns(findings),
         left_out=list(findings.left_out.items())[:_MOST_COLUMNS],
     )
@@ -178,5 +119,5 @@ def fragment(findings: Findings) -> str:
     """The verdict and the clusters for a notebook's `_repr_html_`, with inline styles only."""
     template = _templates().get_template("fragment.html")
     return template.render(
-        f=findings, verdict=describe.verdict(findings), clusters=_clusters(findings, 12)
+        f=findings, verdict=summary.verdict(findings), clusters=_clusters(findings, 12)
     )

@@ -32,11 +32,13 @@ def read_table(
     use: Names = None,
     ignore: Names = None,
     labels: str | None = None,
+    profiles: bool = False,
 ) -> Table:
     """Read a path, a data frame or a 2-D array, and decide what each column is.
 
     `use` names the only columns to use, and keeps them even if they look like identifiers.
     `ignore` names columns to leave out. `labels` names the column of known classes.
+    With `profiles` each row is a curve: categories are left out, and a constant column is kept.
     """
     options = options or ReadOptions()
     grid = load_grid(source, options)
@@ -45,6 +47,8 @@ def read_table(
     ignored = set(find_columns(as_names(ignore), names, "--ignore"))
     categorical = set(find_columns(options.categorical, names, "--categorical"))
     label_names = find_columns(as_names(labels), names, "--labels")
+    if label_names[1:]:
+        raise InputError(f"--labels takes one column, not {listing(label_names)}.")
     if both := sorted(used & {*ignored, *label_names}):
         other = "--ignore" if both[0] in ignored else "--labels"
         raise InputError(f"Column {both[0]!r} is named by both --use and {other}. Choose one.")
@@ -85,7 +89,9 @@ def read_table(
             column = number_values(readings[name].numbers, rules[name])
         else:
             column = read_categories(as_cells(reader.columns[name]), rules[name])[0]
-        if column.count() and column.min() != column.max():
+        if profiles and name not in readings and name not in used:
+            left_out[name] = "holds categories, which are no part of a profile"
+        elif column.count() and (profiles or column.min() != column.max()):
             values.append(column)
         else:
             left_out[name] = "is constant" if column.count() else "has no values"

@@ -71,7 +71,13 @@ def match_columns(wanted: Sequence[str], columns: Sequence[str]) -> dict[str, st
 
 
 def find_columns(wanted: Sequence[str], columns: Sequence[str], option: str) -> list[str]:
-    """Return the columns that an option names, and refuse a name that matches none."""
+    """Return the columns that an option names, and refuse a name that matches none.
+
+    An entry that is not itself a column's name may be a comma-separated list.
+    """
+    whole = match_columns(wanted, columns)
+    parts = (part for name in wanted for part in ([name] if name in whole else name.split(",")))
+    wanted = list(dict.fromkeys(part.strip() for part in parts if part.strip()))
     matches = match_columns(wanted, columns)
     for name in wanted:
         if name not in matches:

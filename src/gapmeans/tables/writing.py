@@ -65,10 +65,11 @@ def numeric_cells(table: Table, fills: pl.DataFrame | None = None) -> pl.DataFra
             if rule.name in given:
                 numbers = numbers.zip_with(numbers.is_not_null(), given[rule.name].cast(pl.Float64))
             cells[table.sources[rule.name]] = numbers
-    # A column that was left out becomes numbers only if none of its cells changes: 007 stays.
-    for name in table.left_out:
-        if (text := cells[name]).dtype == pl.String:
-            numbers = text.cast(pl.Float64, strict=False)
+    # Any other column becomes numbers only if none of its cells changes: 007 stays.
+    for name in cells.keys() - table.sources.values():
+        if (text := cells[name]).dtype == pl.String and text.count():
+            kind = pl.Float64 if text.str.contains(".", literal=True).any() else pl.Int64
+            numbers = text.cast(kind, strict=False)
             exact = text.str.contains(r"^-?(?:0|[1-9]\d{0,14})(?:\.\d{1,15})?$")
             cells[name] = numbers if exact.all() else text
     return pl.DataFrame(cells)

@@ -1,0 +1,164 @@
+"""`cluster`: read a table, fit a model to it, and assess its rows."""
+
+import os
+import warnings
+from dataclasses import replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from gapmeans.analysis.assessment import assess, count_gaps, too_sparse
+from gapmeans.analysis.checks import Checks
+from gapmeans.analysis.describe import counted
+from gapmeans.analysis.states import state_class
+from gapmeans.api.capacity import check_capacity
+from gapmeans.api.folder import PathLike, check_folder
+from gapmeans.api.model import Model
+from gapmeans.api.options import READING, FitOptions, read_options
+from gapmeans.api.origin import Origin, path_of
+from gapmeans.api.result import Result
+from gapmeans.engine.iterate import progress
+from gapmeans.errors import InputError, Notice
+from gapmeans.estimators.columns import encode_classes
+from gapmeans.tables import Table, read_table
+from gapmeans.tables.table import read_labels
+
+
+def cluster(
+    source: Any,
+    k: int | str | None = None,
+    *,
+    method: str | None = None,
+    labels: Any = None,
+    use: Any = None,
+    ignore: Any = None,
+    seed: int = 0,
+    published: bool = False,
+    max_missing: float | None = None,
+    out: PathLike | None = None,
+    xlsx: bool = False,
+    **settings: Any,
+) -> Result:
+    """Cluster a table that may have gaps.
+
+    Parameters
+    ----------
+    source : path, data frame or 2-D array
+    k : int or "auto"
+        The number of clusters, also called `n_clusters`. By default it is found from the table,
+        or with labels is the number of classes.
+    method : str
+        A name from `gapmeans methods`. The default is "mixture", or "pds-fcm" if `m` or
+        `scale="rows"` is given.
+    labels : column name, or one label a row
+        Known classes of some rows. In an array, −1, None and NaN mean unlabelled.
+    use, ignore : list of column names, or comma-separated text
+        The only columns to cluster on, or columns to leave out.
+    seed : int
+    published : bool
+        Run the method as its paper has it: m=2, no scaling and no safeguards.
+    max_missing : float
+        Rows that lack more than this share of their cells are scored, but not learnt from.
+    out : path
+        Save the result in this folder, with the workbook if `xlsx`. It is checked before the fit.
+    **settings
+        The estimator's settings, such as `m`, `scale` and `n_init`; and the reading options `sep`,
+        `decimal`, `encoding`, `header_row`, `sheet`, `missing_values`, `categorical`, `skip_rows`.
+    """
+    reading = read_options(**{name: settings.pop(name) for name in READING if name in settings})
+    if k is not None and settings.setdefault("n_clusters", k) != k:
+        raise InputError("k and n_clusters are one option, and were given different values.")
+    unset = [name for name in ("n_clusters", "m") if settings.get(name, 0) is None]
+    settings = {name: value for name, value in settings.items() if name not in unset}
+    options = FitOptions(
+        method, labels, use, ignore, seed, published, max_missing, reading, settings
+    )
+    return run(source, options, out, xlsx)
+
+
+def run(
+    source: Any, options: FitOptions, out: PathLike | None = None, xlsx: bool = False
+) -> Result:
+    """Do the job of `cluster`."""
+    estimator = options.estimator()
+    check_folder(out, xlsx, [path_of(source)])
+    if out is not None:
+        state_class(estimator)
+    progress.debug("Reading the table")
+    table = read_for_fit(source, options)
+    count = estimator.n_clusters if isinstance(estimator.n_clusters, Integral) else 2
+    check_capacity(table, int(count), xlsx, indicators=options.method_name != "mixture")
+    learnt, notices = _fit(estimator, table, options.max_missing)
+
+    progress.debug("Filling the gaps")
+    found = assess(estimator, table.values, table.labels, options.max_missing)
+    model = Model.of(
+        estimator,
+        table.rules,
+        options.method_name,
+        table.values,
+        found.labels,
+        label_column=table.labels.name
+        if options.label_column and table.labels is not None
+        else None,
+        max_missing=options.max_missing,
+    )
+    origin = Origin(source, table)
+    result = Result(
+        replace(model, training_path=origin.path),
+        origin,
+        found,
+        table.notices + notices,
+        options.command(os.fspath(source) if origin.path else None),
+        Checks(estimator, table.values, table.labels, learnt, options.seed),
+    )
+    if out is not None:
+        result.save(out, xlsx)
+    return result
+
+
+def read_for_fit(source: Any, options: FitOptions) -> Table:
+    """Read a table's columns and labels as the options ask."""
+    table = read_table(
+        source,
+        options.reading,
+        use=options.use,
+        ignore=options.ignore,
+        labels=options.label_column,
+        profiles=options.profiles,
+    )
+    if options.labels is not None and options.label_column is None:
+        classes, codes = encode_classes(options.labels, table.values.height)
+        names = pl.Series("labels", [*map(str, classes), None], pl.String)
+        table = replace(table, labels=read_labels(names.gather(codes), ()))
+    return table
+
+
+def _fit(estimator: Any, table: Table, max_missing: float | None) -> tuple[np.ndarray, list[str]]:
+    """Fit the rows that are not set aside. Return the places of those with cells, and notices."""
+    values, labels, notices = table.values, table.labels, []
+    gaps = count_gaps(values)
+    aside = too_sparse(gaps, values.width, max_missing)
+    if aside.all():
+        raise InputError(
+            f"Every row lacks more than {max_missing:g} of its cells. Raise --max-missing."
+        )
+    if aside.any():
+        values, labels = values.filter(~aside), None if labels is None else labels.filter(~aside)
+        notices.append(
+            f"Set aside from the fit, for lacking more than {max_missing:.0%} of their cells: "
+            f"{counted(int(aside.sum()), 'row')}. They are still in the results."
+        )
+    if labels is not None and not labels.count():
+        raise InputError(f"No row has a label in {labels.name!r}. Add some, or leave out --labels.")
+    with warnings.catch_warnings(action="ignore", category=Notice):
+        estimator.fit(values, None if labels is None else labels.to_numpy())
+    notices += getattr(estimator, "notices_", [])
+    if not getattr(estimator, "converged_", True) and estimator.tol > 0:
+        notices.append(
+            f"The fit was still moving after {estimator.n_iter_} sweeps. "
+            "--set max_iter=N allows more."
+        )
+    return np.flatnonzero(~aside & (gaps < values.width)), notices

@@ -1,0 +1,194 @@
+"""A fitted model, with all that it takes to score another table."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import count, islice
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+from numpy.typing import NDArray
+
+from gapmeans.analysis import model_file, reference
+from gapmeans.analysis.assessment import assess
+from gapmeans.analysis.model_file import Layout
+from gapmeans.api.capacity import check_capacity
+from gapmeans.api.folder import PathLike, check_folder
+from gapmeans.api.options import READING, read_options, reading_arguments, shell_command
+from gapmeans.api.origin import Origin, path_of
+from gapmeans.api.outputs import filled_like
+from gapmeans.api.result import Result
+from gapmeans.errors import InputError, nearest
+from gapmeans.tables import ColumnRule, Table, read_like, write_file
+from gapmeans.tables.rules import read_categories
+from gapmeans.tables.text import fold, listing
+
+_SHOWN = 3
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """What `result.model` and `gapmeans.load` give.
+
+    The estimator's own attributes, such as `cluster_centers_` and `n_clusters_`, can be read
+    through it. Its methods take whatever `gapmeans.cluster` takes.
+    """
+
+    estimator: Any
+    layout: Layout
+    path: Path | None = None
+    """The file that it was loaded from."""
+    training_path: Path | None = None
+
+    @classmethod
+    def of(
+        cls,
+        estimator: Any,
+        rules: Sequence[ColumnRule],
+        method: str,
+        values: pl.DataFrame,
+        clusters: NDArray,
+        *,
+        label_column: str | None = None,
+        max_missing: float | None = None,
+    ) -> "Model":
+        """Wrap a fitted estimator. `values` and `clusters` are its training rows, or a sample."""
+        scaler, n_clusters = estimator.scaler_, estimator.n_clusters_
+        extremes = zip(scaler.least, scaler.most, strict=True)
+        ranges = dict(zip(estimator.schema_.numeric, extremes, strict=True))
+        layout = Layout(
+            method=method,
+            columns=tuple(rules),
+            label_column=label_column,
+            cluster_names=_cluster_names(list(getattr(estimator, "classes_", ())), n_clusters),
+            max_missing=None if max_missing is None else float(max_missing),
+            references=reference.remember(values, clusters, n_clusters, ranges),
+        )
+        return cls(estimator, layout)
+
+    @property
+    def inputs(self) -> list[Path]:
+        """The files that it came from, which no result may replace."""
+        return [path for path in (self.path, self.training_path) if path]
+
+    def apply(
+        self,
+        source: Any,
+        force: bool = False,
+        *,
+        out: PathLike | None = None,
+        xlsx: bool = False,
+        **reading: Any,
+    ) -> Result:
+        """Score another table. Its columns are matched by name, in any order and letter case.
+
+        A table that lacks most of the columns, or has one in other units, is refused unless
+        `force` is set. `out`, `xlsx` and the reading options are those of `gapmeans.cluster`.
+        """
+        for name in (name for name in reading if name not in READING):
+            raise InputError(f"apply has no option {name!r}.{nearest(name, READING)}")
+        options, layout = read_options(**reading), self.layout
+        check_folder(out, xlsx, [path_of(source)])
+        table = read_like(source, layout.columns, options, labels=layout.label_column)
+        notices = table.notices + self._check_columns(table, force)
+        check_capacity(table, self.estimator.n_clusters_, xlsx)
+        if table.labels is not None:
+            labels, said = self._known_labels(table.labels)
+            table, notices = replace(table, labels=labels), notices + said
+        found = assess(self.estimator, table.values, table.labels, layout.max_missing)
+        profiles = self.estimator.scaler_.profiles
+        doubts = reference.changed_units(table.values, found.labels, layout.references, profiles)
+        if doubts and not force:
+            more = f" So do {len(doubts) - _SHOWN} more." if doubts[_SHOWN:] else ""
+            raise InputError(
+                f"{' '.join(doubts[:_SHOWN])}{more} Convert the values, or give --force "
+                "(force=True) to score them as they are."
+            )
+        command = "model.apply(table" + (", force=True)" if force else ")")
+        if path_of(source):
+            flags = reading_arguments(options) | ({"force": True} if force else {})
+            saved = self.path.name if self.path else "model.json"
+            command = shell_command(["apply", saved, os.fspath(source)], flags)
+        result = Result(self, Origin(source, table), found, notices + doubts, command)
+        if out is not None:
+            result.save(out, xlsx)
+        return result
+
+    def _check_columns(self, table: Table, force: bool) -> list[str]:
+        absent, wanted = table.absent, len(self.layout.columns)
+        if len(absent) == wanted:
+            raise InputError(
+                f"The table has none of the model's columns ({listing(absent)}), so even --force "
+                f"has nothing to score. Its own are {listing(table.cells.columns)}. Rename them, "
+                "or set --sep or --header-row if the file was split wrongly."
+            )
+        if 2 * len(absent) <= wanted:
+            return []
+        said = f"The table lacks {len(absent)} of the model's {wanted} columns: {listing(absent)}."
+        if not force:
+            raise InputError(f"{said} Add them, or give --force (force=True) to read them as gaps.")
+        return [f"{said} Its clusters rest on the others."]
+
+    def _known_labels(self, labels: pl.Series) -> tuple[pl.Series | None, list[str]]:
+        """The labels in the model's spelling, without the classes that it lacks."""
+        rule = ColumnRule(name=labels.name, kind="category", categories=tuple(self.classes_))
+        known, unseen = read_categories(labels, rule)
+        said = f"Rows of classes that the model lacks count as unlabelled: {listing(unseen)}."
+        return known if known.count() else None, [said] if unseen else []
+
+    def _read(self, source: Any) -> Table:
+        table = read_like(source, self.layout.columns)
+        self._check_columns(table, force=False)
+        return table
+
+    def predict(self, source: Any) -> NDArray:
+        """Each row's cluster number; −1 for a row with nothing observed."""
+        return self.estimator.predict(self._read(source).values)
+
+    def predict_proba(self, source: Any) -> NDArray:
+        """Memberships, rows × clusters."""
+        return self.estimator.predict_proba(self._read(source).values)
+
+    def transform(self, source: Any) -> NDArray:
+        """Distances to the centres, in the model's own metric."""
+        return self.estimator.transform(self._read(source).values)
+
+    def impute(self, source: Any) -> Any:
+        """A copy of the table with every gap in the model's columns filled, empty rows included."""
+        origin = Origin(source, self._read(source))
+        filled = filled_like(origin, self.estimator.impute(origin.table.values))
+        return filled.to_numpy() if origin.is_array else filled
+
+    def to_json(self) -> str:
+        """The text of the model file."""
+        return model_file.to_json(self.layout, self.estimator)
+
+    def save(self, path: PathLike) -> Path:
+        """Write the model file."""
+        inputs = filter(None, [self.training_path])
+        return write_file(Path(path).expanduser(), self.to_json(), inputs=inputs)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or name == "estimator":
+            raise AttributeError(name)
+        return getattr(self.estimator, name)
+
+    def __repr__(self) -> str:
+        columns = listing([rule.name for rule in self.layout.columns])
+        return f"<Model: {self.layout.method}, {self.n_clusters_} clusters, columns {columns}>"
+
+
+def _cluster_names(classes: list[str], n_clusters: int) -> tuple[str, ...] | None:
+    """The classes, and then `new_1`, `new_2` and so on for clusters beyond them."""
+    taken = set(map(fold, classes))
+    spare = (name for number in count(1) if (name := f"new_{number}") not in taken)
+    return (*classes, *islice(spare, n_clusters - len(classes))) if classes else None
+
+
+def load(path: PathLike) -> Model:
+    """Read a model file, or the model.json in a folder of results."""
+    path = Path(path).expanduser()
+    path = path / "model.json" if path.is_dir() else path
+    layout, estimator = model_file.read_model(path)
+    return Model(estimator, layout, path.absolute())

@@ -1,0 +1,144 @@
+"""The options of a fit, and the estimator and the command that they stand for."""
+
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from gapmeans.errors import InputError, nearest
+from gapmeans.estimators.methods import METHODS, method
+from gapmeans.tables import ReadOptions
+from gapmeans.tables.options import as_names
+
+READING = tuple(option.name for option in fields(ReadOptions))
+
+
+def read_options(**given: Any) -> ReadOptions:
+    """Reading options, of which the lists may also come as comma-separated text."""
+    given = {name: value for name, value in given.items() if value is not None}
+    if isinstance(given.get("missing_values"), str):
+        given["missing_values"] = given["missing_values"].split(",")
+    skipped = given.get("skip_rows", ())
+    try:
+        rows = skipped.split(",") if isinstance(skipped, str) else as_names(skipped)
+        given["skip_rows"] = tuple(map(int, rows))
+    except ValueError:
+        raise InputError(f"--skip-rows takes row numbers, not {skipped!r}.") from None
+    return ReadOptions(**given)
+
+
+@dataclass(frozen=True, eq=False)
+class FitOptions:
+    """The arguments of `gapmeans.cluster`, which describes them."""
+
+    method: str | None = None
+    labels: Any = None
+    use: Any = None
+    ignore: Any = None
+    seed: int = 0
+    published: bool = False
+    max_missing: float | None = None
+    reading: ReadOptions = field(default_factory=ReadOptions)
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    """The estimator's own, such as `n_clusters`, `m` and `scale`."""
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.seed, Integral) and 0 <= self.seed < 2**32):
+            raise InputError(f"--seed takes a whole number from 0 to 2³² − 1, not {self.seed!r}.")
+        share = self.max_missing
+        if share is not None and not (isinstance(share, Real) and 0 <= share <= 1):
+            raise InputError(
+                f"--max-missing takes a share from 0 to 1, such as 0.5, not {share!r}."
+            )
+
+    @property
+    def profiles(self) -> bool:
+        """Whether each row is standardised on its own."""
+        return self.settings.get("scale") == "rows"
+
+    @property
+    def method_name(self) -> str:
+        """The method that was named, or else the one that the settings call for."""
+        if self.method is not None:
+            return str(self.method).strip().lower()
+        return "pds-fcm" if self.profiles or "m" in self.settings else "mixture"
+
+    @property
+    def label_column(self) -> str | None:
+        """The name of the column of labels, unless they are absent or given row by row."""
+        return str(self.labels) if isinstance(self.labels, str | Integral) else None
+
+    def estimator(self) -> Any:
+        """The unfitted estimator."""
+        name, settings = self.method_name, {"random_state": self.seed, **self.settings}
+        if settings.get("scale") == "none":
+            settings["scale"] = None
+        if self.labels is not None and name in METHODS and name.startswith("online"):
+            raise InputError(f"{name} takes no labels. Leave out --labels, or use a batch method.")
+        if "m" in settings and name == "mixture":
+            raise InputError("The mixture has no fuzzifier. Leave out --m, or use pds-fcm.")
+        estimator = method(name, published=self.published)
+        known = estimator.get_params()
+        if unknown := [key for key in settings if key not in known]:
+            hint = nearest(unknown[0], [*known, *READING, *(part.name for part in fields(self))])
+            raise InputError(f"{name} has no setting {unknown[0]!r}.{hint}")
+        estimator.set_params(**settings)
+        supervision = getattr(estimator, "supervision", None)
+        if supervision and self.labels is None:
+            raise InputError(
+                f"{name} with supervision={supervision!r} learns from labels. "
+                "Name their column with --labels."
+            )
+        if self.labels is not None and not supervision:
+            estimator.set_params(supervision="clamp")
+        return estimator
+
+    def command(self, path: str | None) -> str:
+        """What repeats the run: a shell command if there is one, and else a Python call."""
+        given = {
+            "k": self.settings.get("n_clusters"),
+            "method": self.method,
+            "labels": self.labels,
+            "use": as_names(self.use) or None,
+            "ignore": as_names(self.ignore) or None,
+            "seed": self.seed or None,
+            "published": self.published or None,
+            "max_missing": self.max_missing,
+        }
+        given = {name: value for name, value in given.items() if value is not None}
+        given |= reading_arguments(self.reading)
+        settings = {name: value for name, value in self.settings.items() if name != "n_clusters"}
+        settings = {k: v.tolist() if hasattr(v, "tolist") else v for k, v in settings.items()}
+        if path is None or (self.labels is not None and self.label_column is None):
+            call = [repr(path) if path else "table"]
+            for name, value in (given | settings).items():
+                by_row = name == "labels" and self.label_column is None
+                value = value.item() if isinstance(value, np.generic) else value
+                call.append("labels=labels" if by_row else f"{name}={value!r}")
+            return f"gapmeans.cluster({', '.join(call)})"
+        given |= {
+            name: str(settings.pop(name)).lower() for name in ("m", "scale") if name in settings
+        }
+        given["set"] = tuple(f"{name}={value}" for name, value in settings.items())
+        return shell_command(["fit", path], given)
+
+
+def reading_arguments(reading: ReadOptions) -> dict[str, Any]:
+    """The reading options that were set, as the command line takes them."""
+    given = {name: getattr(reading, name) for name in READING}
+    given = {name: value for name, value in given.items() if value != getattr(ReadOptions, name)}
+    lists = (name for name in ("missing_values", "skip_rows") if name in given)
+    return given | {name: ",".join(map(str, given[name])) for name in lists}
+
+
+def shell_command(words: list[str], options: Mapping[str, Any]) -> str:
+    """A gapmeans command line. A tuple repeats its option, and True is a bare flag."""
+    words = ["gapmeans", *words]
+    for name, values in options.items():
+        flag = "-k" if name == "k" else "--" + name.replace("_", "-")
+        for value in values if isinstance(values, tuple) else (values,):
+            words += [flag] if value is True else [flag, str(value)]
+    return shlex.join(words)

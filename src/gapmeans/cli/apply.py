@@ -1,0 +1,45 @@
+"""`gapmeans apply`."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+from gapmeans.cli import options as o
+from gapmeans.cli.console import show, working
+
+
+def apply(
+    model: Annotated[str, Argument(metavar="MODEL", help="The model.json of an earlier fit.")],
+    file: Annotated[str, Argument(metavar="FILE", help="A CSV, TSV, Excel or Parquet file.")],
+    out: o.Out = None,
+    force: Annotated[
+        bool, Option("--force", help="Go on even if units seem changed or most columns are absent.")
+    ] = False,
+    xlsx: o.Xlsx = False,
+    sep: o.Sep = None,
+    decimal: o.Decimal = None,
+    encoding: o.Encoding = None,
+    header_row: o.HeaderRow = None,
+    sheet: o.Sheet = None,
+    missing_values: o.MissingValues = None,
+    skip_rows: o.SkipRows = None,
+) -> None:
+    """Put the rows of another table into a saved model's clusters."""
+    with working():
+        from gapmeans.api.model import load
+
+        result = load(model).apply(
+            file,
+            force,
+            out=out,
+            xlsx=xlsx,
+            sep=sep,
+            decimal=decimal,
+            encoding=encoding,
+            header_row=header_row,
+            sheet=sheet,
+            missing_values=missing_values,
+            skip_rows=skip_rows,
+        )
+        summary = result.summary()
+    show(summary, result, out)

@@ -1,0 +1,116 @@
+"""The findings as plain text."""
+
+import math
+import textwrap
+from collections.abc import Sequence
+
+import numpy as np
+from rich.cells import cell_len
+
+from gapmeans.analysis import describe, summary
+from gapmeans.analysis.findings import Findings
+from gapmeans.errors import printable
+
+_WIDTH = 100
+_MOST_CLUSTERS, _MOST_COLUMNS = 30, 12
+
+
+def _paragraph(text: str, indent: str = "") -> list[str]:
+    return textwrap.wrap(
+        printable(summary.short(text, 2000)),
+        _WIDTH,
+        initial_indent=indent,
+        subsequent_indent=indent,
+        break_on_hyphens=False,
+    )
+
+
+def _aligned(rows: Sequence[Sequence[str]], total: int | None = None) -> list[str]:
+    """Indented columns, and a last line if `total` says that rows were left off."""
+    cells = [[printable(summary.short(cell, 60)) for cell in row] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    lines = [
+        "".join(
+            f"  {cell}{' ' * (w - cell_len(cell))}" for cell, w in zip(row, widths, strict=True)
+        )
+        for row in cells
+    ]
+    more = [f"  and {total - len(rows):,} more"] if total and total > len(rows) else []
+    return [line.rstrip() for line in lines] + more
+
+
+def _heading(f: Findings) -> list[str]:
+    facts = [
+        describe.counted(f.n_rows, "row"),
+        describe.counted(len(f.columns), "column"),
+        f"{describe.percent(f.gap_shares.mean())} of cells missing",
+        f"method {f.method}",
+    ]
+    return [printable(f"{f.source}: {summary.verdict(f).headline}"), printable(", ".join(facts))]
+
+
+def _clusters(f: Findings, most: int) -> list[str]:
+    lines = []
+    for i in sorted(np.argsort(-f.sizes, kind="stable")[:most].tolist()):
+        name = f"Cluster {i}" if f.class_names is None else summary.short(f.names[i])
+        size = describe.counted(int(f.sizes[i]), "row")
+        line = f"{name}: {size} ({describe.percent(f.sizes[i] / f.n_rows)})"
+        if f.stability is not None and math.isfinite(f.stability[i]):
+            line += f", {describe.stability_word(f.stability[i])} ({f.stability[i]:.2f})"
+        lines += [printable(line), *_paragraph(describe.describe_cluster(f, i), "  ")]
+    return lines + ([f"These are the {most} largest."] if f.n_clusters > most else [])
+
+
+def _statuses(f: Findings) -> list[str]:
+    return ["Rows: " + ", ".join(f"{n:,} {word}" for word, n in f.status_counts.items() if n)]
+
+
+def _fills(f: Findings) -> list[str]:
+    gappy = [j for j in np.argsort(-f.gap_shares, kind="stable").tolist() if f.gap_shares[j]]
+    if not gappy:
+        return []
+    rows = [("Column", "Missing", "Fill error", "Mean or mode")]
+    for j in gappy[:_MOST_COLUMNS]:
+        error = f.fill_errors.get(f.columns[j])
+        show = describe.number if f.is_number[j] else describe.percent
+        errors = (show(error.model), show(error.baseline)) if error else ("–", "–")
+        rows.append((f.columns[j], describe.percent(f.gap_shares[j]), *errors))
+    table = _aligned([row if f.fill_errors else row[:2] for row in rows], len(gappy) + 1)
+    return ["Gaps", *table, *_paragraph(summary.fill_summary(f), "  ")]
+
+
+def _indices(f: Findings) -> list[str]:
+    rows = [(name, describe.number(value), hint) for name, hint, value in summary.indices(f)]
+    return ["Validity indices", *_aligned(rows)] if rows else []
+
+
+def _columns(f: Findings) -> list[str]:
+    names = [summary.short(name) for name in f.columns]
+    lines = _paragraph(f"Columns used: {describe.listed(names, _MOST_COLUMNS)}")
+    if f.left_out:
+        shown = list(f.left_out.items())[: 2 * _MOST_COLUMNS]
+        lines += ["Columns left out", *_aligned(shown, len(f.left_out))]
+    return lines
+
+
+def _joined(*sections: list[str]) -> str:
+    return "\n\n".join("\n".join(lines) for lines in sections if lines)
+
+
+def render(f: Findings) -> str:
+    """The summary of a run. It holds no control characters but its own line ends."""
+    return _joined(
+        _heading(f),
+        _paragraph(summary.verdict(f).text),
+        _clusters(f, _MOST_CLUSTERS),
+        _statuses(f),
+        _paragraph(summary.label_summary(f)),
+        _fills(f),
+        _indices(f),
+        _columns(f),
+    )
+
+
+def brief(f: Findings) -> str:
+    """The verdict and the clusters alone."""
+    return _joined(_heading(f), _clusters(f, _MOST_COLUMNS), _statuses(f))

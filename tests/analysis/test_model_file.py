@@ -1,0 +1,99 @@
+"""Model files: old ones load, and damaged or newer ones are refused."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from fixtures.tables import PENGUINS
+
+import gapmeans as gm
+from gapmeans.analysis import model_file
+from gapmeans.tables import read_like
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+MODELS = sorted(FIXTURES.glob("*.model.json"))
+MIXTURE = FIXTURES / "v1-mixture.model.json"
+
+
+def load_changed(tmp_path, change, original=MIXTURE):
+    document = json.loads(original.read_text())
+    change(document)
+    (tmp_path / "model.json").write_text(json.dumps(document))
+    return gm.load(tmp_path)
+
+
+@pytest.mark.parametrize("path", MODELS, ids=lambda path: path.name)
+def test_files_of_every_version_give_their_memberships(path):
+    expected = json.loads(Path(str(path).replace(".model.", ".memberships.")).read_text())
+    assert gm.load(path).predict_proba(PENGUINS)[::20] == pytest.approx(np.array(expected))
+
+
+def test_a_file_is_strict_json_and_does_not_grow_with_the_rows():
+    x = np.random.default_rng(0).normal(size=(3000, 3))
+    small, large = (gm.cluster(rows, 2, m=2, n_init=1).model.to_json() for rows in (x[:50], x))
+    assert json.loads(large, parse_constant=pytest.fail)["format_version"] == 1
+    assert len(large) < 1.1 * len(small)
+
+
+def test_a_newer_file_is_refused(tmp_path):
+    with pytest.raises(gm.InputError, match=r"format_version 99.*newer.*Upgrade"):
+        load_changed(tmp_path, lambda document: document.update(format_version=99))
+
+
+def test_an_older_file_passes_through_the_migrations(monkeypatch):
+    monkeypatch.setattr(model_file, "FORMAT_VERSION", 2)
+    monkeypatch.setitem(model_file.MIGRATIONS, 1, lambda old: old | {"method": "renamed"})
+    assert gm.load(MIXTURE).layout.method == "renamed"
+
+
+@pytest.mark.parametrize("content", [b"", b"[]", b"\x80\x04K\x01.", b"[" * 100_000, b'{"a": 1}'])
+def test_other_files_are_refused(content, tmp_path):
+    (tmp_path / "model.json").write_bytes(content)
+    with pytest.raises(gm.InputError, match="not a gapmeans model"):
+        gm.load(tmp_path / "model.json")
+
+
+@pytest.mark.parametrize(
+    ("field", "value", "problem"),
+    [
+        ("centres", "nan", "centres must be finite"),
+        ("centres", float("nan"), "damaged"),
+        ("centres", "1.5", "centres"),
+        ("scales", -1.0, "positive"),
+        ("shares", 0.99, "sum to 1"),
+        ("sizes", 40, "does not match"),
+    ],
+)
+def test_a_wrong_number_is_refused(field, value, problem, tmp_path):
+    def change(document):
+        document["estimator"]["params"][field]["data"][0] = value
+
+    with pytest.raises(gm.InputError, match=problem):
+        load_changed(tmp_path, change)
+
+
+def places(node, path=()):
+    """Every field, and the first entry of every list."""
+    keys = node if isinstance(node, dict) else [0] if isinstance(node, list) and node else []
+    for key in keys:
+        yield (*path, key)
+        yield from places(node[key], (*path, key))
+
+
+@pytest.mark.parametrize("original", MODELS, ids=lambda path: path.name)
+def test_any_part_removed_is_refused_or_harmless(original, tmp_path):
+    values = read_like(PENGUINS, gm.load(original).layout.columns).values[:30]
+    expected = gm.load(original).estimator.predict_proba(values)
+    for *parents, last in places(json.loads(original.read_text())):
+
+        def remove(node, parents=parents, last=last):
+            for key in parents:
+                node = node[key]
+            del node[last]
+
+        try:
+            model = load_changed(tmp_path, remove, original)
+        except gm.InputError:
+            continue
+        assert np.array_equal(model.estimator.predict_proba(values), expected), (parents, last)
