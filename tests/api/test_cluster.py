@@ -11,6 +11,7 @@ from fixtures.tables import MEASURES, NAMES, PENGUINS, flowers, memberships, som
 from samples import IRIS, SPECIES, hide, some_labels
 
 import gapmeans as gm
+from gapmeans.report.page import render
 from gapmeans.tables import limits
 
 
@@ -82,6 +83,7 @@ def test_labels_name_the_clusters_and_a_wrong_one_is_disputed():
         ("status", "disputed"),
     }
     assert (result.rows["cluster"].to_numpy() == NAMES).mean() > 0.9
+    assert "labelled virginica, but looks like setosa" in render(result.findings)
     given = result.findings.given_labels
     assert 0.8 < given.accuracy < 1 and 0.8 < given.baseline_accuracy < 1
 

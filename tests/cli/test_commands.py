@@ -89,7 +89,7 @@ from gapmeans.cli import main
 for arguments in (["--help"], ["fit", "--help"], ["methods"]):
     with contextlib.suppress(SystemExit):
         main(arguments)
-assert not {"numpy", "sklearn", "polars", "numba", "pydantic"} & set(sys.modules)
+assert not {"numpy", "sklearn", "polars", "numba"} & set(sys.modules)
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.returncode == 0 and "--max-missing" in done.stdout

@@ -22,6 +22,8 @@ class Assessment:
     labels: NDArray
     runners_up: NDArray
     """Like `labels`, −1 for none."""
+    unguided_labels: NDArray
+    """The clusters by the values alone, whatever labels the rows were given."""
     memberships: NDArray
     status: pl.Series
     n_missing: NDArray
@@ -30,6 +32,12 @@ class Assessment:
     low: pl.DataFrame | None = None
     high: pl.DataFrame | None = None
     """The ends of the 90% intervals, for the number columns, if the model gives them."""
+
+
+def encodable(values: pl.DataFrame) -> pl.DataFrame:
+    """The values for an estimator, which takes an empty category column only as Categorical."""
+    blank = [c.cast(pl.Categorical) for c in values if c.dtype == pl.String and not c.count()]
+    return values.with_columns(blank)
 
 
 def count_gaps(values: pl.DataFrame) -> NDArray:
@@ -80,7 +88,7 @@ def assess(
     max_missing: float | None = None,
 ) -> Assessment:
     """Score rows. A labelled row is held to its class, or drawn towards it, as in the fit."""
-    found = estimator.assess(values, fill=True)
+    found = estimator.assess(encodable(values), fill=True)
     unguided, disputed = found["memberships"], np.zeros(values.height, bool)
     if labels is not None:
         given = class_codes(estimator, labels)
@@ -95,7 +103,7 @@ def _guide(estimator: Any, values: pl.DataFrame, given: NDArray, found: dict[str
     if len(rows := np.flatnonzero(given >= 0)):
         ask = estimator._asking(*(set(BY_ROW) - {"outlier_scores"}), "x", "codes", "low", "high")
         y = given[rows]
-        guided = estimator._open(values[rows]).collect(
+        guided = estimator._open(encodable(values[rows])).collect(
             lambda block: ask(block._replace(y=y[block.start : block.start + len(block.x)]))
         )
         for name, part in guided.items():
@@ -115,6 +123,7 @@ def from_scores(
     `unguided` holds the memberships that ignore labels; they name a labelled row's runner-up.
     """
     labels, memberships, width = found["labels"], found["memberships"], estimator.n_features_in_
+    unguided = memberships if unguided is None else unguided
     empty = (labels < 0)[:, None]
     unknown = empty | np.isnan(estimator.scaler_.typical)
     low, high = (
@@ -123,7 +132,8 @@ def from_scores(
     )
     return Assessment(
         labels=labels,
-        runners_up=status.runners_up(memberships if unguided is None else unguided, labels),
+        runners_up=status.runners_up(unguided, labels),
+        unguided_labels=np.where(labels < 0, -1, unguided.argmax(axis=1)),
         memberships=memberships,
         status=status.row_status(
             memberships,

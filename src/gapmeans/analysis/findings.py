@@ -58,6 +58,8 @@ class GivenLabels:
     """Cross-validated accuracy on the labelled rows, 0 to 1."""
     baseline_accuracy: float | None = None
     """The same for a model fitted to the labelled rows alone."""
+    unguided: NDArray[np.integer] | None = None
+    """Each row's cluster when the model is not shown its label. Read it from `Findings`."""
 
 
 @dataclass(frozen=True)
@@ -181,6 +183,12 @@ class Findings:
         """Each cluster's class name, or its number as text."""
         names = range(self.n_clusters) if self.class_names is None else self.class_names
         return [str(name) for name in names]
+
+    @property
+    def unguided_labels(self) -> NDArray[np.integer]:
+        """`labels` as they would be if no row were held to its given label."""
+        given = self.given_labels
+        return self.labels if given is None or given.unguided is None else given.unguided
 
     @cached_property
     def sizes(self) -> NDArray[np.int64]:

@@ -176,7 +176,8 @@ def label_summary(f: Findings) -> str:
         return text + "."
     gain = given.accuracy - given.baseline_accuracy
     # A gain smaller than its standard error is not worth claiming.
-    noise = math.sqrt(given.accuracy * (1 - given.accuracy) / max(given.values.count(), 1))
+    variance = sum(p * (1 - p) for p in (given.accuracy, given.baseline_accuracy))
+    noise = math.sqrt(variance / max(given.values.count(), 1))
     effect = "helped" if gain > 0 else "made it worse"
     if abs(gain) <= max(noise, 0.005):
         effect = "made no clear difference"

@@ -91,7 +91,7 @@ class Result:
         if self._checks and (scores := getattr(fitted, "count_scores_", None)):
             counts = CountScores(fitted.count_score_name, scores, fitted.runner_up_)
         if table.labels is not None:
-            given = GivenLabels(table.labels.name, table.labels)
+            given = GivenLabels(table.labels.name, table.labels, unguided=found.unguided_labels)
         if hasattr(fitted, "feature_weights_"):
             weights = dict(zip(table.values.columns, fitted.feature_weights_.mean(0), strict=True))
         one_by_choice = fitted.n_clusters == "auto" and fitted.n_clusters_ == 1 and given is None
@@ -127,13 +127,15 @@ class Result:
         outline, checks = self._outline, self._checks
         if checks is None:
             return outline
-        given = outline.given_labels
+        if given := outline.given_labels:
+            helped, alone = checks.label_accuracy
+            given = replace(given, accuracy=helped, baseline_accuracy=alone)
         return replace(
             outline,
             stability=checks.stability,
             fill_errors=checks.fill_errors,
             indices=checks.indices(outline.filled, outline.memberships),
-            given_labels=given and GivenLabels(given.column, given.values, *checks.label_accuracy),
+            given_labels=given,
         )
 
     def save(self, directory: folder.PathLike, xlsx: bool = False) -> list[Path]:

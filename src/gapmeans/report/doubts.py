@@ -57,7 +57,13 @@ def _deviations(f: Findings, rows: describe.Rows) -> describe.Floats:
 
 def _evidence(f: Findings, status: str, rows: describe.Rows) -> list[str]:
     if status == "disputed" and f.given_labels:
-        return [f"labelled {given}" for given in unnamed(f.given_labels.values).gather(rows)]
+        pairs = zip(
+            unnamed(f.given_labels.values).gather(rows), f.unguided_labels[rows], strict=True
+        )
+        return [
+            f"labelled {given}" + (f", but looks like {f.names[i]}" if f.names[i] != given else "")
+            for given, i in pairs
+        ]
     if status in ("sparse", "empty"):
         gaps = _urgency(f, "sparse", rows)
         return [f"{count:,} of {len(f.columns):,} cells missing" for count in gaps]

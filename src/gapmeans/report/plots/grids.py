@@ -107,7 +107,9 @@ def agreement(result: Source, ax: Axes | None = None) -> Axes:
     f = findings_of(result)
     if f.given_labels is None:
         raise ValueError("This result has no labels to compare with; fit it with `labels=`.")
-    pairs = pl.DataFrame({"given": f.given_labels.values, "cluster": f.labels}).drop_nulls()
+    pairs = pl.DataFrame(
+        {"given": f.given_labels.values, "cluster": f.unguided_labels}
+    ).drop_nulls()
     tally = pairs.filter(pl.col("cluster") >= 0).group_by("given", "cluster").len().rows()
     if not tally:
         raise ValueError("No labelled row has a cluster, so there is nothing to compare.")
@@ -119,7 +121,9 @@ def agreement(result: Source, ax: Axes | None = None) -> Axes:
     for given, cluster, count in tally:
         table[index[given], cluster] = count
     counts = table[:_MOST, clusters]
-    notes = ["Given labels down the side, clusters along the top; shaded by share of the label."]
+    notes = [
+        "Given labels down the side; along the top, the cluster that the other columns point to."
+    ]
     notes += shown(len(counts), len(classes), "first of {} labels")
     notes += shown(len(clusters), f.n_clusters, "largest of {} clusters")
     return _grid(
