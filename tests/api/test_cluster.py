@@ -162,3 +162,8 @@ def test_a_job_too_large_for_the_memory_is_refused_before_the_fit(monkeypatch):
 def test_bad_options_are_refused_by_name(options, message):
     with pytest.raises(gm.InputError, match=message):
         gm.cluster(flowers(), **options)
+
+
+def test_numbers_with_a_typed_unit_are_not_called_identifiers():
+    table = flowers().with_columns(height=pl.Series([f"{i / 4} mm" for i in range(150)]))
+    assert "'mm' typed beside its numbers" in gm.cluster(table, 3).findings.left_out["height"]

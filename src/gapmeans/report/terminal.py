@@ -94,7 +94,8 @@ def _columns(f: Findings) -> list[str]:
 
 
 def _joined(*sections: list[str]) -> str:
-    return "\n\n".join("\n".join(lines) for lines in sections if lines)
+    text = "\n\n".join("\n".join(lines) for lines in sections if lines)
+    return text.replace("−", "-")  # Many consoles have no minus sign, and would drop it.
 
 
 def render(f: Findings) -> str:

@@ -38,6 +38,7 @@ _DAY = (
 )
 _DATE = re.compile(rf"(?:[a-z]{{3,9}},? )?(?:{_DAY})(?:[t ,]+{_TIME})?|{_TIME}", re.IGNORECASE)
 _CODE = re.compile(r"[^\W\d]+[-/ ]?(\d+)[\w-]*")
+_WITH_UNIT = re.compile(r"-?[\d.,]+ ?([^\d\s.,]{1,8})")
 _SAMPLE = 200
 
 
@@ -108,6 +109,9 @@ def reason_from_categories(counts: Mapping[str, int]) -> str | None:
         return None
     sentences = sum(len(value.split()) >= 5 for value in counts) >= distinct / 2
     if distinct == observed >= 5 or distinct > max(20, observed / 3):
+        units = {found and found[1] for found in map(_WITH_UNIT.fullmatch, counts)}
+        if len(units) == 1 and (unit := units.pop()):
+            return f"has {unit!r} typed beside its numbers; remove it to use the column"
         return FREE_TEXT if sentences else IDENTIFIER
     if sentences and distinct >= 5 and sum(n == 1 for n in counts.values()) >= distinct / 3:
         return FREE_TEXT
