@@ -1,0 +1,243 @@
+"""The row loop of a stream: read a row, answer it, learn it, remember it."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gapmeans.kernels import sums
+from gapmeans.kernels.compiling import kernel, part
+from gapmeans.kernels.lanes import spread, store
+from gapmeans.kernels.memberships import Sharing
+from gapmeans.kernels.online_rules import (
+    Clusters,
+    copy_learnt,
+    follow_reach,
+    follow_typical_reach,
+    step,
+    weigh,
+)
+
+# The places in a stream's tally.
+ROWS = 0  # Rows so far.
+KEPT = 1  # Those of them that were not empty.
+DUE = 2  # The value of KEPT at the next review.
+DRAW = 3  # The state of the generator that samples the pool.
+SURPRISE = 4  # Page's cumulative sum of surprising rows.
+NOVELTY = 5  # Rows since the last review with a value that the model has no column for.
+OBJECTIVE = 6
+TALLY = 7
+
+RECENT = 256
+"""The pool begins with this many latest rows; the rest is a sample of the older ones."""
+ALARM = 10.0
+"""SURPRISE or NOVELTY at which a review is called."""
+_MODULUS = 2147483647
+
+
+class Plan(NamedTuple):
+    """The settings of the row loop."""
+
+    rounds: int
+    """Q, the inner steps of optimal completion; 0 for partial distances."""
+    accelerated: bool
+    forget: float
+    gated: bool
+    """Outliers are not learnt."""
+    allowance: float
+    """The share of surprising rows that is no cause for alarm."""
+    floor: float
+    """The least μ."""
+
+
+class Layout(NamedTuple):
+    """From a row of the table to the model's columns."""
+
+    low: NDArray
+    high: NDArray
+    fenced: NDArray
+    """By table column: the known range, and whether a cell outside it is wild or only new."""
+    source: NDArray
+    level: NDArray
+    """By model column: its table column, and the category it indicates or else −1."""
+    offset: NDArray
+    spread: NDArray
+
+
+class Work(NamedTuple):
+    """Scratch space."""
+
+    tile: NDArray
+    """The row's values, its mask of observed cells, and ones."""
+    flat: NDArray
+    """The same three, without lanes."""
+    weights: NDArray
+    lines: NDArray
+    by_cluster: NDArray
+    """P, u from P, and λ."""
+
+
+@part
+def _keep(row: NDArray, forget: float, pool: NDArray, tally: NDArray) -> None:
+    """Put a row among the latest. The one it displaces goes to a reservoir sample.
+
+    With forgetting, the sample reaches back about as far as the centres do, or its own length.
+    """
+    kept = np.int64(tally[KEPT])
+    slot, older, room = kept % RECENT, kept - RECENT, len(pool) - RECENT
+    place = older
+    if older >= room:
+        tally[DRAW] = np.int64(tally[DRAW]) * 48271 % _MODULUS
+        span = min(older + 1.0, max(1.0 / (1.0 - forget), room))
+        place = np.int64(tally[DRAW] / _MODULUS * span)
+    if 0 <= place < room:
+        for j in range(len(row)):
+            pool[RECENT + place, j] = pool[slot, j]
+    for j in range(len(row)):
+        pool[slot, j] = row[j]
+    tally[KEPT] += 1.0
+
+
+@part
+def _read(row: NDArray, layout: Layout, clip: bool, tile: NDArray, flat: NDArray) -> float:
+    """Scale a row, and count its believed cells. With `clip`, wild cells stand at their fence."""
+    count = 0.0
+    for e in range(len(layout.source)):
+        j = layout.source[e]
+        cell, low, high = row[j], layout.low[j], layout.high[j]
+        if clip and layout.fenced[j] and cell == cell:
+            cell = min(max(cell, low), high)
+        known = (cell >= low) & (cell <= high)
+        if layout.level[e] >= 0:
+            cell = 1.0 if cell == layout.level[e] else 0.0
+        value = (cell - layout.offset[e]) / layout.spread[e]
+        value, seen = value if known else 0.0, 1.0 if known else 0.0
+        flat[0, e], flat[1, e] = value, seen
+        store(tile, (0, e, 0), spread(value))
+        store(tile, (1, e, 0), spread(seen))
+        count += seen
+    return count
+
+
+@part
+def _complete(v: NDArray, reach: NDArray, rule: Sharing, work: Work) -> None:
+    """One inner step: x̂ = FILL(a), then d and a from x̂."""
+    x = work.tile[0]
+    sums.fill(work.weights[3], v, work.tile[1], x)
+    store(work.lines, (0, 0), spread(len(x)))
+    weigh(x, work.tile[2], v, reach, rule, work.weights, work.lines)
+    for e in range(len(x)):
+        work.flat[0, e] = x[e, 0]
+
+
+@part
+def _follow(used: NDArray, rule: Sharing, floor: float, model: Clusters, work: Work) -> None:
+    keep = work.by_cluster[2]
+    if rule.guarded:
+        follow_typical_reach(work.by_cluster, rule.m, keep, floor, model.reach, model.support)
+    else:
+        follow_reach(work.flat[0], used, work.weights[3], keep, floor, model)
+
+
+@kernel
+def remember(rows: NDArray, forget: float, pool: NDArray, tally: NDArray) -> None:
+    """Put rows in the pool without learning them."""
+    for k in range(len(rows)):
+        _keep(rows[k], forget, pool, tally)
+
+
+@kernel
+def run(
+    rows: NDArray,
+    learn: bool,
+    plan: Plan,
+    rule: Sharing,
+    layout: Layout,
+    model: Clusters,
+    anchor: Clusters,
+    pool: NDArray,
+    tally: NDArray,
+    work: Work,
+    out: NDArray,
+) -> int:
+    """Take rows until a review is due, and return how many were taken.
+
+    A line of `out` gets the row's label, outlier score, u, t if the rule has it and, if there is
+    room, its completed cells: all from the model as the row found it.
+
+    In accelerated time the centres move within the inner loop. Each such step starts again from
+    `anchor`, the model before the row; the printed rule would count the row Q times. With
+    safeguards only the nearest cluster forgets, by λ^c, so that an idle one keeps its place.
+    """
+    v, w, tile, flat, lines = model.centres, work.weights, work.tile, work.flat, work.lines
+    (c, p), keep = v.shape, work.by_cluster[2]
+    fills_at = 2 + (2 * c if rule.possibilistic else c)
+    own_forget = plan.forget**c
+    for k in range(len(rows)):
+        row, present, wild, new = rows[k], False, False, False
+        for j in range(len(row)):
+            cell = row[j]
+            outside = (cell < layout.low[j]) | (cell > layout.high[j])
+            present |= cell == cell
+            wild |= outside & layout.fenced[j]
+            new |= outside & (not layout.fenced[j])
+        count = _read(row, layout, False, tile, flat)
+        if count == 0.0 and wild:
+            count = _read(row, layout, True, tile, flat)
+        store(lines, (0, 0), spread(count))
+        weigh(tile[0], tile[1], v, model.reach, rule, w, lines)
+        for i in range(c if rule.possibilistic else 0):
+            work.by_cluster[0, i], work.by_cluster[1, i] = w[0, i, 0], w[1, i, 0]
+        rounds = plan.rounds if 0.0 < count < p else 0
+        for _ in range(rounds):
+            _complete(v, model.reach, rule, work)
+
+        label, cost = 0, 0.0
+        for i in range(c):
+            label = i if w[1, i, 0] > w[1, label, 0] else label
+            cost += w[3, i, 0] * w[0, i, 0]
+            out[k, 2 + i] = w[1, i, 0]
+            if rule.possibilistic:
+                out[k, 2 + c + i] = 0.0 if wild or count == 0.0 else w[2, i, 0]
+        remoteness = w[0, label, 0] * math.sqrt(count / p)
+        out[k, 0] = label if count > 0.0 else -1.0
+        out[k, 1] = 1.0 if wild else remoteness / (remoteness + model.cutoffs[label])
+        if out.shape[1] > fills_at:
+            if rounds == 0:
+                sums.fill(w[3], v, tile[1], tile[0])
+            for e in range(p):
+                out[k, fills_at + e] = tile[0, e, 0]
+        if not learn:
+            continue
+
+        tally[ROWS] += 1.0
+        far = wild or remoteness > model.cutoffs[label]
+        if count > 0.0 and not (far and plan.gated):
+            for i in range(c):
+                keep[i] = 1.0 if rule.guarded else plan.forget
+            if rule.guarded:
+                keep[label] = own_forget
+            used, moves = flat[2 if rounds else 1], rounds if plan.accelerated else 0
+            if moves:
+                copy_learnt(model, anchor)
+                store(lines, (0, 0), spread(_read(row, layout, False, tile, flat)))
+                weigh(tile[0], tile[1], v, model.reach, rule, w, lines)
+            for _ in range(max(moves, 1)):
+                if moves:
+                    _complete(v, model.reach, rule, work)
+                    copy_learnt(anchor, model)
+                if rule.possibilistic:
+                    _follow(used, rule, plan.floor, model, work)
+                step(flat[0], used, w[3], keep, v, model.mass)
+            model.sizes[label] += 1.0
+            cost *= 1.0 if rounds else count / p
+            tally[OBJECTIVE] = plan.forget * tally[OBJECTIVE] + cost
+        if present:
+            _keep(row, plan.forget, pool, tally)
+            surprise = far or remoteness > model.alarms[label]
+            tally[SURPRISE] = max(tally[SURPRISE] + surprise - plan.allowance, 0.0)
+            tally[NOVELTY] += new
+            if tally[KEPT] >= tally[DUE] or max(tally[SURPRISE], tally[NOVELTY]) >= ALARM:
+                return k + 1
+    return len(rows)

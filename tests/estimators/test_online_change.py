@@ -1,0 +1,132 @@
+"""Streams with spikes, regimes and drift."""
+
+import logging
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from sklearn.metrics import adjusted_rand_score as ari
+from streams import farthest, in_runs, regimes, shuffled
+
+import gapmeans as gm
+
+METHODS = ["online-pds", "online-ocs", "online-pcm"]
+
+
+def online(name="online-pds", **settings):
+    return gm.method(name, **({"n_clusters": 3, "random_state": 0} | settings))
+
+
+def kinds(model):
+    return [event.kind for event in model.events_]
+
+
+@pytest.mark.parametrize("p", [4, 12])
+@pytest.mark.parametrize("name", METHODS)
+def test_one_pass_ends_near_the_batch_centres(name, p):
+    x, _, _ = regimes(shuffled(2000, 3, p), p, p, apart=10, gaps=0.2)
+    model = online(name).fit(x)
+    kind = {"missing": model.missing, "membership": model.membership}
+    batch = gm.FuzzyCMeans(3, n_init=2, random_state=0, **kind).fit(x)
+    assert farthest(model.cluster_centers_, batch.cluster_centers_, np.nanstd(x, axis=0)) < 0.05
+    assert not model.events_
+
+
+@pytest.mark.parametrize("p", [3, 8, 16])
+@pytest.mark.parametrize("name", METHODS)
+def test_regimes_in_runs_with_dropouts_and_spikes(name, p):
+    truth = in_runs()
+    x, centres, units = regimes(truth, p, p, apart=9, spikes=0.01, uneven=True)
+    model = online(name)
+    found = model.process(x)
+    assert ari(truth[1800:], found.labels[1800:]) >= 0.9
+    assert farthest(model.cluster_centers_, centres, units) < 1
+    assert (found.outlier_scores[(x == 9999).any(axis=1)] > 0.5).all()
+    assert found.events == tuple(model.events_)
+
+
+@pytest.mark.parametrize(("p", "apart"), [(2, 12), (6, 300), (16, 6)])
+@pytest.mark.parametrize("name", METHODS)
+def test_later_regimes_take_over_redundant_centres(name, p, apart, caplog):
+    truth = np.r_[np.zeros(1000, int), shuffled(1500, 3, p)]
+    x, _, _ = regimes(truth, p, p, apart, gaps=0.05, spikes=0.01)
+    with caplog.at_level(logging.INFO, "gapmeans"):
+        model = online(name).fit(x)
+    assert ari(truth, model.labels_) > 0.9
+    assert set(kinds(model)) == {"take-over"}
+    assert all(event.row > 1000 for event in model.events_)
+    assert [text for text in caplog.messages if "regime" in text] == model.notices_
+
+
+@pytest.mark.parametrize("spike", [9999.0, -200.0])
+def test_repeated_spikes_move_nothing_and_found_nothing(spike):
+    x, centres, units = regimes(shuffled(3000, 3, 0), 4, 0, apart=8)
+    x[::25, 1] = x[1500:1530, 1] = spike
+    model = online(grow=True).fit(x)
+    assert not model.events_
+    assert farthest(model.cluster_centers_, centres, units) < 0.3
+    before = model.cluster_centers_
+    assert_array_equal(
+        model.partial_fit(np.tile([0, spike, 0, 0], (5, 1))).cluster_centers_, before
+    )
+
+
+def test_a_regime_with_a_column_stuck_at_zero_is_no_fault():
+    truth = np.r_[shuffled(600, 2, 0), np.full(300, 2)]
+    x = regimes(truth, 4, 0, apart=8)[0] + 500
+    x[truth == 2, 0] = 0.0
+    assert ari(truth, online(n_clusters=2, grow=True).fit(x).labels_) > 0.95
+
+
+def test_needed_centres_keep_their_numbers_when_a_regime_has_none():
+    truth = np.r_[shuffled(900, 3, 0), np.full(100, 3)]
+    x, _, _ = regimes(truth, 5, 0, apart=12)
+    model = online().partial_fit(x[:900])
+    before = model.predict(x[:900])
+    assert (model.partial_fit(x[900:]).predict(x[:900]) == before).mean() > 0.99
+    assert not model.events_
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_forgetting_follows_drift(name):
+    x, centres, units = regimes(shuffled(4000, 3, 0), 4, 0, apart=12)
+    x += np.linspace(0, 3, len(x))[:, None]
+    following, still = online(name, forget=0.99).fit(x), online(name).fit(x)
+    assert farthest(following.cluster_centers_, centres + 3, units) < 0.8
+    assert farthest(still.cluster_centers_, centres + 3, units) > 2
+    assert not following.events_
+
+
+def test_an_idle_cluster_keeps_its_place_under_forgetting():
+    truth = np.r_[shuffled(600, 3, 0), shuffled(3000, 2, 0), shuffled(60, 3, 1)]
+    x, _, _ = regimes(truth, 4, 0, apart=30)
+    model = online(forget=0.99)
+    assert ari(truth, model.process(x).labels) > 0.97
+    assert not model.events_
+
+
+def test_new_regimes_are_born():
+    found = 0
+    for seed in range(20):
+        truth = np.r_[shuffled(600, 3, seed), shuffled(700, 4, seed)]
+        x, centres, units = regimes(truth, 2 + seed % 15, seed, 7, spikes=0.01, uneven=seed > 9)
+        model = online(METHODS[seed % 3], grow=True).fit(x)
+        placed = farthest(model.cluster_centers_, centres, units) < 2
+        found += placed and kinds(model) == ["birth"] and model.events_[0].cluster == 3
+    assert found >= 19
+
+
+def test_steady_streams_have_no_births():
+    births = 0
+    for seed in range(50):
+        x, _, _ = regimes(
+            shuffled(1000, 3, seed), 2 + seed % 15, seed, spikes=0.01, uneven=seed > 24
+        )
+        births += online(METHODS[seed % 3], grow=True, n_init=2).fit(x).n_clusters_ - 3
+    assert births <= 1
+
+
+@pytest.mark.parametrize("law", ["lognormal", "exponential", "uniform", "poisson"])
+def test_tails_and_steps_are_not_regimes(law):
+    x = getattr(np.random.default_rng(0), law)(size=(4000, 2))
+    assert online(n_clusters=2, grow=True).fit(x).n_clusters_ == 2
