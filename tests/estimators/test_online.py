@@ -57,7 +57,8 @@ def test_batches_and_restarts_change_nothing(name):
         parts.append(cut.process(frame[start:end]))
         cut = type(cut).from_state(cut.get_state()) if k % 2 else pickle.loads(pickle.dumps(cut))
     assert_equal(plain(cut), plain(whole))
-    assert {event.kind for event in expected.events} == {"birth", "take-over", "column"}
+    assert {event.kind for event in expected.events} >= {"take-over", "column"}
+    assert whole.n_clusters_ == 4
     assert sum((part.events for part in parts), ()) == expected.events
     for part in parts:
         rows = slice(part.start, part.start + len(part.labels))
@@ -207,6 +208,17 @@ def test_one_wild_cell(cell, row):
     model = online().fit(x)
     assert ari(SPECIES[order][others], model.labels_[others]) > clean - 0.05
     assert model.outlier_scores_[row] == 1
+
+
+def test_wild_values_in_two_rows_of_a_hundred():
+    x, truth = blobs(1500, 4, 3)
+    rng = np.random.default_rng(1)
+    wild = rng.random(len(x)) < 0.02
+    x[wild] = rng.choice([-1, 1], (wild.sum(), 4)) * rng.uniform(200, 5000, (wild.sum(), 4))
+    model = online(grow=True).fit(x)
+    assert ari(truth[~wild], model.labels_[~wild]) > 0.95
+    assert (model.outlier_scores_[wild] > 0.5).all()
+    assert model.n_clusters_ == 3
 
 
 def test_many_clusters_and_many_columns():

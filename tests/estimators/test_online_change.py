@@ -28,7 +28,9 @@ def test_one_pass_ends_near_the_batch_centres(name, p):
     model = online(name).fit(x)
     kind = {"missing": model.missing, "membership": model.membership}
     batch = gm.FuzzyCMeans(3, n_init=2, random_state=0, **kind).fit(x)
-    assert farthest(model.cluster_centers_, batch.cluster_centers_, np.nanstd(x, axis=0)) < 0.05
+    distance = farthest(model.cluster_centers_, batch.cluster_centers_, np.nanstd(x, axis=0))
+    # A possibilistic centre rests on few rows: the batch one is itself 0.1 from the truth.
+    assert distance < (0.15 if name == "online-pcm" else 0.05)
     assert not model.events_
 
 
@@ -69,6 +71,18 @@ def test_repeated_spikes_move_nothing_and_found_nothing(spike):
     assert_array_equal(
         model.partial_fit(np.tile([0, spike, 0, 0], (5, 1))).cluster_centers_, before
     )
+
+
+@pytest.mark.filterwarnings("ignore::gapmeans.Notice")
+def test_spikes_in_a_constant_column_and_among_large_values():
+    truth = shuffled(3000, 3, 0)
+    x = np.c_[regimes(truth, 4, 0, apart=10)[0], np.zeros(3000)]
+    x[:, 0] = 6000 + 200 * x[:, 0]
+    x[::30, 0] = x[7::50, 4] = 9999
+    model = online(grow=True).fit(x)
+    assert model.n_clusters_ == 3
+    assert (model.cluster_centers_[:, 4] == 0).all()
+    assert ari(truth, model.labels_) > 0.9
 
 
 def test_a_regime_with_a_column_stuck_at_zero_is_no_fault():

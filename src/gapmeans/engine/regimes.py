@@ -61,8 +61,8 @@ def contrast(first: NDArray, second: NDArray, steps: NDArray) -> Contrast:
     residuals = [group - mean for group, mean in zip(groups, means, strict=True)]
     within = column_means(np.vstack(residuals) ** 2)
     line = np.where(np.minimum(*counts) > 1, means[1] - means[0], 0.0)
-    # The second term keeps one tied column from taking all the weight.
-    weights = ratio(np.ones(len(line)), within + line**2 / 100, np.zeros(1))
+    # The added terms keep one coded or tied column from taking all the weight.
+    weights = ratio(np.ones(len(line)), within + (steps / 2) ** 2 + line**2 / 100, np.zeros(1))
     if not (length := weights @ line**2) > 0:
         return Contrast(0.0, 0.0, 0.0)
     places = []

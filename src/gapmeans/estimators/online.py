@@ -123,7 +123,7 @@ class OnlineFuzzyCMeans(Fitted):
 
     def _publish(self, results: Mapping[str, Any]) -> None:
         for name, attribute in BY_ROW.items():
-            vars(self).pop(attribute, None)
+            self.__dict__.pop(attribute, None)
             if results.get(name) is not None:
                 setattr(self, attribute, results[name])
 

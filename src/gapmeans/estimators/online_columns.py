@@ -29,7 +29,8 @@ def as_rows(schema: Schema, table: NDArray) -> Rows:
 def as_table(schema: Schema, rows: Rows) -> NDArray:
     """The inverse of `as_rows`, laid out for the row loop."""
     codes = np.where(rows.codes < 0, np.nan, rows.codes)
-    return np.require(schema.matrix(rows.x.astype(np.float64, copy=False), codes), None, "CAW")
+    table = schema.matrix(rows.x.astype(np.float64, copy=False), codes)
+    return np.require(table, requirements=["C", "A", "W"])
 
 
 def _mixed(schema: Schema, place: int, value: Any) -> InputError:

@@ -123,6 +123,16 @@ def _refit(
         choices, choose = replace(choices, m=fuzzifier.harder(choices.m)), False
 
 
+def aged(model: Model, settings: Settings) -> Model:
+    """The model once the stream has doubled: a safeguarded possibilistic one halves its mass.
+
+    Typicality favours the rows near a centre, so early rows vouch for its early error.
+    """
+    if not (settings.safeguards and settings.membership == "possibilistic"):
+        return model
+    return model._replace(clusters=model.clusters._replace(mass=model.clusters.mass / 2))
+
+
 def _announcement(row: int, cluster: int, born: bool) -> Event:
     if born:
         return Event(row, "birth", cluster, f"Row {row}: a new regime becomes cluster {cluster}.")

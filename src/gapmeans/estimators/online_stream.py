@@ -24,7 +24,7 @@ from gapmeans.kernels.online import ALARM, DRAW, DUE, KEPT, NOVELTY, OBJECTIVE, 
 from gapmeans.kernels.online_rules import Clusters
 
 _OLDER_ROWS, _MOST_EVENTS = 512, 100
-_FIRST_PAUSE, _LAST_PAUSE = 16, 128
+_FIRST_PAUSE, _LAST_PAUSE = 16, 256
 """After an alarm, the pause between reviews doubles from the first to the last."""
 _CHUNK = 4096
 
@@ -52,10 +52,12 @@ class Stream:
 
     def __getstate__(self) -> StreamState:
         """A copy of everything, which later rows leave alone."""
+        return copy.deepcopy(self._state())
+
+    def _state(self) -> StreamState:
         columns = self.intake.schema, self.intake.observed
-        rows = self._waiting[: self._n_waiting], self.pool
         rest = self.tally, self.pause, self.model, tuple(self.events)
-        return copy.deepcopy(StreamState(self.settings, *columns, *rows, *rest))
+        return StreamState(self.settings, *columns, self.waiting, self.pool, *rest)
 
     def __setstate__(self, state: StreamState) -> None:
         self.settings, self.pause = state.settings, state.pause
@@ -66,9 +68,7 @@ class Stream:
         """The events since the owner last cleared this list."""
         room = 0 if state.model else state.settings.warm_up
         self._waiting, self._n_waiting = np.zeros((room, self.pool.shape[1])), len(state.waiting)
-        self._waiting[: self._n_waiting] = state.waiting.reshape(
-            self._waiting[: self._n_waiting].shape
-        )
+        self.waiting[:] = np.reshape(state.waiting, self.waiting.shape)
         self.model: Model | None = None
         if state.model:
             arrays = (np.array(array, np.float64, order="C") for array in state.model.clusters)
@@ -76,10 +76,7 @@ class Stream:
 
     def snapshot(self) -> "Stream":
         """A copy for scoring only: it has the model as it stands, and none of the rows."""
-        state = fresh_state(self.settings)._replace(model=self.model)
-        rows = np.empty((0, self.pool.shape[1]))
-        columns = {"schema": self.intake.schema, "observed": self.intake.observed}
-        return Stream(state._replace(waiting=rows, pool=rows, **columns))
+        return Stream(self._state()._replace(pool=self.pool[:0]))
 
     @property
     def n_rows(self) -> int:
@@ -133,6 +130,8 @@ class Stream:
                 model, events = online_review.review(
                     self.model, self.intake.schema, pool, whole, self.settings, self.n_rows
                 )
+            if not self.pause and tally[KEPT] >= tally[DUE]:
+                model = online_review.aged(model, self.settings)
             self.pause = 2 * self.pause if self.pause < _LAST_PAUSE else 0
             if alarmed or events:
                 self.pause = self.pause or _FIRST_PAUSE
@@ -155,11 +154,11 @@ class Stream:
 
     def answer_row(self, cells: list[float]) -> tuple[int, NDArray]:
         """One row's label and memberships, with nothing learnt."""
-        *shared, work = self._arguments
+        shared, work = self._arguments[:-1], self._arguments[-1]
         count = len(work.by_cluster[0])
         out, row = np.empty((1, self._answers)), self._entering(np.array([cells]))
         # Scratch space of its own, so that threads may ask at the same time.
-        own: Any = type(work)(*(array.copy() for array in work))
+        own = kernel.Work(*(array.copy() for array in work))
         kernel.run(row, False, *shared, own, out)
         return int(out[0, 0]), out[0, 2 : 2 + count]
 

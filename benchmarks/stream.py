@@ -1,0 +1,180 @@
+"""Online clustering beside river's KMeans and scikit-learn's MiniBatchKMeans.
+
+python benchmarks/stream.py [PART ...] [--streams N]
+"""
+
+import argparse
+import sys
+import time
+import tracemalloc
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+from river.cluster import KMeans
+from sklearn.cluster import MiniBatchKMeans
+from sklearn.metrics import adjusted_rand_score as ari
+
+import gapmeans as gm
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from streams import farthest, in_runs, regimes, shuffled
+
+METHODS = ("online-pds", "online-ocs", "online-pcm")
+WIDTHS = (2, 4, 8, 16)
+APART = 8.0
+"""Standard deviations between the nearest two regimes."""
+
+
+def online(name: str, seed: int, n_clusters: int = 3, **settings: object) -> gm.OnlineFuzzyCMeans:
+    return gm.method(name, n_clusters=n_clusters, random_state=seed, **settings)
+
+
+def mean_filled(x: np.ndarray) -> np.ndarray:
+    """Gaps filled by each column's mean so far, since neither peer takes a gap."""
+    means = np.nancumsum(x, axis=0) / np.maximum(np.cumsum(x == x, axis=0), 1)
+    return np.where(x == x, x, means)
+
+
+def river_labels(x: np.ndarray, seed: int) -> list[int]:
+    model = KMeans(3, seed=seed)
+    return [model.learn_predict_one(dict(enumerate(row))) for row in mean_filled(x).tolist()]
+
+
+def minibatch_labels(x: np.ndarray, seed: int) -> np.ndarray:
+    model = MiniBatchKMeans(3, random_state=seed)
+    batches = np.array_split(mean_filled(x), len(x) // 100)
+    return np.concatenate([model.partial_fit(batch).labels_ for batch in batches])
+
+
+def table(title: str, names: tuple[str, ...], streams: int, figure: Callable[..., float]) -> None:
+    """Print the mean of figure(name, p, seed) for each name and width."""
+    print(f"\n{title}\n{'columns':<18}" + "".join(f"{p:>8}" for p in WIDTHS))
+    for name in names:
+        means = [np.mean([figure(name, p, seed) for seed in range(streams)]) for p in WIDTHS]
+        print(f"{name:<18}" + "".join(f"{mean:>8.3f}" for mean in means), flush=True)
+
+
+def batch(streams: int) -> None:
+    def distance(name: str, p: int, seed: int) -> float:
+        x = regimes(shuffled(2000, 3, seed), p, seed, APART, gaps=0.2)[0]
+        model = online(name, seed).fit(x)
+        kind = {"missing": model.missing, "membership": model.membership}
+        centres = gm.FuzzyCMeans(3, random_state=seed, **kind).fit(x).cluster_centers_
+        return farthest(model.cluster_centers_, centres, np.nanstd(x, axis=0))
+
+    title = "One pass, 2,000 rows, 20% gaps: the farthest centre from batch, in sd"
+    table(title, METHODS, streams, distance)
+
+
+def spikes(streams: int) -> None:
+    peers = {"river KMeans": river_labels, "MiniBatchKMeans": minibatch_labels}
+
+    def score(name: str, p: int, seed: int) -> float:
+        truth = in_runs()
+        x = regimes(truth, p, seed, APART, spikes=0.01, uneven=seed % 4 > 1)[0]
+        labels = peers[name](x, seed) if name in peers else online(name, seed).process(x).labels
+        return ari(truth[len(x) // 2 :], labels[len(x) // 2 :])
+
+    title = "Runs of 300 rows, 15% dropouts, 1% spikes: ARI on arrival, second half"
+    table(title, (*METHODS, *peers), streams, score)
+
+
+def start(streams: int) -> None:
+    def score(name: str, p: int, seed: int) -> float:
+        truth = np.r_[np.zeros(1000, int), shuffled(2000, 3, seed)]
+        x = regimes(truth, p, seed, APART, spikes=0.01, uneven=seed % 4 > 1)[0]
+        return ari(truth[1000:], online(name, seed).fit(x).labels_[1000:])
+
+    table("A first 1,000 rows from one regime: ARI on the rest", METHODS, streams, score)
+
+
+def drift(streams: int) -> None:
+    def error(name: str, p: int, seed: int) -> float:
+        x, centres, units = regimes(shuffled(4000, 3, seed), p, seed, APART)
+        shift = 4 / np.sqrt(p)
+        x += np.linspace(0, shift, len(x))[:, None]
+        model = online("online-pds", seed, forget=float(name.split("=")[1])).fit(x)
+        return farthest(model.cluster_centers_, centres + shift, units)
+
+    title = "A drift of 4 sd over 4,000 rows: the farthest final centre, in sd"
+    table(title, ("forget=1", "forget=0.995", "forget=0.99"), streams, error)
+
+
+def births(streams: int) -> None:
+    print("\nWith grow=True, 2 to 16 columns")
+    for name in METHODS:
+        delays, false = [], 0
+        for seed in range(20):
+            truth = np.r_[shuffled(1000, 3, seed), shuffled(1000, 4, seed)]
+            x = regimes(truth, 2 + seed % 15, seed, 6, spikes=0.01, uneven=seed > 9)[0]
+            events = online(name, seed, grow=True).fit(x).events_
+            rows = [event.row for event in events if event.kind == "birth"]
+            delays += [rows[0] - 1000] if len(rows) == 1 and rows[0] > 1000 else []
+        for seed in range(50):
+            x = regimes(shuffled(2000, 3, seed), 2 + seed % 15, seed, 6, 0.15, 0.01, seed > 24)[0]
+            false += online(name, seed, grow=True).fit(x).n_clusters_ - 3
+        print(
+            f"{name:<18}found in {len(delays)} of 20, after a median of {np.median(delays):.0f} "
+            f"rows; {false} false births in 50 steady streams"
+        )
+
+
+def wide_rows(n: int, seed: int, gaps: float = 0.1) -> np.ndarray:
+    """Rows of 16 columns from the same 8 clusters, whatever the seed."""
+    centres, rng = np.random.default_rng(0).normal(size=(8, 16)) * 4, np.random.default_rng(seed)
+    x = centres[rng.integers(8, size=n)] + rng.normal(size=(n, 16))
+    return np.where(rng.random(x.shape) < gaps, np.nan, x)
+
+
+def speed(streams: int) -> None:
+    def rate(make: Callable, method: str, items: list, n_rows: int) -> float:
+        """The best of three runs from a fresh model, warm-up and reviews included."""
+        times = []
+        for _ in range(3):
+            learn, began = getattr(make(), method), time.perf_counter()
+            for item in items:
+                learn(item)
+            times.append(time.perf_counter() - began)
+        return n_rows / min(times)
+
+    x, keys = wide_rows(1_000_000, 1), [f"x{j}" for j in range(16)]
+    complete = [dict(zip(keys, row, strict=True)) for row in wide_rows(30_000, 1, 0).tolist()]
+    theirs = rate(lambda: KMeans(8, seed=0), "learn_one", complete, len(complete))
+    rates = {"river KMeans, learn_one": theirs}
+    batches = np.split(mean_filled(x), 100)
+    rates["MiniBatchKMeans, partial_fit"] = rate(
+        lambda: MiniBatchKMeans(8, random_state=0), "partial_fit", batches, len(x)
+    )
+    for name in METHODS:
+        make = lambda name=name: online(name, 0, 8)  # noqa: E731
+        rates[f"{name}, partial_fit"] = rate(make, "partial_fit", np.split(x, 100), len(x))
+        rates[f"{name}, learn_one"] = rate(make, "learn_one", complete, len(complete))
+    print("\nRows a second at 16 columns and 8 clusters; batches have 10,000 rows and 10% gaps")
+    for name, value in rates.items():
+        print(f"{name:<30}{value:>12,.0f}{value / theirs:>8.1f} × river")
+
+
+def memory(streams: int) -> None:
+    online("online-pds", 0, 8).fit(wide_rows(2000, 0))  # So that compiling is not counted.
+    print("\nPeak memory allocated, in batches of 10,000 rows")
+    for n_rows in (100_000, 1_000_000):
+        model = online("online-pds", 0, 8)
+        tracemalloc.start()
+        for seed in range(n_rows // 10_000):
+            model.partial_fit(wide_rows(10_000, seed))
+        print(f"{n_rows:>12,} rows{tracemalloc.get_traced_memory()[1] / 1e6:>8.2f} MB")
+        tracemalloc.stop()
+
+
+PARTS = {part.__name__: part for part in (batch, spikes, start, drift, births, speed, memory)}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}")
+    parser.add_argument("--streams", type=int, default=8, help="streams behind each mean")
+    options = parser.parse_args()
+    if unknown := set(options.parts) - set(PARTS):
+        parser.error(f"there is no part {unknown.pop()!r}")
+    for chosen in options.parts or PARTS:
+        PARTS[chosen](options.streams)
