@@ -130,6 +130,16 @@ def test_new_regimes_are_born():
     assert found >= 19
 
 
+@pytest.mark.parametrize("seed", [4, 5])
+def test_a_centre_that_chased_the_new_regime_gets_its_own_back(seed):
+    truth = np.r_[shuffled(900, 3, seed), np.full(300, 3), shuffled(300, 4, seed)]
+    x, _, _ = regimes(truth, 2 + 2 * seed, seed, spikes=0.01)
+    model = online("online-ocs", grow=True, forget=0.99, random_state=seed).partial_fit(x[:900])
+    before = model.predict(x[:900])
+    assert (model.partial_fit(x[900:]).predict(x[:900]) == before).mean() > 0.95
+    assert kinds(model) == ["birth"]
+
+
 def test_steady_streams_have_no_births():
     births = 0
     for seed in range(50):

@@ -98,6 +98,15 @@ def _moves(
     return centres, moved
 
 
+def _sent_home(centres: NDArray, homes: NDArray, moved: list[int]) -> NDArray:
+    """If a regime drew an old centre away and a new one filled its place, swap their numbers."""
+    order, heirs = np.arange(len(centres)), partial_distances(homes, centres).argmin(axis=1)
+    for cluster in moved:
+        for i in [i for i in np.flatnonzero(heirs == cluster).tolist() if i not in moved][:1]:
+            order[[i, cluster]] = cluster, i
+    return centres[order]
+
+
 def _refit(
     survey: Survey, centres: NDArray, choices: Choices, auto: bool
 ) -> tuple[Choices, NDArray]:
@@ -157,6 +166,8 @@ def review(
     carried = _completed(carry(old.clusters.centres, layout, before), x)
     survey = Survey(x, np.random.default_rng([settings.random_state, row]))
     centres, moved = _moves(survey, carried, old, settings)
+    homes = _completed(carry(old.homes, layout, before), x)
+    centres = _sent_home(centres, homes, moved)
 
     choices, clusters = choices_of(settings, old.m), np.arange(len(centres))[:, None]
     then, now = survey.labels(carried) == clusters, survey.labels(centres) == clusters
@@ -177,7 +188,7 @@ def review(
     new.mass[cells] = old.clusters.mass[learnt]
     new.scatter[cells] = old.clusters.scatter[learnt] * stretch
     new.sizes[kept] = old.clusters.sizes[kept]
-    homes = np.vstack([_completed(carry(old.homes, layout, before), x), centres[count:]])
+    homes = np.vstack([homes, centres[count:]])
     homes[moved] = centres[moved]
     if settings.safeguards:
         moved += survey.emigrants(centres, homes)

@@ -55,9 +55,17 @@ class Stream:
         return copy.deepcopy(self._state())
 
     def _state(self) -> StreamState:
-        columns = self.intake.schema, self.intake.observed
-        rest = self.tally, self.pause, self.model, tuple(self.events)
-        return StreamState(self.settings, *columns, self.waiting, self.pool, *rest)
+        return StreamState(
+            self.settings,
+            self.intake.schema,
+            self.intake.observed,
+            self.waiting,
+            self.pool,
+            self.tally,
+            self.pause,
+            self.model,
+            tuple(self.events),
+        )
 
     def __setstate__(self, state: StreamState) -> None:
         self.settings, self.pause = state.settings, state.pause
