@@ -34,12 +34,6 @@ class Assessment:
     """The ends of the 90% intervals, for the number columns, if the model gives them."""
 
 
-def encodable(values: pl.DataFrame) -> pl.DataFrame:
-    """The values for an estimator, which takes an empty category column only as Categorical."""
-    blank = [c.cast(pl.Categorical) for c in values if c.dtype == pl.String and not c.count()]
-    return values.with_columns(blank)
-
-
 def count_gaps(values: pl.DataFrame) -> NDArray:
     """The number of gaps in each row."""
     gaps = np.zeros(values.height, np.int64)
@@ -88,7 +82,7 @@ def assess(
     max_missing: float | None = None,
 ) -> Assessment:
     """Score rows. A labelled row is held to its class, or drawn towards it, as in the fit."""
-    found = estimator.assess(encodable(values), fill=True)
+    found = estimator.assess(values, fill=True)
     unguided, disputed = found["memberships"], np.zeros(values.height, bool)
     if labels is not None:
         given = class_codes(estimator, labels)
@@ -103,7 +97,7 @@ def _guide(estimator: Any, values: pl.DataFrame, given: NDArray, found: dict[str
     if len(rows := np.flatnonzero(given >= 0)):
         ask = estimator._asking(*(set(BY_ROW) - {"outlier_scores"}), "x", "codes", "low", "high")
         y = given[rows]
-        guided = estimator._open(encodable(values[rows])).collect(
+        guided = estimator._open(values[rows]).collect(
             lambda block: ask(block._replace(y=y[block.start : block.start + len(block.x)]))
         )
         for name, part in guided.items():

@@ -13,7 +13,6 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from gapmeans.analysis.assessment import encodable
 from gapmeans.analysis.findings import FillError
 from gapmeans.engine.iterate import progress
 from gapmeans.errors import InputError, Notice
@@ -67,13 +66,13 @@ class Checks:
         if count == 1:
             return None
         rows = self._sample(self.rows, _STABILITY_ROWS)
-        table = encodable(self.values[rows])
+        table = self.values[rows]
         first, overlaps = self.estimator.predict(table), []
         for number in range(_RESAMPLES):
             progress.debug("Testing stability: resample %d of %d", number + 1, _RESAMPLES)
             part = np.sort(rng.permutation(rows)[: int(np.ceil(_RESAMPLED_SHARE * len(rows)))])
             seed = int(rng.integers(2**31))
-            if refit := self._refit(encodable(self.values[part]), self._y(part), random_state=seed):
+            if refit := self._refit(self.values[part], self._y(part), random_state=seed):
                 overlaps.append(best_overlaps(first, refit.predict(table), count))
         if not overlaps:
             return None
@@ -86,7 +85,7 @@ class Checks:
         """Each column's error on known cells that were hidden from a fresh fit."""
         progress.debug("Testing the fills")
         rows, schema = self._sample(self.rows, _FILL_ROWS), self.estimator.schema_
-        table = encodable(self.values[rows])
+        table = self.values[rows]
         truth = schema.encode(table, "the model")
         believed = (truth.x == truth.x) & ~self.estimator.scaler_.wild_cells(truth.x)
         known = schema.matrix(believed, truth.codes >= 0)
@@ -99,7 +98,6 @@ class Checks:
             column.clone().scatter(np.flatnonzero(where), None)
             for column, where in zip(table, hidden.T, strict=True)
         )
-        masked = encodable(masked)
         refit = self._refit(masked, self._y(rows), fills=True)
         if refit is None:
             return {}
@@ -133,7 +131,7 @@ class Checks:
         shuffled = np.random.default_rng(self.seed).permutation(len(known))
         folds = np.empty(len(known), int)
         folds[shuffled[np.argsort(truth[shuffled], kind="stable")]] = np.arange(len(known)) % _FOLDS
-        everything, right = encodable(self.values[np.concatenate([known, others])]), []
+        everything, right = self.values[np.concatenate([known, others])], []
         for fold in np.unique(folds):
             progress.debug("Testing the labels: fold %d of %d", fold + 1, _FOLDS)
             held = folds == fold
@@ -141,11 +139,9 @@ class Checks:
             rest = truth[~held]
             fits = (
                 self._refit(everything, y),
-                self._refit(encodable(self.values[known[~held]]), rest, n_clusters=len(set(rest))),
+                self._refit(self.values[known[~held]], rest, n_clusters=len(set(rest))),
             )
-            right.append(
-                [_n_right(fit, encodable(self.values[known[held]]), truth[held]) for fit in fits]
-            )
+            right.append([_n_right(fit, self.values[known[held]], truth[held]) for fit in fits])
         helped, alone = (None if np.isnan(n) else float(n) / len(known) for n in np.sum(right, 0))
         return helped, alone
 
@@ -155,9 +151,7 @@ class Checks:
         if model.n_clusters_ == 1:
             return {}
         scaler, schema, m = model.scaler_, model.schema_, getattr(model, "m_", 2.0)
-        x = scaler.indicators(
-            scaler.transform(schema.encode(encodable(filled[rows]), "the model"))
-        ).x
+        x = scaler.indicators(scaler.transform(schema.encode(filled[rows], "the model"))).x
         numbers = scaler.transform_centres(model.cluster_centers_[:, schema.numeric])
         # A centre's place among the categories is the mean of its rows' indicators.
         pull = memberships[rows].T ** m + 1e-300

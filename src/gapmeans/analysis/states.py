@@ -140,7 +140,6 @@ class MixtureState(BatchState):
         require(((params.odds > 0) & (params.odds <= 1)).all(), f"{name}.odds is out of range")
         require(0 < params.tail < np.inf, f"{name}.tail must be positive")
         require(0 <= params.stray < 1, f"{name}.stray must be a share")
-        require(0 <= params.temper < np.inf, f"{name}.temper cannot be negative")
 
 
 class CMeansState(BatchState):

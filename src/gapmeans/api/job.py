@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from gapmeans.analysis.assessment import assess, count_gaps, encodable, too_sparse
+from gapmeans.analysis.assessment import assess, count_gaps, too_sparse
 from gapmeans.analysis.checks import Checks
 from gapmeans.analysis.describe import counted
 from gapmeans.analysis.states import state_class
@@ -154,7 +154,7 @@ def _fit(estimator: Any, table: Table, max_missing: float | None) -> tuple[np.nd
     if labels is not None and not labels.count():
         raise InputError(f"No row has a label in {labels.name!r}. Add some, or leave out --labels.")
     with warnings.catch_warnings(action="ignore", category=Notice):
-        estimator.fit(encodable(values), None if labels is None else labels.to_numpy())
+        estimator.fit(values, None if labels is None else labels.to_numpy())
     notices += getattr(estimator, "notices_", [])
     if not getattr(estimator, "converged_", True) and estimator.tol > 0:
         notices.append(

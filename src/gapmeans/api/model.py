@@ -11,7 +11,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from gapmeans.analysis import model_file, reference
-from gapmeans.analysis.assessment import assess, encodable
+from gapmeans.analysis.assessment import assess
 from gapmeans.analysis.model_file import Layout
 from gapmeans.api.capacity import check_capacity
 from gapmeans.api.folder import PathLike, check_folder
@@ -140,7 +140,7 @@ class Model:
     def _read(self, source: Any) -> Table:
         table = read_like(source, self.layout.columns)
         self._check_columns(table, force=False)
-        return replace(table, values=encodable(table.values))
+        return table
 
     def predict(self, source: Any) -> NDArray:
         """Each row's cluster number; −1 for a row with nothing observed."""

@@ -6,6 +6,7 @@ shape alone and sums merge in block order, so the number of threads changes noth
 """
 
 import os
+from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import reduce
@@ -103,11 +104,22 @@ def in_threads(function: Callable[[Any], T], items: Sequence[Any], threads: int)
     """Map in order. The pool lives for this call only, so that forking stays safe."""
     if min(threads, len(items)) < 2:
         return [function(item) for item in items]
-    pool = ThreadPoolExecutor(min(threads, len(items)))
-    try:
-        return list(pool.map(function, items))
-    finally:
-        pool.shutdown(cancel_futures=True)
+    results: list[Any] = [None] * len(items)
+    waiting = iter(range(len(items)))
+
+    def work() -> None:
+        try:
+            for index in waiting:
+                results[index] = function(items[index])
+        finally:
+            deque(waiting, maxlen=0)  # After a failure or Ctrl-C, the others stop too.
+
+    with ThreadPoolExecutor(threads - 1) as pool:
+        helpers = [pool.submit(work) for _ in range(min(threads, len(items)) - 1)]
+        work()
+    for helper in helpers:
+        helper.result()
+    return results
 
 
 def split(rows: Rows) -> list[Rows]:

@@ -1,5 +1,6 @@
-"""A whole c-means fit: starts, restarts and the choice of m on a sample, then one fit of all rows."""
+"""A whole c-means fit: starts, restarts and the choice of m on a sample, then all rows."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -86,8 +87,7 @@ class Search:
                 lambda i: self._seeder.seed(count, task.rng(1, i), self._fixed)
             )
 
-    def _each(self, attempt: object, items: list | None = None) -> list:
-        assert callable(attempt)
+    def _each(self, attempt: Callable, items: list | None = None) -> list:
         heavy = self.x.size * self.count > 2e5  # Threads only get in each other's way otherwise.
         return in_threads(
             attempt, items or range(self.task.n_init), self.task.threads if heavy else 1
@@ -151,7 +151,7 @@ class Search:
         return fuzzifier.merged(self.x[near], params.centres, found["u"].argmax(axis=1)[near])
 
     def settle(self, choices: Choices, lower_m: bool) -> tuple[Choices, NDArray]:
-        """The start and, with `lower_m`, the first m from the choices' down that merges no centres."""
+        """The start and, with `lower_m`, the first m on the way down that merges no centres."""
         progress.debug("Trying starts for %d clusters", self.count)
         start = self._start(choices)
         while lower_m and choices.m > fuzzifier.HARDEST:
@@ -185,5 +185,6 @@ class Search:
             if not (again and self.merged(choices, fit.params)):
                 break
             choices, start = self.settle(replace(choices, m=fuzzifier.harder(choices.m)), True)
-        interpolated = filled is not None and isinstance(run, cmeans.Run)
-        return Outcome(fit, choices, run.completed() if interpolated else None)  # type: ignore[union-attr]
+        if filled is not None and isinstance(run, cmeans.Run):
+            return Outcome(fit, choices, run.completed())
+        return Outcome(fit, choices)

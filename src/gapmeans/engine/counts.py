@@ -14,16 +14,14 @@ from gapmeans.engine.task import Task
 _FIRST_COUNTS, MOST_COUNTS, _LEAST_ROWS = 12, 48, 5
 _DEEP_VALLEY = 3.7
 """In standard errors. Single blobs of many shapes and sizes stay under 3.4."""
-_CRISP = 0.03
-"""Clusters are crisp if a row's entropy is at most this share of that of the cluster sizes."""
 _FIRM = 0.12
-_CLOSE = 0.5
+"""Clusters are firm if a row's entropy is at most this share of that of the cluster sizes."""
 
 
 class Verdict(NamedTuple):
     """The count, the score of each count tried (higher is better), and the second choice."""
 
-    count: int
+    n_clusters: int
     scores: dict[int, float]
     runner_up: int | None
 
@@ -146,7 +144,7 @@ def by_information(task: Task, whole: Explorer) -> tuple[Verdict, NDArray | None
     tried_upwards(whole, try_counts, best)
     u = sketch.partition(fits[best()].params)
     verdict = conclude(scores(), best(), has_clusters(task, whole, u))
-    return verdict, u if verdict.count > 1 else None
+    return verdict, u if verdict.n_clusters > 1 else None
 
 
 def _apart(explorer: Explorer, finer: Fit, coarser: Fit) -> bool:

@@ -54,7 +54,9 @@ class Explorer:
         """A structure by name, with its usual regularisation."""
         pooling = {"diagonal": 10.0, "shrunk": self.n / count + self.p, "full": self.p / 2 + 2}
         diagonal = self.wide or name in ("spherical", "diagonal")
-        return Structure(name, diagonal, pooling.get(name, np.inf), name == "spherical", self.p / 10)
+        return Structure(
+            name, diagonal, pooling.get(name, np.inf), name == "spherical", self.p / 10
+        )
 
     def each(self, function: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
         """Map in threads, unless the sweeps are so short that threads only get in the way."""
@@ -157,7 +159,9 @@ def merged(u: NDArray, count: int) -> NDArray:
     overlap = roots.T @ roots
     while u.shape[1] > count:
         sizes = np.sqrt(overlap.diagonal()) + 1e-9
-        a, b = np.unravel_index(np.triu(overlap / sizes / sizes[:, None] + 1, 1).argmax(), overlap.shape)
+        a, b = np.unravel_index(
+            np.triu(overlap / sizes / sizes[:, None] + 1, 1).argmax(), overlap.shape
+        )
         u[:, a] += u[:, b]
         roots[:, a] = np.sqrt(u[:, a])
         overlap[a] = overlap[:, a] = roots[:, a] @ roots

@@ -107,7 +107,7 @@ class Run:
 
 
 def evaluate(rows: Rows, choices: Choices, params: Params, fill: bool = False) -> State:
-    """Score rows: `u`, `d`, `pull` and, if asked, `x` completed by the blended conditional means."""
+    """Score rows: `u`, `d`, `pull` and, if asked, `x` with its conditional means blended."""
     block, (laws, volumes) = prepare(rows), _laws(params)
     report = ellipsoids.measure(block, laws, len(volumes), gaps=fill)
     found, _ = _assign(block, report.q, volumes, choices)

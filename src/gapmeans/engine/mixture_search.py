@@ -33,7 +33,7 @@ def _kinds(whole: Explorer, count: int) -> list[Callable[[np.random.Generator], 
         return merged(sketch.partition(fit.params), count)
 
     plain = partial(whole.kmeans, whole.seeder, count)
-    kinds = [plain, overfitted, partial(plain, trim=starts.TRIM)]
+    kinds: list[Callable] = [plain, overfitted, partial(plain, trim=starts.TRIM)]
     if whole.p > 1:
         kinds[1:1] = [partial(whole.kmeans, whole.whitened(power), count) for power in (0.25, 0.5)]
     return kinds
@@ -103,4 +103,6 @@ def finish(task: Task, choice: Choice) -> Fit:
     """Fit all rows, from the sample's mixture."""
     blocks = task.blocks.map(partial(ellipsoids.prepare, task.sizes)).keep()
     fit = mixture.fit(blocks, *choice, task.max_iter, task.tol, announce=True)
-    return fit._replace(objective=-float(mixture.expect(blocks, fit.params, choice.setting).scalars[0]))
+    return fit._replace(
+        objective=-float(mixture.expect(blocks, fit.params, choice.setting).scalars[0])
+    )

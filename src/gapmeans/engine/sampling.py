@@ -46,7 +46,7 @@ def thin(rows: Rows, size: int, rng: np.random.Generator) -> Rows:
 def distinct(rows: Rows, most: int) -> Rows:
     """The first `most` rows that differ from one another and are not empty."""
     found: dict[bytes, int] = {}
-    for k in np.flatnonzero(rows.observed() > 0):
+    for k in np.flatnonzero(rows.observed() > 0).tolist():
         cells = np.nan_to_num(rows.x[k], nan=np.inf) + 0.0  # One NaN, and one zero.
         found.setdefault(cells.tobytes() + rows.codes[k].tobytes(), k)
         if len(found) == most:

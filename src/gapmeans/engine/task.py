@@ -13,7 +13,7 @@ class Task(NamedTuple):
 
     blocks: Blocks
     sample: Rows
-    """Starts and choices are made on these rows. In a small table they are all that are not empty."""
+    """Starts and choices are made on these rows: in a small table, all that are not empty."""
     n_rows: int
     sizes: NDArray
     """The number of categories in each category column."""

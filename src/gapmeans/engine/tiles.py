@@ -1,5 +1,6 @@
 """Blocks laid out for the c-means kernel, and the call that takes one pass over a block."""
 
+import threading
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +8,7 @@ from numpy.typing import NDArray
 
 from gapmeans.engine.blocks import Rows
 from gapmeans.kernels.cmeans import Geometry, Kept, Scratch, Steps, Totals, aligned, visit
+from gapmeans.kernels.lanes import LONG
 from gapmeans.kernels.memberships import Sharing
 
 State = dict[str, NDArray]
@@ -25,8 +27,8 @@ class Tiles(NamedTuple):
 def tile(x: NDArray, pad: float = np.nan, height: int | None = None) -> NDArray:
     """Lay rows × columns out as tiles."""
     n, p = x.shape
-    # An odd number of cache lines, so that a tile's columns do not compete for the same sets.
-    height = height or min(120 if p <= 256 else 24, max(-(-n // 8) * 8, 8))
+    # Not a power of two, or a tile's columns would compete for the same cache sets.
+    height = height or min(3 * LONG if p <= 256 else LONG, max(-(-n // LONG), 1) * LONG)
     whole, rest = divmod(n, height)
     shape = (whole + (rest > 0), p, height)
     cells = np.empty(shape, np.float32) if x.dtype == np.float32 else aligned(*shape)
@@ -48,23 +50,39 @@ def tiled(rows: Rows, labelled: bool) -> Tiles:
     return Tiles(cells, labels, len(rows.x), rows.start)
 
 
+class _Workshop(threading.local):
+    """Each thread's scratch arrays, kept from block to block while their shape holds."""
+
+    shape: tuple = ()
+
+    def stocked(self, c: int, p: int, height: int, kernel: bool) -> tuple[Kept, Scratch]:
+        if self.shape != (c, p, height, kernel):
+            planes, lines, pairs = aligned(3, p, height), aligned(3, height), aligned(6, c, height)
+            planes[1] = 1.0
+            terms = aligned(c, p, height) if kernel else np.empty((0, 0, 0))
+            packing = np.empty(height + 1, np.uintp), np.zeros((c + 1, height))
+            kept = Kept(planes[2:], pairs[2:3], pairs[3:4], pairs[4:5], pairs[5:], lines[2:])
+            work = Scratch(
+                planes[0], planes[1], lines[0], lines[1], pairs[0], pairs[1], terms, *packing
+            )
+            self.shape, self.arrays = (c, p, height, kernel), (kept, work)
+        return self.arrays
+
+
+_workshop = _Workshop()
+
+
 def take_pass(
     block: Tiles, steps: Steps, shape: Geometry, rule: Sharing, state: State, keep: tuple[str, ...]
 ) -> Totals:
     """Run the kernel. The arrays named in `keep` are read from `state` and left there."""
-    count, p, height = block.cells.shape
-    c = len(shape.centres)
-    arrays = {}
-    for name in Kept._fields:
-        extent = {"x": (p, height), "stray": (height,)}.get(name, (c, height))
-        if name in keep and name not in state:
-            state[name] = aligned(count, *extent)
-        arrays[name] = state[name] if name in keep else aligned(1, *extent)
-    planes, lines, pairs = aligned(2, p, height), aligned(2, height), aligned(2, c, height)
-    planes[1] = 1.0
-    terms = aligned(c, p, height) if shape.decay < 0 else np.empty((0, 0, 0))
-    work = Scratch(planes[0], planes[1], lines[0], lines[1], pairs[0], pairs[1], terms)
-    padded = -(-c // 4) * 4
-    out = Totals(np.zeros((padded, p)), np.zeros((padded, p)), np.zeros(c), np.zeros(1))
-    visit(block.cells, block.labels, steps, shape, rule, Kept(**arrays), work, out)
-    return Totals(out.sums[:c], out.mass[:c], out.pull, out.objective)
+    (count, p, height), c = block.cells.shape, len(shape.centres)
+    kept, work = _workshop.stocked(c, p, height, shape.decay < 0)
+    if keep:
+        for name in (name for name in keep if name not in state):
+            state[name] = aligned(count, *getattr(kept, name).shape[1:])
+        kept = kept._replace(**{name: state[name] for name in keep})
+    sums, mass = np.zeros((2, -(-c // 4) * 4, p))
+    out = Totals(sums, mass, np.zeros(c), np.zeros(1))
+    visit(block.cells, block.labels, steps, shape, rule, kept, work, out)
+    return Totals(sums[:c], mass[:c], out.pull, out.objective)

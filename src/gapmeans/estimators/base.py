@@ -48,7 +48,7 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, Transformer, ClusterMixin, Base
         """Take on the columns of a fit."""
         self.schema_, self.scaler_ = schema, scaler
         self.n_features_in_ = len(schema.categories)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if schema.names:
             self.feature_names_in_ = np.array(schema.names, object)
 
@@ -98,7 +98,7 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, Transformer, ClusterMixin, Base
     def _light(self) -> Self:
         """A copy without the training rows' results: quick to send, and safe from a later fit."""
         light = object.__new__(type(self))
-        vars(light).update({k: v for k, v in vars(self).items() if k not in BY_ROW.values()})
+        light.__dict__.update({k: v for k, v in vars(self).items() if k not in BY_ROW.values()})
         return light
 
     def _asking(self, *names: str) -> Callable[[Rows], Columns]:

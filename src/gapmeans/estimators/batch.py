@@ -126,7 +126,7 @@ class BatchClusterer(Clusterer):
         self._adopt(schema, scaler)
         used = schema.matrix(scaler.used[None], scaler.sizes[None] > 0)[0]
         seen = schema.matrix(scaler.typical[None] == scaler.typical, scaler.modes[None] >= 0)[0]
-        for j in np.flatnonzero(~used):
+        for j in np.flatnonzero(~used).tolist():
             reason = "is constant" if seen[j] else "has no values"
             self._notice(f"Column {schema.label(j)} {reason}, and is left out.")
 
@@ -159,7 +159,7 @@ class BatchClusterer(Clusterer):
             fresh._fit_source(X, y if self.supervision else None)
         for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
             delattr(self, name)
-        vars(self).update(vars(fresh))
+        self.__dict__.update(vars(fresh))
         return self
 
     def _fit_source(self, X: Any, y: Any) -> None:

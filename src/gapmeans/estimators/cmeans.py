@@ -238,7 +238,8 @@ class FuzzyCMeans(BatchClusterer):
             np.add.at(self.feature_weights_.T, places, weights.T)
 
     def _reorder(self, order: NDArray) -> None:
-        self.params_ = Params(*(v[order] if np.ndim(v) else v for v in self.params_))
+        arrays = {k: v for k, v in self.params_._asdict().items() if isinstance(v, np.ndarray)}
+        self.params_ = self.params_._replace(**{k: v[order] for k, v in arrays.items()})
         self.cutoffs_ = self.cutoffs_[order]
         self._publish()
 
@@ -246,7 +247,7 @@ class FuzzyCMeans(BatchClusterer):
         return score_cmeans(rows, self.scaler_, self.choices_, self.params_, self.cutoffs_, fill)
 
     def _training_results(self, source: Source) -> dict[str, Any]:
-        completed = vars(self).pop("_completed")
+        completed = self.__dict__.pop("_completed")
         if completed is None or not isinstance(source, LocalSource):
             return super()._training_results(source)
 

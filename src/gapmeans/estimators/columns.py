@@ -50,7 +50,7 @@ class _Column:
                 f"Column {series.name!r} holds {kind}, which is neither numbers nor categories. "
                 "Drop it, or use gapmeans.cluster, which leaves such columns out."
             )
-        if kind == nw.String and series.implementation.is_polars():
+        if kind == nw.String and series.implementation.is_polars() and series.count():
             values = series.drop_nulls().unique().to_list()
             index = series.replace_strict(values, range(len(values)), return_dtype=nw.Int32)
             return cls(None, values, index.fill_null(-1).to_numpy())
@@ -81,7 +81,7 @@ def _read(table: Any) -> NDArray | list[_Column]:
             return [_Column.of_series(series) for series in frame.iter_columns()]
         table = table.to_numpy()
     if isinstance(table, np.ma.MaskedArray):
-        table = table.astype(np.float64).filled(np.nan)
+        table = np.ma.filled(table.astype(np.float64), np.nan)
     elif isinstance(table, list | tuple) and np.asarray(table).dtype.kind == "U":
         table = np.array(table, object)  # Else NumPy would turn the numbers into text too.
     array = check_array(table, dtype=None, ensure_all_finite=False)

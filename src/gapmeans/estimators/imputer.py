@@ -32,7 +32,7 @@ class ClusterImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         unfitted = FuzzyMixture(random_state=0) if self.estimator is None else clone(self.estimator)
         self.estimator_ = unfitted.fit(X, y)
         self.n_features_in_ = self.estimator_.n_features_in_
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if hasattr(self.estimator_, "feature_names_in_"):
             self.feature_names_in_ = self.estimator_.feature_names_in_
         return self

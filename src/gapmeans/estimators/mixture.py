@@ -113,7 +113,7 @@ class FuzzyMixture(BatchClusterer):
             return x
 
         x = placed(mixture_scores.expected(gaps, slopes[np.nonzero(missing)[1]]))
-        scores = scores._replace(x=x, codes=likeliest(sum(odds), params.sizes))
+        scores = scores._replace(x=x, codes=likeliest(np.sum(odds, axis=0), params.sizes))
         if not intervals:
             return scores
         low, high = (placed(mixture_scores.quantile(gaps, level)) for level in (0.05, 0.95))

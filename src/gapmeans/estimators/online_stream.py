@@ -6,7 +6,7 @@ Reviews fall at moments that the rows alone decide, so the cuts between batches 
 import copy
 import logging
 from collections import deque
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,7 @@ from gapmeans.estimators.online_columns import Intake, as_rows
 from gapmeans.estimators.online_scaling import layout_of
 from gapmeans.estimators.online_state import Arrivals, Event, Model, Settings, StreamState
 from gapmeans.kernels import online as kernel
+from gapmeans.kernels.compiling import specialised
 from gapmeans.kernels.online import ALARM, DRAW, DUE, KEPT, NOVELTY, OBJECTIVE, ROWS, SURPRISE, Plan
 from gapmeans.kernels.online_rules import Clusters
 
@@ -118,6 +119,7 @@ class Stream:
         self._arguments = plan, rule, layout, model.clusters, anchor, self.pool, self.tally, work
         self._answers = 2 + count * (1 + rule.possibilistic)
         self._row, self._answer = np.empty((1, width)), np.empty((1, self._answers))
+        self._take_row: Any = None
 
     def _decided(self, model: Model, events: list[Event]) -> None:
         self._install(model)
@@ -157,7 +159,10 @@ class Stream:
             self.learn(np.array([cells]), False)
             return
         self._row[0] = cells
-        kernel.run(self._row, True, *self._arguments, self._answer)
+        if self._take_row is None:  # Finding so many arguments' types costs more than the row.
+            arguments = self._row, True, *self._arguments, self._answer
+            self._take_row = partial(specialised(kernel.run, *arguments), *arguments)
+        self._take_row()
         self._review_if_due()
 
     def answer_row(self, cells: list[float]) -> tuple[int, NDArray]:

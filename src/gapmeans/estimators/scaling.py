@@ -128,7 +128,7 @@ def likeliest(odds: NDArray, sizes: NDArray) -> NDArray:
 
 
 class _Survey(NamedTuple):
-    count: NDArray
+    cells: NDArray
     mean: NDArray
     squares: NDArray
     level: NDArray
@@ -208,7 +208,7 @@ def fit_scaler(
         )
 
     parts = _Survey(*map(np.array, zip(*blocks.gather(partial(_survey, draft)), strict=True)))
-    count, least, most = parts.count.sum(axis=0), parts.least.min(axis=0), parts.most.max(axis=0)
+    count, least, most = parts.cells.sum(axis=0), parts.least.min(axis=0), parts.most.max(axis=0)
     mean = parts.mean.sum(axis=0) / np.maximum(count, 1)
     variance = np.maximum(parts.squares.sum(axis=0) / np.maximum(count, 1) - mean**2, 0.0)
     offset, deviation = draft.offset + mean * draft.spread, np.sqrt(variance) * draft.spread

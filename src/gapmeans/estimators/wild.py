@@ -52,7 +52,7 @@ def fences(x: NDArray, middle: NDArray, usual: NDArray) -> tuple[NDArray, NDArra
     """The least and the greatest believable value of each column of a sample."""
     with np.errstate(over="ignore"):
         z = np.clip((x - middle) / np.where(usual > 0, usual, np.inf), -1e100, 1e100)
-    suspects = np.flatnonzero((np.abs(z) > _SUSPECT).any(axis=1))
+    suspects = np.flatnonzero((np.abs(z) > _SUSPECT).any(axis=1)).tolist()
     step = len(x) // _MOST_NEIGHBOURS + 1
     lone = [k for k in suspects if not _has_company(z, k, step)]
     z[lone] = np.where(np.abs(z[lone]) > _SUSPECT, 0.0, z[lone])

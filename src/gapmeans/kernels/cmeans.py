@@ -67,11 +67,13 @@ class Scratch(NamedTuple):
 
     seen: NDArray
     ones: NDArray
-    count: NDArray
+    counts: NDArray
     cover: NDArray
     first: NDArray
     second: NDArray
     terms: NDArray
+    places: NDArray
+    packed: NDArray
 
 
 class Totals(NamedTuple):
@@ -109,17 +111,20 @@ def _measure_partly(
                 unweighted |= shape.weights[i, j] == 0.0
         if unweighted:
             distances.squared(x, work.seen, shape.centres, plain)
-    distances.scale_up(work.count, len(x), plain)
+    distances.scale_up(work.counts, len(x), plain)
     if len(shape.weights) > 0:
         distances.average(work.first, plain, factor, d)
 
 
 @part
-def _optimise(pull: NDArray, shape: Geometry, seen: NDArray, x: NDArray) -> None:
+def _optimise(pull: NDArray, shape: Geometry, work: Scratch, x: NDArray) -> None:
+    v, w, seen = shape.centres, shape.weights, work.seen
     if len(shape.weights) == 0:
-        sums.fill(pull, shape.centres, seen, x)
+        sums.fill(pull, v, seen, x)
+    elif shape.decay < 0.0:
+        sums.fill_kernel(pull, v, w, shape.decay, seen, x, work.places, work.packed)
     else:
-        sums.fill_weighted(pull, shape.centres, shape.weights, shape.decay, seen, x)
+        sums.fill_weighted(pull, v, w, seen, x)
 
 
 @part
@@ -161,17 +166,20 @@ def visit(
     use = seen if partly else work.ones
     stored = gaps == KEEP or (gaps == OPTIMISE and len(shape.weights) > 0)
     for t in range(len(tiles)):
-        x, pull = kept.x[t % len(kept.x)], kept.pull[t % len(kept.pull)]
-        u, d = kept.u[t % len(kept.u)], kept.d[t % len(kept.d)]
-        typical, stray = kept.typical[t % len(kept.typical)], kept.stray[t % len(kept.stray)]
-        label = labels[t % len(labels)]
+        x, pull = kept.x[min(t, len(kept.x) - 1)], kept.pull[min(t, len(kept.pull) - 1)]
+        u, d = kept.u[min(t, len(kept.u) - 1)], kept.d[min(t, len(kept.d) - 1)]
+        typical, stray = (
+            kept.typical[min(t, len(kept.typical) - 1)],
+            kept.stray[min(t, len(kept.stray) - 1)],
+        )
+        label = labels[min(t, len(labels) - 1)]
 
-        distances.unpack(tiles[t], x, seen, work.count, stored)
-        _set_cover(work.count, len(x), gaps, work.cover)
+        distances.unpack(tiles[t], x, seen, work.counts, stored)
+        _set_cover(work.counts, len(x), gaps, work.cover)
         if gaps == BLEND:
             sums.fill(pull, v, seen, x)
         elif gaps == OPTIMISE:
-            _optimise(pull, shape, seen, x)
+            _optimise(pull, shape, work, x)
         elif gaps == NEAREST:
             _measure_partly(x, shape, shape.units, work, d)
             choose_nearest(d, label, work.first)
@@ -186,24 +194,25 @@ def visit(
             objective = assign(d, label, work.cover, rule, shape.reach, u, pull, typical, stray)
             if not steps.settle:
                 break
-            _optimise(pull, shape, seen, x)
+            _optimise(pull, shape, work, x)
             if _moved(u, work.first) < _SETTLED and round_ > 0:
                 break
         if steps.blend_after:
             sums.fill(pull, v, seen, x)
         out.objective[0] += objective
 
+        ahead = tiles[min(t + 1, len(tiles) - 1)], kept.x[min(t + 1, len(kept.x) - 1)]
         if steps.means and shape.decay < 0.0:
-            sums.add_kernel_means(pull, x, use, v, shape.decay, out.sums, out.mass)
+            sums.add_kernel_means(pull, x, use, v, shape.decay, out.sums, out.mass, ahead)
         elif steps.means:
-            sums.add_means(pull, x, use, out.sums, out.mass)
+            sums.add_products(pull, x, use, out.sums, out.mass, ahead)
         if steps.spreads:
             counted = seen if steps.observed_spreads else use
             sums.add_totals(pull, out.pull)
             if shape.decay < 0.0:
                 sums.add_terms(pull, work.terms, counted, out.sums, out.mass)
             else:
-                sums.add_spreads(pull, x, counted, v, out.sums, out.mass)
+                sums.add_spreads(pull, x, counted, v, out.sums, out.mass, ahead)
 
 
 def aligned(*shape: int) -> NDArray:

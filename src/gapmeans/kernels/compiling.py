@@ -11,7 +11,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from numba import njit
+from numba import njit, typeof
 from numba.core import event
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -33,7 +33,13 @@ def kernel(function: F) -> F:
 
 def part(function: F) -> F:
     """Compile a function that only other compiled functions call."""
-    return cast(F, njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(function))
+    options: Any = _OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return cast(F, njit(**options)(function))
+
+
+def specialised(compiled: Any, *examples: Any) -> Callable[..., Any]:
+    """A kernel's code for arguments of exactly these types, which are then not looked at again."""
+    return cast(Callable[..., Any], compiled.compile(tuple(map(typeof, examples))))
 
 
 class _Announcer(event.Listener):

@@ -9,22 +9,32 @@ from numpy.typing import NDArray
 
 from gapmeans.kernels.compiling import part
 from gapmeans.kernels.elementary import saturation
-from gapmeans.kernels.lanes import WIDE, load, spread, store, where
+from gapmeans.kernels.lanes import (
+    LONG,
+    WIDE,
+    load,
+    load_long,
+    only,
+    spread,
+    spread_long,
+    store,
+    where,
+)
 
 
 @part
 def unpack(tile: NDArray, x: NDArray, seen: NDArray, count: NDArray, keep_fills: bool) -> None:
     """Split a tile into values, a 0/1 mask of its observed cells and their count in each row."""
     for r in range(0, tile.shape[1], WIDE):
-        store(count, r, spread(0.0))
-    for j in range(tile.shape[0]):
-        for r in range(0, tile.shape[1], WIDE):
+        cells = spread(0.0)
+        for j in range(len(tile)):
             cell = load(tile, (j, r))
-            observed = where(cell == cell, 1.0, 0.0)
+            observed = only(cell == cell, 1.0)
             store(seen, (j, r), observed)
-            store(count, r, load(count, r) + observed)
+            cells += observed
             if not keep_fills:
-                store(x, (j, r), where(cell == cell, cell, 0.0))
+                store(x, (j, r), only(cell == cell, cell))
+        store(count, r, cells)
 
 
 @part
@@ -72,14 +82,14 @@ def weighted_kernel(
 ) -> None:
     """out_ik = Σ_j w_ij e_ikj, with e = use·(1 − 2^(decay·(x − v)²)) left in `terms`."""
     for i in range(len(v)):
-        for r in range(0, x.shape[1], WIDE):
-            distance = spread(0.0)
-            for j in range(len(x)):
-                residual = load(x, (j, r)) - load(use, (j, r)) * v[i, j]
+        for r in range(0, x.shape[1], LONG):
+            store(out, (i, r), spread_long(0.0))
+        for j in range(len(x)):
+            for r in range(0, x.shape[1], LONG):
+                residual = load_long(x, (j, r)) - load_long(use, (j, r)) * v[i, j]
                 term = saturation(residual * residual * decay)
                 store(terms, (i, j, r), term)
-                distance += term * w[i, j]
-            store(out, (i, r), distance)
+                store(out, (i, r), load_long(out, (i, r)) + term * w[i, j])
 
 
 @part

@@ -15,9 +15,9 @@ _LN2 = math.log(2)
 _FUSE = ["contract"]
 # Adding this rounds to a whole number and leaves it, with the exponent's bias, in the low bits.
 _ROUNDER = 1.5 * 2.0**52 + 1023
-# (2^r − 1)/r for |r| ≤ ½, interpolated at Chebyshev's nodes: the relative error is under 1e-13.
-_NODES = np.cos(np.pi * (np.arange(10) + 0.5) / 10) / 2
-_EXP2 = np.polyfit(_NODES, np.expm1(_NODES * _LN2) / _NODES, 8)[::-1].tolist()
+# (2^r − 1)/r for |r| ≤ ½, interpolated at Chebyshev's nodes: the relative error is under 1e-11.
+_NODES = np.cos(np.pi * (np.arange(8) + 0.5) / 8) / 2
+_EXP2 = np.polyfit(_NODES, np.expm1(_NODES * _LN2) / _NODES, 7)[::-1].tolist()
 # ln((1+s)/(1−s))/s in powers of s².
 _LOG = [2 / (2 * k + 1) for k in range(9)]
 
@@ -27,15 +27,10 @@ def _fma(b: Any, left: Any, right: Any, addend: Any) -> Any:
 
 
 def _polynomial(b: Any, x: Any, coefficients: Sequence[float]) -> Any:
-    """Horner's rule on the even and the odd terms side by side, which halves the wait."""
-    square = b.fmul(x, x)
-    halves = []
-    for terms in (coefficients[0::2], coefficients[1::2]):
-        value = constant(x, terms[-1])
-        for term in terms[-2::-1]:
-            value = _fma(b, value, square, constant(x, term))
-        halves.append(value)
-    return _fma(b, halves[1], x, halves[0])
+    value = constant(x, coefficients[-1])
+    for term in coefficients[-2::-1]:
+        value = _fma(b, value, x, constant(x, term))
+    return value
 
 
 def _bits(b: Any, x: Any) -> Any:
@@ -90,7 +85,7 @@ LOG2_E = 1 / _LN2
 
 
 @part
-def power(base: Any, exponent: float, whole: int) -> Any:
+def power(base: Any, exponent: float, whole: Any) -> Any:
     """base^exponent for base in [0, 1]. `whole` is the exponent if it is a whole number, else 0."""
     if whole == 0:
         return exp2(log(base) * (exponent * LOG2_E))

@@ -11,12 +11,19 @@ from typing import Any
 
 from llvmlite import ir
 from numba.core import cgutils, types
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import intrinsic as _intrinsic
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 WIDE = 8
 """Lanes of `load` and `spread`: the c-means kernels take this many rows at a time."""
+LONG = 32
+"""Lanes of `load_long` and `spread_long`: enough work to hide the wait for a polynomial."""
 QUAD = 4
 """Lanes of `load_quad` and `spread_quad`: the mixture kernels take this many clusters."""
+
+
+# Numba's own hints count the typing context among an intrinsic's arguments.
+intrinsic: Callable[[Any], Any] = _intrinsic
 
 
 class Vector(types.Type):
@@ -131,10 +138,32 @@ def where(_: Any, mask: Any, yes: Any, no: Any) -> Any:
     return Vector(mask.width)(mask, yes, no), _lowered(lambda b, *values: b.select(*values))
 
 
+@intrinsic
+def only(_: Any, mask: Any, value: Any) -> Any:
+    """The value in the mask's lanes, and 0 in the others."""
+    emit = _lowered(lambda b, kept, vector: b.select(kept, vector, constant(vector, 0.0)))
+    return Vector(mask.width)(mask, value), emit
+
+
+@intrinsic
+def fold(_: Any, sums: Any, left: Any, right: Any) -> Any:
+    """Add the products of two long vectors into a short one, which takes fewer registers."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        result, add, multiply = values[0], _arithmetic("fadd"), _arithmetic("fmul")
+        for first in range(0, left.width, sums.width):
+            lanes = list(range(first, first + sums.width))
+            factors = (_shuffle(builder, vector, lanes) for vector in values[1:])
+            result = add(builder, multiply(builder, *factors), result)
+        return result
+
+    return sums(sums, left, right), emit
+
+
 def _address(context: Any, builder: Any, kinds: Any, values: Any, width: int) -> Any:
     """Point at `width` neighbours along the last axis. Nothing checks the bounds."""
     array = context.make_array(kinds[0])(context, builder, values[0])
-    if isinstance(kinds[1], types.BaseTuple):
+    if hasattr(kinds[1], "types"):
         pairs = list(zip(cgutils.unpack_tuple(builder, values[1]), kinds[1], strict=True))
     else:
         pairs = [(values[1], kinds[1])]
@@ -159,6 +188,7 @@ def _of_width(width: int) -> tuple[Any, Any]:
 
 
 load, spread = _of_width(WIDE)
+load_long, spread_long = _of_width(LONG)
 load_quad, spread_quad = _of_width(QUAD)
 
 
@@ -172,3 +202,17 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
 
     fits = array.layout == "C" and array.dtype == types.float64
     return (types.void(array, index, vector), write) if fits else None
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Ask for the cache line at `index`, without waiting for it."""
+
+    def ask(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address = _address(context, builder, signature.args, values, 1)
+        word = ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
+        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(hint, [builder.bitcast(address, cgutils.voidptr_t), word(0), word(2), word(1)])
+
+    return types.void(array, index), ask

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from gapmeans.kernels.compiling import kernel, part
 from gapmeans.kernels.elementary import exp2, power, saturation
-from gapmeans.kernels.lanes import WIDE, load, minimum, spread, store, total, where
+from gapmeans.kernels.lanes import WIDE, load, minimum, only, spread, store, total, where
 
 
 class Sharing(NamedTuple):
@@ -32,33 +32,43 @@ class Sharing(NamedTuple):
 
 
 @part
-def share(d: NDArray, rule: Sharing, u: NDArray, pull: NDArray, stray: NDArray) -> None:
+def share(
+    d: NDArray, rule: Sharing, cover: NDArray, u: NDArray, pull: NDArray, stray: NDArray
+) -> float:
     """u_i ∝ (min d/d_i)^(1/(m−1)) and pull = u^m; `stray` gets the noise cluster's share.
 
-    Dividing by the least distance cannot overflow, and zeros split a row between them.
+    Dividing by the least distance cannot overflow, and zeros split a row between them. A row whose
+    `cover` is 0 pulls on nothing. Returns Σ cover·u^m·d, the noise cluster included.
     """
-    exponent, whole = 1.0 / (rule.m - 1.0), rule.whole
+    exponent, whole, noise = 1.0 / (rule.m - 1.0), rule.whole, rule.noise
+    # Three short loops overlap their divisions better than one long one. `stray` carries each
+    # row's least distance from one to the next.
     for r in range(0, d.shape[1], WIDE):
-        least = spread(rule.noise)
+        least = spread(noise)
         for i in range(len(d)):
             least = minimum(load(d, (i, r)), least)
-        lost = spread(0.0)
-        if rule.noise < np.inf:
-            lost = power(least / rule.noise, exponent, whole)
-        mass = lost
-        for i in range(len(d)):
-            distance = load(d, (i, r))
+        store(stray, r, least)
+    for i in range(len(d)):
+        for r in range(0, d.shape[1], WIDE):
+            distance, least = load(d, (i, r)), load(stray, r)
             ratio = where(distance <= least, 1.0, least / distance)
             raised = ratio if whole == 1 else power(ratio, exponent, whole)
             store(u, (i, r), raised)
             store(pull, (i, r), raised * ratio)  # raised^m, as m/(m−1) = 1/(m−1) + 1
-            mass += raised
+    objective = spread(0.0)
+    for r in range(0, d.shape[1], WIDE):
+        least, weight = load(stray, r), load(cover, r)
+        mass = lost = power(least / noise, exponent, whole) if noise < np.inf else spread(0.0)
+        for i in range(len(d)):
+            mass += load(u, (i, r))
         norm = 1.0 / mass
-        lift = norm * norm if whole == 1 else power(norm, rule.m, np.int64(0))
+        lift = only(weight > 0.0, norm * norm if whole == 1 else power(norm, rule.m, np.int64(0)))
+        objective += lift * mass * least * weight
         store(stray, r, lost * norm)
         for i in range(len(d)):
             store(u, (i, r), load(u, (i, r)) * norm)
             store(pull, (i, r), load(pull, (i, r)) * lift)
+    return total(objective)
 
 
 @part
@@ -131,7 +141,9 @@ def assign(
     if rule.decay < 0.0:
         saturate(d, rule.decay, spare)
         cost = spare
-    share(cost, rule, u, pull, stray)
+    plain = share(cost, rule, cover, u, pull, stray)
+    if not (rule.possibilistic or rule.clamp or rule.alpha > 0.0 or rule.decay < 0.0):
+        return plain
     penalty = typicality(d, reach, rule, cover, spare, pull) if rule.possibilistic else 0.0
     if rule.clamp or rule.alpha > 0.0:
         supervise(labels, rule, u, pull, stray)
@@ -141,7 +153,7 @@ def assign(
         if rule.noise < np.inf:
             row_cost = power(load(stray, r), rule.m, np.int64(0)) * rule.noise
         for i in range(len(d)):
-            drawn = where(weight > 0.0, load(pull, (i, r)), 0.0)
+            drawn = only(weight > 0.0, load(pull, (i, r)))
             row_cost += drawn * load(cost, (i, r))
             if rule.decay < 0.0:
                 drawn *= exp2(load(d, (i, r)) * rule.decay)

@@ -1,8 +1,5 @@
 """The row loop of a stream: read a row, answer it, learn it, remember it."""
 
-# Numba's type hints count an intrinsic's typing context among its arguments.
-# mypy: disable-error-code="call-arg"
-
 import math
 from typing import NamedTuple
 

@@ -1,11 +1,12 @@
 """What one row does to the clusters. The row fills every lane of a one-vector tile."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
 from gapmeans.kernels import distances
 from gapmeans.kernels.compiling import part
+from gapmeans.kernels.lanes import QUAD, load_quad, store
 from gapmeans.kernels.memberships import Sharing, share, typicality
 
 _TYPICAL_WITHIN = 9.0
@@ -39,9 +40,17 @@ def weigh(
     """Leave the row's d, u, t and weights a in `w`. `lines[0]` is the count of its used cells."""
     distances.squared(x, use, v, w[0])
     distances.scale_up(lines[0], len(x), w[0])
-    share(w[0], rule, w[1], w[3], lines[1])
+    share(w[0], rule, lines[0], w[1], w[3], lines[1])
     if rule.possibilistic:
         typicality(w[0], reach, rule, lines[0], w[2], w[3])
+
+
+@part
+def _stepped(a: float, fade: float, row: Any, mass: Any, centre: Any) -> Any:
+    """`step` for one cell, or for a vector of them."""
+    cell, used = row
+    total = mass + used * (mass * fade + a)
+    return total, centre + used * a / (total + 1e-300) * (cell - centre)
 
 
 @part
@@ -52,13 +61,16 @@ def step(
 
     The paper gives no rate; this one makes a centre the running weighted mean of its rows.
     """
+    whole = len(cells) // QUAD * QUAD
     for i in range(len(v)):
-        a, kept = pull[i, 0], keep[i]
-        for j in range(len(cells)):
-            drawn = a * used[j]
-            total = (kept if used[j] > 0.0 else 1.0) * mass[i, j] + drawn
-            mass[i, j] = total
-            v[i, j] += drawn / max(total, 1e-300) * (cells[j] - v[i, j])
+        a, fade = pull[i, 0], keep[i] - 1.0
+        for j in range(0, whole, QUAD):
+            row = load_quad(cells, j), load_quad(used, j)
+            total, centre = _stepped(a, fade, row, load_quad(mass, (i, j)), load_quad(v, (i, j)))
+            store(mass, (i, j), total)
+            store(v, (i, j), centre)
+        for j in range(whole, len(cells)):
+            mass[i, j], v[i, j] = _stepped(a, fade, (cells[j], used[j]), mass[i, j], v[i, j])
 
 
 @part

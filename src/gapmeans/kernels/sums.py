@@ -1,73 +1,115 @@
 """A tile's sums for the centres and the feature weights, and its fills."""
 
+from typing import Any
+
 from numpy.typing import NDArray
 
 from gapmeans.kernels.compiling import part
 from gapmeans.kernels.elementary import exp2
-from gapmeans.kernels.lanes import WIDE, load, load_quad, spread, spread_quad, store, total, where
+from gapmeans.kernels.lanes import (
+    LONG,
+    QUAD,
+    WIDE,
+    fold,
+    load,
+    load_long,
+    load_quad,
+    only,
+    prefetch,
+    spread,
+    spread_quad,
+    store,
+    total,
+    where,
+)
 
 
 @part
-def add_means(pull: NDArray, x: NDArray, use: NDArray, sums: NDArray, mass: NDArray) -> None:
-    """sums_ij += Σ_k pull_ik x_kj; mass_ij += Σ_k pull_ik use_kj."""
+def _fetch(ahead: tuple[NDArray, NDArray], j: int) -> None:
+    """Start to read one column of the next tile and of its fills from memory."""
+    for r in range(0, ahead[0].shape[1], WIDE):
+        prefetch(ahead[0], (j, r))
+        prefetch(ahead[1], (j, r))
+
+
+@part
+def _add_four(sums: NDArray, i: int, j: int, parts: Any) -> None:
+    sums[i, j] += total(parts[0])
+    sums[i + 1, j] += total(parts[1])
+    sums[i + 2, j] += total(parts[2])
+    sums[i + 3, j] += total(parts[3])
+
+
+@part
+def add_products(
+    pull: NDArray, first: NDArray, second: NDArray, firsts: NDArray, seconds: NDArray, ahead: Any
+) -> None:
+    """firsts_ij += Σ_k pull_ik first_jk, and likewise for the seconds."""
     last = len(pull) - 1
-    for j in range(len(x)):
+    for j in range(len(first)):
+        _fetch(ahead, j)
         for i in range(0, len(pull), 4):
             i1, i2, i3 = min(i + 1, last), min(i + 2, last), min(i + 3, last)
-            s0 = s1 = s2 = s3 = m0 = m1 = m2 = m3 = spread_quad(0.0)
-            for r in range(0, x.shape[1], 4):
-                cell, used = load_quad(x, (j, r)), load_quad(use, (j, r))
+            s0 = s1 = s2 = s3 = t0 = t1 = t2 = t3 = spread_quad(0.0)
+            for r in range(0, first.shape[1], QUAD):
+                one, two = load_quad(first, (j, r)), load_quad(second, (j, r))
                 a0, a1 = load_quad(pull, (i, r)), load_quad(pull, (i1, r))
                 a2, a3 = load_quad(pull, (i2, r)), load_quad(pull, (i3, r))
-                s0, s1, s2, s3 = s0 + a0 * cell, s1 + a1 * cell, s2 + a2 * cell, s3 + a3 * cell
-                m0, m1, m2, m3 = m0 + a0 * used, m1 + a1 * used, m2 + a2 * used, m3 + a3 * used
-            sums[i, j] += total(s0)
-            sums[i + 1, j] += total(s1)
-            sums[i + 2, j] += total(s2)
-            sums[i + 3, j] += total(s3)
-            mass[i, j] += total(m0)
-            mass[i + 1, j] += total(m1)
-            mass[i + 2, j] += total(m2)
-            mass[i + 3, j] += total(m3)
+                s0, s1, s2, s3 = s0 + a0 * one, s1 + a1 * one, s2 + a2 * one, s3 + a3 * one
+                t0, t1, t2, t3 = t0 + a0 * two, t1 + a1 * two, t2 + a2 * two, t3 + a3 * two
+            _add_four(firsts, i, j, (s0, s1, s2, s3))
+            _add_four(seconds, i, j, (t0, t1, t2, t3))
 
 
 @part
 def add_kernel_means(
-    pull: NDArray, x: NDArray, use: NDArray, v: NDArray, decay: float, sums: NDArray, mass: NDArray
+    pull: NDArray,
+    x: NDArray,
+    use: NDArray,
+    v: NDArray,
+    decay: float,
+    sums: NDArray,
+    mass: NDArray,
+    ahead: Any,
 ) -> None:
-    """As `add_means`, each cell weighted by its own kernel 2^(decay·(x − v)²) as well."""
+    """sums_ij += Σ_k pull_ik K x_kj; mass_ij += Σ_k pull_ik K use_kj; K = 2^(decay·(x − v)²)."""
     for j in range(len(x)):
+        _fetch(ahead, j)
         for i in range(len(pull)):
-            added = weight = spread(0.0)
-            for r in range(0, x.shape[1], WIDE):
-                cell = load(x, (j, r))
-                residual = cell - v[i, j]
-                drawn = exp2(residual * residual * decay) * load(pull, (i, r))
-                added += drawn * cell
-                weight += drawn * load(use, (j, r))
+            added = weight = spread_quad(0.0)
+            for r in range(0, x.shape[1], LONG):
+                residual = load_long(x, (j, r)) - v[i, j]
+                drawn = exp2(residual * residual * decay) * load_long(pull, (i, r))
+                added = fold(added, drawn, load_long(x, (j, r)))
+                weight = fold(weight, drawn, load_long(use, (j, r)))
             sums[i, j] += total(added)
             mass[i, j] += total(weight)
 
 
 @part
 def add_spreads(
-    pull: NDArray, x: NDArray, use: NDArray, v: NDArray, sums: NDArray, mass: NDArray
+    pull: NDArray, x: NDArray, use: NDArray, v: NDArray, sums: NDArray, mass: NDArray, ahead: Any
 ) -> None:
     """sums_ij += Σ_k pull_ik use_kj (x_kj − v_ij)²; mass_ij += Σ_k pull_ik use_kj."""
+    last = len(pull) - 1
     for j in range(len(x)):
-        for i in range(0, len(pull), 2):
-            i1 = min(i + 1, len(pull) - 1)
-            s0 = s1 = m0 = m1 = spread(0.0)
-            for r in range(0, x.shape[1], WIDE):
-                cell, used = load(x, (j, r)), load(use, (j, r))
-                e0, a0 = cell - v[i, j], load(pull, (i, r)) * used
-                s0, m0 = s0 + a0 * e0 * e0, m0 + a0
-                e1, a1 = cell - v[i1, j], load(pull, (i1, r)) * used
-                s1, m1 = s1 + a1 * e1 * e1, m1 + a1
-            sums[i, j] += total(s0)
-            sums[i + 1, j] += total(s1)
-            mass[i, j] += total(m0)
-            mass[i + 1, j] += total(m1)
+        _fetch(ahead, j)
+        for i in range(0, len(pull), 4):
+            i1, i2, i3 = min(i + 1, last), min(i + 2, last), min(i + 3, last)
+            v0, v1, v2, v3 = v[i, j], v[i1, j], v[i2, j], v[i3, j]
+            s0 = s1 = s2 = s3 = m0 = m1 = m2 = m3 = spread_quad(0.0)
+            for r in range(0, x.shape[1], QUAD):
+                cell, used = load_quad(x, (j, r)), load_quad(use, (j, r))
+                e, a = cell - v0, load_quad(pull, (i, r)) * used
+                s0, m0 = s0 + a * (e * e), m0 + a
+                e, a = cell - v1, load_quad(pull, (i1, r)) * used
+                s1, m1 = s1 + a * (e * e), m1 + a
+                e, a = cell - v2, load_quad(pull, (i2, r)) * used
+                s2, m2 = s2 + a * (e * e), m2 + a
+                e, a = cell - v3, load_quad(pull, (i3, r)) * used
+                s3, m3 = s3 + a * (e * e), m3 + a
+            _add_four(sums, i, j, (s0, s1, s2, s3))
+            _add_four(mass, i, j, (m0, m1, m2, m3))
 
 
 @part
@@ -117,19 +159,46 @@ def fill(pull: NDArray, v: NDArray, seen: NDArray, x: NDArray) -> None:
 
 
 @part
-def fill_weighted(
-    pull: NDArray, v: NDArray, w: NDArray, decay: float, seen: NDArray, x: NDArray
-) -> None:
-    """As `fill`, with pull_ik·w_ij, times the cell's kernel if `decay` is below 0."""
+def fill_weighted(pull: NDArray, v: NDArray, w: NDArray, seen: NDArray, x: NDArray) -> None:
+    """As `fill`, with pull_ik·w_ij."""
     for j in range(len(x)):
         for r in range(0, x.shape[1], WIDE):
-            cell = load(x, (j, r))
             added = mass = spread(0.0)
             for i in range(len(v)):
-                drawn = load(pull, (i, r)) * w[i, j]
-                if decay < 0.0:
-                    residual = cell - v[i, j]
-                    drawn *= exp2(residual * residual * decay)
+                drawn = load(pull, (i, r))
+                added, mass = added + drawn * (w[i, j] * v[i, j]), mass + drawn * w[i, j]
+            open_ = load(seen, (j, r)) < only(mass > 0.0, 1.0)
+            store(x, (j, r), where(open_, added / mass, load(x, (j, r))))
+
+
+@part
+def fill_kernel(
+    pull: NDArray,
+    v: NDArray,
+    w: NDArray,
+    decay: float,
+    seen: NDArray,
+    x: NDArray,
+    places: NDArray,
+    packed: NDArray,
+) -> None:
+    """As `fill`, with pull_ik·w_ij·K. Kernels are dear, so a column's gaps are packed first."""
+    c = len(v)
+    for j in range(len(x)):
+        gaps = 0
+        for r in range(x.shape[1]):
+            places[gaps] = r
+            gaps += seen[j, r] == 0.0
+        for a in range(gaps):
+            packed[c, a] = x[j, places[a]]
+            for i in range(c):
+                packed[i, a] = pull[i, places[a]]
+        for a in range(0, gaps, WIDE):
+            cell, added, mass = load(packed, (c, a)), spread(0.0), spread(0.0)
+            for i in range(c):
+                residual = cell - v[i, j]
+                drawn = exp2(residual * residual * decay) * (load(packed, (i, a)) * w[i, j])
                 added, mass = added + drawn * v[i, j], mass + drawn
-            open_ = where(mass > 0.0, 1.0, 0.0)
-            store(x, (j, r), where(load(seen, (j, r)) < open_, added / mass, cell))
+            store(packed, (c, a), where(mass > 0.0, added / mass, cell))
+        for a in range(gaps):
+            x[j, places[a]] = packed[c, a]
