@@ -78,7 +78,7 @@ class Baseline(NamedTuple):
     """ē_j: the mean of the weighted forms' e over a column's observed cells, from its mean."""
     counts: NDArray
     floor: NDArray | None = None
-    """What the safeguard adds to each variance in Gustafson–Kessel."""
+    """The safeguard's least spread for each column in a cluster, as a share of its own."""
 
 
 def sharing(choices: Choices, noise: float | None = None) -> Sharing:
@@ -116,12 +116,16 @@ def feature_weights(totals: Totals, choices: Choices, baseline: Baseline) -> NDA
     """w_i· = share(S_i·; β), with S_ij = Σ_k u^m e_ikj.
 
     As published, a tied or much-filled column has no dispersion and takes all the weight. The
-    safeguard measures S on observed cells only, and adds δ = 0.1·(n/c)·ē.
+    safeguard measures S on observed cells only, and adds δ = 0.1·(n/c)·ē. A column that is
+    largely one value would still win, so it keeps a floor.
     """
     spread = totals.sums
     if choices.safeguards:
         typical = np.average(baseline.dispersion, weights=baseline.counts)
-        spread = totals.pull[:, None] * ratio(totals.sums, totals.mass, baseline.dispersion)
+        mean = ratio(totals.sums, totals.mass, baseline.dispersion)
+        if baseline.floor is not None:
+            mean = np.maximum(mean, baseline.floor * baseline.dispersion)
+        spread = totals.pull[:, None] * mean
         spread += 0.1 * baseline.n_rows / len(spread) * typical
     least = spread.min(axis=1, keepdims=True)
     raised = ratio(np.broadcast_to(least, spread.shape), spread, np.ones(1)) ** (

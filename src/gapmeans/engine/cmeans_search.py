@@ -18,6 +18,8 @@ from gapmeans.errors import InputError
 
 _TRIAL_SWEEPS, _TRIAL_TOL = 100, 1e-3
 _NOISE_FACTOR = 9.0
+_TIED = 0.125
+"""The floor of a column that is half one value, or has four equally common ones."""
 _NARROWEST_KERNEL = 8.0
 """With a typical d/σ² above this, the kernel sees no row at all."""
 
@@ -69,8 +71,11 @@ class Search:
         if choices.distance == "gustafson-kessel":
             self._plain = _ready(self._sample, replace(choices, distance="euclidean"))
             if choices.safeguards:
-                self.trial = self.trial._replace(floor=ellipsoids.floors(self.x) * task.variance)
-        elif choices.distance == "weighted-kernel":
+                self.trial = self.trial._replace(floor=ellipsoids.floors(self.x))
+        elif choices.weighted:
+            floor = ellipsoids.floors(self.x)
+            self.trial = self.trial._replace(floor=np.where(floor > _TIED, floor, 0.0))
+        if choices.distance == "weighted-kernel":
             added = np.sum(task.blocks.gather(partial(_saturation, choices.sigma)), axis=0)
             self.trial = self.trial._replace(dispersion=added / task.counts)
         self._robust = choices.membership == "noise" or (

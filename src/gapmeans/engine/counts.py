@@ -1,6 +1,8 @@
 """How many clusters there are, and whether there are any."""
 
 from collections.abc import Callable
+from functools import cache
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -38,9 +40,9 @@ def tried_upwards(
         low, high = high + 1, min(2 * high, most) if best() >= high - 1 else 0
 
 
-def _gain(explorer: Explorer, fit: Fit, single: Fit, extra: float = 0.0) -> float:
+def _gain(explorer: Explorer, fit: Fit, single: Fit) -> float:
     """What the clusters add to the log-likelihood of a row, less the BIC's charge for them."""
-    free = (len(fit.params.shares) - 1) * (explorer.free_per_cluster() + extra)
+    free = (len(fit.params.shares) - 1) * explorer.free_per_cluster()
     return (single.objective - fit.objective - free * np.log(explorer.n) / 2) / explorer.n
 
 
@@ -54,8 +56,10 @@ def _single(explorer: Explorer) -> Fit:
     return min(fits, key=lambda fit: fit.objective)
 
 
-def _has_valley(whole: Explorer, rng: np.random.Generator) -> bool:
-    """Whether the rows thin out between two crowds, along a column or a leading principal axis."""
+def _has_valley(whole: Explorer, rng: np.random.Generator, u: NDArray | None) -> bool:
+    """Whether the rows thin out between two crowds: along a column, a leading principal axis or,
+    if a partition is given, a direction that best separates two of its clusters.
+    """
     x = whole.rows.x.astype(np.float64)
     for column in x.T:
         column[column == column] = valleys.untied(column[column == column], rng)
@@ -63,8 +67,16 @@ def _has_valley(whole: Explorer, rng: np.random.Generator) -> bool:
     bar = _DEEP_VALLEY + max(np.log10(max(whole.p, 1)) - 1.5, 0.0) / 2
     if any(valleys.depth(column[column == column]) > bar for column in x.T):
         return True
-    axes = whole.with_numbers(x, whole.setting.floor).axes[0].T[:4] if whole.p > 1 else ()
-    return any(valleys.depth(axis) > _DEEP_VALLEY for axis in axes)
+    if whole.p < 2:
+        return False
+    smooth = whole.with_numbers(x, whole.setting.floor)
+    views = list(smooth.axes[0].T[:4])
+    if u is not None:
+        sketch = smooth.sketch
+        params = sketch.fit(u, sketch.shape("shared"), sweeps=1).params
+        pulls = sketch.completed @ np.linalg.solve(params.scales[0], params.centres[:6].T)
+        views += [a - b for a, b in combinations(pulls.T, 2)]
+    return any(valleys.depth(view) > _DEEP_VALLEY for view in views)
 
 
 def has_clusters(task: Task, whole: Explorer, u: NDArray) -> bool:
@@ -75,14 +87,16 @@ def has_clusters(task: Task, whole: Explorer, u: NDArray) -> bool:
     leaves few rows in doubt; or clusters that pay for their doubt as well (the ICL criterion) even
     after every column has been given a Gaussian shape.
     """
-    rng = task.rng(6)
-    if _has_valley(whole, rng):
-        return True
-    sketch = whole.sketch
+    rng, sketch = task.rng(6), whole.sketch
     single = _single(sketch)
     fit = sketch.fit(u, sketch.shape("shared"), single.params.tail)
-    even = fit.params.shares.max() < 0.8  # A long tail, cut off, is firm too.
-    if even and _gain(sketch, fit, single) > 0 and _blur(sketch, fit) < _FIRM:
+    gain, shares = _gain(sketch, fit, single), fit.params.shares
+    # Any partition of few rows in many columns has a valley, but it does not pay for itself.
+    if _has_valley(whole, rng, u if gain > 0 else None):
+        return True
+    # A long tail, cut off, is firm too; but it is small, and gains little.
+    solid = shares.min() * sketch.n >= _LEAST_ROWS and gain > (0 if shares.max() < 0.7 else 0.25)
+    if solid and _blur(sketch, fit) < _FIRM:
         return True
     scores = valleys.normal_scores(whole.rows.x, rng)
     ranked = whole.with_numbers(scores, np.full(whole.p, 1e-3)).sketch
@@ -128,12 +142,16 @@ def by_information(task: Task, whole: Explorer) -> tuple[Verdict, NDArray | None
             joined = sketch.fit(merged(sketch.partition(fits[count + 1].params), count), shared)
             fits[count] = min(fits[count], joined, key=lambda fit: fit.objective)
 
+    @cache
+    def apart(finer: int, coarser: int) -> bool:
+        return _apart(sketch, fits[finer], fits[coarser])
+
     def scores() -> dict[int, float]:
         gains = {count: _gain(sketch, fit, single) for count, fit in fits.items()}
         found = {count: float(gain / np.log(count + 1)) for count, gain in gains.items()}
         lead = max(found, key=found.__getitem__)
         for count in range(lead + 1, max(fits) + 1):
-            if gains[count] > max(gains[lead], 0) and _apart(sketch, fits[count], fits[lead]):
+            if gains[count] > gains[lead] > 0 and apart(count, lead):
                 found[count], lead = float(found[lead] * gains[count] / gains[lead]), count
         return {1: 0.0} | found
 
@@ -157,5 +175,6 @@ def _apart(explorer: Explorer, finer: Fit, coarser: Fit) -> bool:
         return False
     free = explorer.shape("full")
     more, fewer = (explorer.fit(start, free) for start in (u, before))
-    extra = (u.shape[1] - before.shape[1]) * (explorer.free_per_cluster() + explorer.p)
+    covariances = explorer.p * (explorer.p + 1) / 2
+    extra = (u.shape[1] - before.shape[1]) * (explorer.free_per_cluster() + covariances)
     return fewer.objective - more.objective > extra * np.log(explorer.n) / 2

@@ -32,10 +32,10 @@ class Explorer:
         self.wide = self.p > ellipsoids.MOST_CORRELATED
 
     @classmethod
-    def of(cls, task: Task, count: int, trust: float = 0.0) -> "Explorer":
-        """An explorer of the task's sample, cut down to what `count` clusters need."""
+    def of(cls, task: Task, count: int | None, trust: float = 0.0) -> "Explorer":
+        """An explorer of the task's sample, whole or cut down to what `count` clusters need."""
         rows, p = task.sample, task.sample.x.shape[1]
-        if not task.n_classes:  # With labels, the sample was drawn to hold every class.
+        if count and not task.n_classes:  # With labels, the sample was drawn to hold every class.
             rows = sampling.thin(rows, max(_ROWS, _ROWS_PER_CLUSTER * count), task.rng(4))
             if len(sampling.distinct(rows, count).x) < count:
                 rows = task.sample
@@ -50,9 +50,14 @@ class Explorer:
         rows = self.rows._replace(x=x.astype(self.rows.x.dtype))
         return Explorer(rows, self.setting._replace(floor=floor), self.threads)
 
-    def shape(self, name: str, count: int = 1) -> Structure:
-        """A structure by name, with its usual regularisation."""
-        pooling = {"diagonal": 10.0, "shrunk": self.n / count + self.p, "full": self.p / 2 + 2}
+    def without_labels(self) -> "Explorer":
+        """The same rows, with no regard for their labels."""
+        return Explorer(self.rows, self.setting._replace(trust=0.0), self.threads)
+
+    def shape(self, name: str, count: int = 1, rows: float | None = None) -> Structure:
+        """A structure by name, with its usual regularisation; `rows` is the rows' total weight."""
+        size = (rows or self.n) / count
+        pooling = {"diagonal": 10.0, "shrunk": size + self.p, "full": self.p / 2 + 2}
         diagonal = self.wide or name in ("spherical", "diagonal")
         return Structure(
             name, diagonal, pooling.get(name, np.inf), name == "spherical", self.p / 10
@@ -103,10 +108,9 @@ class Explorer:
         """The numeric columns, their gaps filled as if there were one cluster."""
         x = self.rows.x.astype(np.float64)
         if self.block.most_gaps:
-            plain = Explorer(self.rows, self.setting._replace(trust=0.0), 1)
             # Few rows to a column would let the fills overfit, so correlations shrink more.
             shape = self.shape("shared")._replace(loosening=self.p * min(self.p / self.n, 1.0))
-            one = plain.fit(np.ones((self.n, 1)), shape, sweeps=10).params
+            one = self.without_labels().fit(np.ones((self.n, 1)), shape, sweeps=10).params
             x[x != x] = mixture_scores.conditional(self.rows, one)[0].means[:, 0]
         return x
 
@@ -138,12 +142,17 @@ class Explorer:
         return starts.Seeder(self.axes[0] / self.axes[1] ** power)
 
     def kmeans(
-        self, seeder: starts.Seeder, count: int, rng: np.random.Generator, trim: float = 0.0
+        self,
+        seeder: starts.Seeder,
+        count: int,
+        rng: np.random.Generator,
+        trim: float = 0.0,
+        tries: int = 3,
     ) -> NDArray:
-        """The best of three k-means partitions."""
-        runs = [seeder.kmeans(seeder.seed(count, rng, trim=trim), trim, 12) for _ in range(3)]
+        """The best of a few k-means partitions."""
+        runs = [seeder.kmeans(seeder.seed(count, rng, trim=trim), trim, 12) for _ in range(tries)]
         centres, labels, _ = min(runs, key=lambda run: run[2])
-        if not trim and count > 6:
+        if not trim and count > 6 and tries > 1:
             labels = seeder.costs(seeder.relocate(centres, rng)).argmin(axis=0)
         u = np.eye(count)[labels]
         if trim:

@@ -57,6 +57,12 @@ class Setting(NamedTuple):
     unlabelled_weight: float = 1.0
 
 
+def select(params: Params, which: NDArray) -> Params:
+    """Some of the clusters, in the order given."""
+    shares, centres, scales, odds = (array[which] for array in params[:4])
+    return params._replace(shares=shares, centres=centres, scales=scales, odds=odds)
+
+
 def laws_of(params: Params, trust: float = 0.0, unlabelled_weight: float = 1.0) -> Laws:
     """Lay a mixture out for the kernel."""
     precisions, log_det = ellipsoids.invert(params.scales)

@@ -35,12 +35,12 @@ def posterior(
     return u / u.sum(axis=1, keepdims=True), report
 
 
-def conditional(rows: Rows, params: Params, trust: float = 0.0) -> tuple[Gaps, NDArray]:
+def conditional(rows: Rows, params: Params) -> tuple[Gaps, NDArray]:
     """The laws of the numeric gaps, and every category's probability in every row.
 
     In cluster i a gap has ν + n_k degrees of freedom and the scale Λ_MM⁻¹·(ν + q)/(ν + n_k).
     """
-    u, report = posterior(rows, params, trust, gaps=True)
+    u, report = posterior(rows, params, gaps=True)
     missing = rows.x != rows.x
     row = np.nonzero(missing)[0]
     freedom = params.tail + (~missing).sum(axis=1)
@@ -54,37 +54,41 @@ def blend(laws: list[Gaps]) -> Gaps:
     return Gaps(np.hstack(weights) / len(laws), np.hstack(means), np.hstack(scales), freedom[0])
 
 
-def expected(gaps: Gaps, slopes: NDArray) -> NDArray:
-    """The conditional means. Where `slopes` is not 0, exp(slope·z) is what is averaged.
+def expected(gaps: Gaps) -> NDArray:
+    """The conditional means."""
+    return np.einsum("gi,gi->g", gaps.weights, gaps.means)
 
-    A t law has no such mean, so there each component is taken as Gaussian, of bounded width.
+
+def interval(gaps: Gaps, level: float) -> tuple[NDArray, NDArray]:
+    """The central interval of each gap's law.
+
+    Where the components mostly overlap, it is that of the one t law with their mean and variance.
     """
-    means = np.einsum("gi,gi->g", gaps.weights, gaps.means)
-    if (logged := slopes > 0).any():
-        slope = slopes[logged, None]
-        exponent = slope * (gaps.means[logged] - means[logged, None])
-        exponent += np.minimum(slope**2 * gaps.scales[logged], 2.0) / 2
-        raised = gaps.weights[logged] * np.exp(np.minimum(exponent, 50.0))
-        means[logged] += np.log(raised.sum(axis=1)) / slopes[logged]
-    return means
+    mean, inflation = expected(gaps), gaps.freedom / (gaps.freedom - 2)
+    within = np.einsum("gi,gi->g", gaps.weights, gaps.scales)
+    between = np.einsum("gi,gi->g", gaps.weights, (gaps.means - mean[:, None]) ** 2) / inflation
+    kinds, kind = np.unique(gaps.freedom, return_inverse=True)
+    deviate = stdtrit(kinds, (1 + level) / 2)[kind]
+    low, high = mean + np.outer([-1, 1], deviate * np.sqrt(within + between))
+    apart = np.flatnonzero(between > within / 2)
+    lumpy = Gaps(*(part[apart] for part in gaps))
+    low[apart] = _quantile(lumpy, (1 - level) / 2, -deviate[apart])
+    high[apart] = _quantile(lumpy, (1 + level) / 2, deviate[apart])
+    return np.minimum(low, mean), np.maximum(high, mean)
 
 
-def quantile(gaps: Gaps, level: float) -> NDArray:
+def _quantile(gaps: Gaps, level: float, deviate: NDArray) -> NDArray:
     """A quantile of each gap's law, by bisection between those of its components."""
     gap, part = np.nonzero(gaps.weights >= min(_NEGLIGIBLE, 1 / gaps.weights.shape[1]))
     if not len(gap):
         return np.empty(0)
     weights, means = gaps.weights[gap, part], gaps.means[gap, part]
     widths, freedom = np.sqrt(gaps.scales[gap, part]), gaps.freedom[gap]
-    kinds, kind = np.unique(gaps.freedom, return_inverse=True)
-    ends = means + widths * stdtrit(kinds, level)[kind][gap]
+    ends = means + widths * deviate[gap]
     firsts = np.flatnonzero(np.diff(gap, prepend=-1))
     low, high = np.minimum.reduceat(ends, firsts), np.maximum.reduceat(ends, firsts)
-    target, mixed = level * np.add.reduceat(weights, firsts), (low < high)[gap]
-    gap, weights, means, widths, freedom = (
-        a[mixed] for a in (gap, weights, means, widths, freedom)
-    )
-    for _ in range(_BISECTIONS if len(gap) else 0):
+    target = level * np.add.reduceat(weights, firsts)
+    for _ in range(_BISECTIONS):
         middle = (low + high) / 2
         t = (middle[gap] - means) / widths
         # Wallace's (1959) normal deviate for a t value: good to 0.001, and far quicker.

@@ -1,4 +1,4 @@
-"""Finding a mixture without labels: unlike starts, then the structure that predicts best."""
+"""Finding a mixture: unlike starts, then the structure that predicts best."""
 
 from collections.abc import Callable
 from functools import partial
@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gapmeans.engine import ellipsoids, mixture, starts
+from gapmeans.engine.blocks import with_indicators
 from gapmeans.engine.explorer import LIGHT_TAIL, STRUCTURES, Explorer, merged
 from gapmeans.engine.iterate import Fit, progress
 from gapmeans.engine.mixture import Params, Setting, Structure
@@ -29,14 +30,33 @@ def _kinds(whole: Explorer, count: int) -> list[Callable[[np.random.Generator], 
     def overfitted(rng: np.random.Generator) -> NDArray:
         """Too many clusters, then merged: this keeps small clusters and leaves large ones whole."""
         more = min(count + count // 2 + 1, count + 8, max(whole.n // 4, count))
-        fit = sketch.fit(whole.kmeans(whole.seeder, more, rng), sketch.shape("shared"))
-        return merged(sketch.partition(fit.params), count)
+        blind = sketch.without_labels()
+        fit = blind.fit(whole.kmeans(whole.seeder, more, rng), sketch.shape("shared"))
+        return merged(blind.partition(fit.params), count)
 
     plain = partial(whole.kmeans, whole.seeder, count)
     kinds: list[Callable] = [plain, overfitted, partial(plain, trim=starts.TRIM)]
     if whole.p > 1:
         kinds[1:1] = [partial(whole.kmeans, whole.whitened(power), count) for power in (0.25, 0.5)]
     return kinds
+
+
+def _aligned(u: NDArray, y: NDArray) -> NDArray:
+    """Renumber a partition so that it agrees with the labels, and put the labelled rows right."""
+    from scipy.optimize import linear_sum_assignment  # Slow to import, and seldom needed.
+
+    given = np.eye(u.shape[1])[y[y >= 0]]
+    u = u[:, linear_sum_assignment(given.T @ u[y >= 0], maximize=True)[1]]
+    u[y >= 0] = given
+    return u
+
+
+def _around_classes(task: Task, whole: Explorer, count: int) -> list[NDArray]:
+    """Partitions that keep the classes' centres, and seed the further clusters far from them."""
+    fixed = starts.class_centres(with_indicators(whole.rows, task.sizes), task.n_classes)
+    seeds = [whole.seeder.seed(count, task.rng(11, i), fixed) for i in range(3)]
+    nearest = [whole.seeder.costs(centres).argmin(axis=0) for centres in seeds]
+    return [np.eye(count)[np.where(whole.rows.y >= 0, whole.rows.y, labels)] for labels in nearest]
 
 
 def _rank(explorer: Explorer, fit: Fit) -> tuple[int, float]:
@@ -66,6 +86,8 @@ def _partitions(task: Task, whole: Explorer, count: int, hint: NDArray | None) -
     shared, free = sketch.shape("shared"), sketch.shape("full")
     tries = task.n_init if count <= 30 else min(task.n_init, len(kinds))
     seeds = whole.each(lambda i: kinds[i % len(kinds)](task.rng(5, i)), range(tries))
+    if task.n_classes:
+        seeds = [_aligned(u, whole.rows.y) for u in seeds] + _around_classes(task, whole, count)
     tied = sketch.each(partial(sketch.fit, shape=shared), seeds + ([] if hint is None else [hint]))
     leads = _distinct(sketch, tied, max(task.n_init // 2, 1))
     freed = sketch.each(partial(sketch.fit, shape=free, sweeps=40), [*leads, seeds[0]])

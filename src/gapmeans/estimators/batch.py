@@ -47,10 +47,12 @@ class BatchClusterer(Clusterer):
     max_iter: int
     tol: float
     random_state: Any
-    _takes_logs = False
 
     def _check_own_settings(self) -> None:
         """Refuse settings that have no meaning."""
+
+    def _scale(self) -> str | None:
+        return self.scale
 
     def _guarded(self) -> bool:
         """Whether wild cells and constant columns are left out."""
@@ -118,7 +120,7 @@ class BatchClusterer(Clusterer):
         if self.scale == "rows" and (schema.categorical or len(schema.numeric) < 3):
             raise InputError("scale='rows' needs three or more columns, all of them numeric.")
         scaler, variance, counts = fit_scaler(
-            source.blocks, sample, schema.sizes, self.scale, self._guarded(), self._takes_logs
+            source.blocks, sample, schema.sizes, self._scale(), self._guarded()
         )
         if not variance.any():
             rows = "1 sample" if n_rows == 1 else f"{n_rows} rows and 1 distinct row"

@@ -190,33 +190,39 @@ class Schema:
             return cells
         frame = nw.from_native(table, eager_only=True)
         names = self.names if self.names and _names(table) else frame.columns
-        changed = [_filled(frame.get_column(names[j]), column) for j, column in fills.items()]
-        return frame.with_columns(*(series for series in changed if series is not None)).to_native()
+        columns = {series.name: series for series in frame.iter_columns()}
+        filled = {names[j]: _filled(columns[names[j]], column) for j, column in fills.items()}
+        if not frame.implementation.is_pandas_like():
+            return frame.select(*(columns | filled).values()).to_native()
+        # Side by side, since setting thousands of columns one at a time is slow.
+        joined = nw.get_native_namespace(frame).concat(
+            [series.to_native() for series in (columns | filled).values()], axis=1
+        )
+        return joined.set_axis(table.columns, axis=1)
 
 
-def _filled(series: nw.Series, values: NDArray) -> nw.Series | None:
+def _filled(series: nw.Series, values: NDArray) -> nw.Series:
+    """A column with its gaps filled. Whole numbers become floats; categories keep their type."""
     gaps = series.is_null()
     if series.dtype.is_float():
         gaps = gaps | series.is_nan().fill_null(False)
     if not gaps.any():
-        return None
-    backend, where = series.implementation, gaps.to_numpy().astype(bool)
-    if values.dtype != object:
-        filled = nw.new_series(series.name, values, backend=backend)
-    else:
-        cells = np.where(where, values, np.array(series.to_list(), object)).tolist()
-        filled = nw.new_series(series.name, cells, backend=backend)
-        if backend.is_pandas_like() and series.dtype in (nw.Categorical, nw.Enum):
-            own = series.to_native()
-            own = own.cat.add_categories([v for v in set(cells) if v not in own.cat.categories])
-            filled = nw.from_native(filled.to_native().astype(own.dtype), series_only=True)
-        elif series.dtype in (nw.Categorical, nw.Enum):
-            filled = filled.cast(series.dtype)
-    if backend.is_pandas_like():
-        return nw.from_native(
-            filled.to_native().set_axis(series.to_native().index), series_only=True
-        )
-    return filled
+        return series
+    backend, named = series.implementation, values.dtype == object
+    cells: Any = values
+    if named:
+        own = np.array(series.to_list(), object)
+        cells = np.where(gaps.to_numpy().astype(bool), values, own).tolist()
+    filled = nw.new_series(series.name, cells, backend=backend)
+    if not backend.is_pandas_like():
+        return filled.cast(series.dtype) if series.dtype in (nw.Categorical, nw.Enum) else filled
+    before = series.to_native()
+    after = filled.to_native().set_axis(before.index)
+    if series.dtype in (nw.Categorical, nw.Enum):
+        before = before.cat.add_categories(in_order(set(cells) - {None, *before.cat.categories}))
+    if named and not series.dtype.is_numeric():
+        after = after.astype(before.dtype)
+    return nw.from_native(after, series_only=True)
 
 
 def _names(table: Any) -> tuple[str, ...] | None:

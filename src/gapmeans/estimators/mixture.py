@@ -5,13 +5,21 @@ from typing import Any
 
 import numpy as np
 
-from gapmeans.engine import counts, mixture_labels, mixture_scores, mixture_search, outliers
+from gapmeans.engine import (
+    counts,
+    fillers,
+    mixture_labels,
+    mixture_scores,
+    mixture_search,
+    outliers,
+)
 from gapmeans.engine.blocks import Rows
 from gapmeans.engine.explorer import STRUCTURES, Explorer
 from gapmeans.engine.iterate import Fit
-from gapmeans.engine.mixture import Params
+from gapmeans.engine.mixture import Params, select
 from gapmeans.engine.scores import Scores
 from gapmeans.engine.task import Task
+from gapmeans.engine.warp import Warp
 from gapmeans.estimators.batch import BatchClusterer, draw_seed
 from gapmeans.estimators.scaling import likeliest
 from gapmeans.estimators.settings import check_choice, check_count
@@ -22,9 +30,36 @@ _TRUST = {None: 0.0, "clamp": 1e100, "penalty": float(np.log(20))}
 
 
 class FuzzyMixture(BatchClusterer):
-    """Heavy-tailed clusters that learn their own shape, with gaps marginalised."""
+    """Heavy-tailed clusters that learn their own shape, with gaps marginalised.
 
-    _takes_logs = True
+    Each cluster has a Student-t law for the numeric columns and a multinomial for each category
+    column. A row's memberships come from its observed cells only. A flat background takes the rows
+    that fit no cluster.
+
+    Parameters
+    ----------
+    n_clusters : int or "auto"
+        "auto" finds the count, and gives 1 if there are no clear clusters. With labels it is the
+        number of classes; ask for more to discover new ones.
+    structure : {"auto", "spherical", "diagonal", "shared", "shrunk", "full"}
+        The clusters' covariances. "auto" takes the one that best predicts held-out rows, or labels.
+    supervision : {None, "clamp", "penalty"}
+        Whether labelled rows are held to their class or drawn towards it. None ignores `y`.
+    scale : {"standard", "minmax", "rows", None}
+        The model is indifferent to units, so only "rows" makes a difference.
+    tune_fills : bool
+        False fills gaps from the clusters' own laws alone: quicker, and less accurate.
+    n_init, max_iter, tol, random_state, n_jobs
+        As in scikit-learn. A fit stops when the log-likelihood of an average row moves by less
+        than `tol`; 0 runs `max_iter` sweeps. `n_jobs=None` uses all cores.
+
+    Attributes
+    ----------
+    labels_, memberships_, outlier_scores_, cluster_centers_, weights_, n_clusters_, structure_,
+    n_iter_, converged_, objective_ (the negated log-likelihood of the scaled rows), notices_; and
+    where they apply classes_, count_scores_ and runner_up_.
+    """
+
     count_score_name = "information gain"
 
     def __init__(
@@ -59,20 +94,33 @@ class FuzzyMixture(BatchClusterer):
     def _settled(self, fills: bool) -> dict[str, Any]:
         return {"structure": self.structure_, "tune_fills": fills and self.tune_fills}
 
-    def _fit(self, task: Task, count: int | None) -> Fit:
+    def _scale(self) -> str:
+        return "rows" if self.scale == "rows" else "standard"
+
+    def _choose(self, task: Task, count: int | None) -> mixture_search.Choice:
         whole, hint = Explorer.of(task, count or 1, _TRUST[self.supervision]), None
         if count is None:
             (count, self.count_scores_, self.runner_up_), hint = counts.by_information(task, whole)
-        if task.n_classes:
-            choice = mixture_labels.choose(task, whole, count, self.structure)
-        else:
-            choice = mixture_search.choose(task, whole, count, self.structure, hint)
-        fit = mixture_search.finish(task, choice)
+        if count == task.n_classes:
+            return mixture_labels.choose(task, whole, count, self.structure)
+        return mixture_search.choose(task, whole, count, self.structure, hint)
+
+    def _fit(self, task: Task, count: int | None) -> Fit:
+        self.warp_ = warp = Warp.learn(task.sample.x)
+        warped = task._replace(blocks=task.blocks.map(warp.apply), sample=warp.apply(task.sample))
+        choice = self._choose(warped, count)
+        fit = mixture_search.finish(warped, choice)
         self.params_: Params = fit.params
         self.structure_ = choice.shape.name
-        self.fillers_: tuple[Params, ...] = ()
-        u, report = mixture_scores.posterior(task.sample, fit.params)
-        self.cutoffs_ = outliers.cutoffs(*self._remoteness(task.sample, u, report.q))
+        u, report = mixture_scores.posterior(warped.sample, fit.params)
+        self.cutoffs_ = outliers.cutoffs(*self._remoteness(warped.sample, u, report.q))
+
+        linear, tail = Explorer.of(task, None), fit.params.tail
+        own = fillers.own(linear, u, choice.shape, tail) if len(warp.columns) else fit.params
+        self.fillers_: tuple[Params, ...] = (own,)
+        self.stretch_ = np.ones(linear.p)
+        if self.tune_fills:
+            self.fillers_, self.stretch_ = fillers.refine(task, linear, own, choice.shape)
         self._publish()
         return fit
 
@@ -84,17 +132,16 @@ class FuzzyMixture(BatchClusterer):
     def _publish(self) -> None:
         """Derive the public attributes from `params_`."""
         self.weights_ = self.params_.shares
-        self._set_centers(self.params_.centres, likeliest(self.params_.odds, self.params_.sizes))
+        codes = likeliest(self.params_.odds, self.params_.sizes)
+        self._set_centers(self.warp_.undo(self.params_.centres), codes)
 
     def _reorder(self, order: Any) -> None:
-        fields = ("shares", "centres", "scales", "odds")
-        self.params_ = self.params_._replace(**{f: getattr(self.params_, f)[order] for f in fields})
-        self.cutoffs_ = self.cutoffs_[order]
+        self.params_, self.cutoffs_ = select(self.params_, order), self.cutoffs_[order]
         self._publish()
 
     def _score(self, rows: Rows, fill: bool = False, intervals: bool = False) -> Scores:
-        params, scaler = self.params_, self.scaler_
-        u, report = mixture_scores.posterior(rows, params, _TRUST[self.supervision])
+        params, trust = self.params_, _TRUST[self.supervision]
+        u, report = mixture_scores.posterior(self.warp_.apply(rows), params, trust)
         distances, _, cover = self._remoteness(rows, u, report.q)
         strays = np.maximum(report.stray, outliers.scores(distances, u, cover, self.cutoffs_))
         for codes, first in zip(rows.codes.T, np.cumsum(params.sizes) - params.sizes, strict=True):
@@ -102,25 +149,27 @@ class FuzzyMixture(BatchClusterer):
         scores = Scores(u, distances, strays, report.density)
         if not fill:
             return scores
-        models = self.fillers_ or (params,)
-        laws, odds = zip(*(mixture_scores.conditional(rows, m) for m in models), strict=True)
+        laws, odds = zip(*(mixture_scores.conditional(rows, m) for m in self.fillers_), strict=True)
         gaps, missing = mixture_scores.blend(list(laws)), rows.x != rows.x
-        slopes = np.where(scaler.origin == scaler.origin, scaler.spread, 0.0)[scaler.used]
 
         def placed(values: Any) -> Any:
             x = rows.x.astype(np.float64)
             x[missing] = values
             return x
 
-        x = placed(mixture_scores.expected(gaps, slopes[np.nonzero(missing)[1]]))
-        scores = scores._replace(x=x, codes=likeliest(np.sum(odds, axis=0), params.sizes))
+        codes = likeliest(np.sum(odds, axis=0), params.sizes)
+        x = placed(mixture_scores.expected(gaps))
+        scores = scores._replace(x=x, codes=codes)
         if not intervals:
             return scores
-        low, high = (placed(mixture_scores.quantile(gaps, level)) for level in (0.05, 0.95))
-        return scores._replace(low=np.minimum(low, x), high=np.maximum(high, x))
+        low, high = (
+            x + (placed(end) - x) * self.stretch_
+            for end in mixture_scores.interval(gaps, fillers.LEVEL)
+        )
+        return scores._replace(low=low, high=high)
 
     def _draw(self, seed: int, number: int, rows: Rows) -> Columns:
-        models, scaler = self.fillers_ or (self.params_,), self.scaler_
+        models, scaler = self.fillers_, self.scaler_
         rng = np.random.default_rng([seed, number, rows.start])
         drawn = mixture_scores.draw(scaler.transform(rows), models[number % len(models)], rng)
         x = np.nan_to_num(scaler.plausible(scaler.restore(drawn.x, rows.x)))

@@ -88,7 +88,7 @@ def rescale(
         clean = rows._replace(x=without_faults(raw))
         rows = clean if clean.observed().any() else rows
     sample = LocalBlocks.of(rows), rows, schema.sizes, settings.scale
-    scaler = fit_scaler(*sample, guarded, False)[0]
+    scaler = fit_scaler(*sample, guarded)[0]
     if settings.scale in ("standard", "minmax"):  # A column has no unit until it varies.
         scaler = replace(scaler, used=scaler.most > scaler.least)
     if (faults := (raw == raw) & (rows.x != rows.x)).any():  # Fence them off, where that can be.

@@ -150,7 +150,7 @@ class Stream:
     def _entering(self, rows: NDArray) -> NDArray:
         """The rows as the row loop and the pool take them: as profiles, if that is the scale."""
         if self.model and self.model.scaler.profiles:
-            return self.model.scaler._reshaped(rows)
+            return self.model.scaler.profiled(rows)
         return rows
 
     def learn_row(self, cells: list[float]) -> None:

@@ -12,7 +12,6 @@ from gapmeans.estimators import wild
 
 _WILD_ROW = 0.2
 """A row with this share of wild cells is not believed at all."""
-_SKEWED = 2.5
 
 
 def _row_moments(x: NDArray) -> tuple[NDArray, NDArray]:
@@ -30,12 +29,10 @@ class Scaler:
     used: NDArray
     offset: NDArray
     spread: NDArray
-    """A used column enters as (x − offset)/spread, after any change of scale below."""
+    """A used column enters as (x − offset)/spread."""
     low: NDArray
     high: NDArray
     """Cells outside these fences are wild, and enter as gaps."""
-    origin: NDArray
-    """Where not NaN, the column enters as ln(x − origin)."""
     least: NDArray
     most: NDArray
     """The range of the believed cells, in original units."""
@@ -60,15 +57,12 @@ class Scaler:
             x[beyond] = np.nan
         return x
 
-    def _reshaped(self, x: NDArray) -> NDArray:
-        """Take the profiles or the logarithms, in place."""
-        if self.profiles:
-            mean, spread = _row_moments(x)
-            return (x - mean) / np.where(spread > 0, spread, np.inf)
-        if (logged := self.origin == self.origin).any():
-            above = x[:, logged] - self.origin[logged]
-            x[:, logged] = np.log(np.maximum(above, (self.least - self.origin)[logged] / 2))
-        return x
+    def profiled(self, x: NDArray) -> NDArray:
+        """Each row standardised by its own observed cells, if that is the scale."""
+        if not self.profiles:
+            return x
+        mean, spread = _row_moments(x)
+        return (x - mean) / np.where(spread > 0, spread, np.inf)
 
     def _standard(self, x: NDArray) -> NDArray:
         x -= self.offset
@@ -77,21 +71,18 @@ class Scaler:
 
     def transform(self, rows: Rows, fitting: bool = False) -> Rows:
         """The used columns, scaled."""
-        x = self._standard(self._reshaped(self._believed(rows.x, fitting)))
+        x = self._standard(self.profiled(self._believed(rows.x, fitting)))
         codes = rows.codes[:, self.sizes > 0]
         return Rows(x.astype(rows.x.dtype, copy=False), codes, rows.y, rows.start)
 
     def transform_centres(self, x: NDArray) -> NDArray:
         """Scale centres that are given in original units, or as profiles."""
-        x = np.array(x, np.float64)
-        return self._standard(x if self.profiles else self._reshaped(x))
+        return self._standard(np.array(x, np.float64))
 
     def restore(self, z: NDArray, like: NDArray | None = None) -> NDArray:
         """Original units, for all numeric columns. Profiles take the level of the rows `like`."""
-        x = np.tile(self.typical, (len(z), 1))
+        x = np.repeat(self.typical[None], len(z), axis=0)
         x[:, self.used] = z * self.spread[self.used] + self.offset[self.used]
-        if (logged := (self.origin == self.origin) & self.used).any():
-            x[:, logged] = np.exp(np.minimum(x[:, logged], 700)) + self.origin[logged]
         if self.profiles and like is not None:
             mean, spread = _row_moments(like)
             x = x * spread + mean
@@ -99,7 +90,7 @@ class Scaler:
 
     def restore_codes(self, codes: NDArray) -> NDArray:
         """Codes for all category columns."""
-        restored = np.tile(self.modes, (len(codes), 1))
+        restored = np.repeat(self.modes[None], len(codes), axis=0)
         restored[:, self.sizes > 0] = codes
         return restored
 
@@ -143,9 +134,8 @@ def _survey(draft: Scaler, rows: Rows) -> _Survey:
     most = np.fmax.reduce(x, axis=0, initial=-np.inf)
     gaps = x != x
     count = len(x) - gaps.sum(axis=0)
-    reshaped = draft.profiles or (draft.origin == draft.origin).any()
-    level = np.nansum(x, axis=0) if reshaped else np.zeros(x.shape[1])
-    z = draft._standard(draft._reshaped(x))
+    level = np.nansum(x, axis=0) if draft.profiles else np.zeros(x.shape[1])
+    z = draft._standard(draft.profiled(x))
     np.copyto(z, 0.0, where=gaps)
     tallies = [
         np.bincount(c[c >= 0], minlength=n) for c, n in zip(rows.codes.T, draft.sizes, strict=True)
@@ -156,56 +146,24 @@ def _survey(draft: Scaler, rows: Rows) -> _Survey:
     )
 
 
-def _log_origins(x: NDArray, middle: NDArray, usual: NDArray) -> NDArray:
-    """For each strongly skewed, positive column, the origin that makes its logarithm least so."""
-
-    def skew(values: NDArray) -> float:
-        centred = values - values.mean()
-        return float((centred**3).mean() / (centred**2).mean() ** 1.5)
-
-    origins = np.full(x.shape[1], np.nan)
-    for j in np.flatnonzero(usual > 0):
-        values = (x[:, j][x[:, j] == x[:, j]] - middle[j]) / usual[j]
-        counts = np.unique(values, return_counts=True)[1]
-        if len(counts) > 10 and counts.max() < len(values) / 2 and skew(values) > _SKEWED:
-            # Measured from the column's least value, so that units do not matter.
-            tried = values.min() - max(-values.min(), 0.1) * np.array([0.1, 0.25, 0.5, 1, 2, 4])
-            best = min(tried, key=lambda origin: abs(skew(np.log(values - origin))))
-            origins[j] = middle[j] + best * usual[j]
-    return origins
-
-
 def fit_scaler(
-    blocks: Blocks, sample: Rows, sizes: NDArray, scale: str | None, guarded: bool, logs: bool
+    blocks: Blocks, sample: Rows, sizes: NDArray, scale: str | None, guarded: bool
 ) -> tuple[Scaler, NDArray, NDArray]:
     """Learn a scaler; also return each entering column's variance and count of observed cells.
 
-    Fences and logarithms come from the sample, means and spreads from all rows. Every scale
+    Fences come from the sample, means and spreads from all rows. Every scale
     centres the columns, which no method notices and which keeps far origins from costing digits.
     """
     p, profiles = sample.x.shape[1], scale == "rows"
     middle, usual = wild.middles(sample.x)
     unit = np.where(usual > 0, usual, np.where(middle != 0, np.abs(middle), 1.0))
     wide, blank = np.full(p, np.inf), np.full(p, np.nan)
-    draft = Scaler(
-        np.ones(p, bool), middle, unit, -wide, wide, blank, blank, blank, blank, sizes, sizes
-    )
+    draft = Scaler(np.ones(p, bool), middle, unit, -wide, wide, blank, blank, blank, sizes, sizes)
     if profiles:
         draft = replace(draft, offset=np.zeros(p), spread=np.ones(p), profiles=True)
     elif guarded:
         low, high = wild.fences(sample.x, middle, usual)
         draft = replace(draft, low=low, high=high)
-    if logs and not profiles:
-        believed = draft._believed(sample.x, fitting=True)
-        origin = _log_origins(believed, middle, usual)
-        logged = origin == origin
-        draft = replace(
-            draft,
-            origin=origin,
-            least=np.fmin.reduce(believed, axis=0, initial=np.inf),
-            offset=np.where(logged, np.log(np.where(logged, middle - origin, 1)), middle),
-            spread=np.where(logged, 1.0, unit),
-        )
 
     parts = _Survey(*map(np.array, zip(*blocks.gather(partial(_survey, draft)), strict=True)))
     count, least, most = parts.cells.sum(axis=0), parts.least.min(axis=0), parts.most.max(axis=0)
@@ -216,8 +174,7 @@ def fit_scaler(
     used = varies if guarded and not profiles else count > 0
     spread = {"standard": deviation, "minmax": most - least}.get(scale or "", np.ones(p))
     spread = np.where(varies, spread, 1.0)
-    reshaped = profiles or (draft.origin == draft.origin).any()
-    typical = parts.level.sum(axis=0) / np.maximum(count, 1) if reshaped else offset
+    typical = parts.level.sum(axis=0) / np.maximum(count, 1) if profiles else offset
     typical = np.where(count == 0, np.nan, np.where(most > least, typical, least))
 
     tallies = np.split(parts.tallies.sum(axis=0), np.cumsum(sizes)[:-1]) if len(sizes) else []
@@ -227,7 +184,7 @@ def fit_scaler(
         used=used,
         offset=offset,
         spread=spread,
-        least=np.where(draft.least == draft.least, np.fmin(least, draft.least), least),
+        least=least,
         most=most,
         typical=typical,
         sizes=np.array([len(t) * ((t > 0).sum() > 1) for t in tallies], np.intp),

@@ -34,6 +34,8 @@ def _has_company(z: NDArray, k: int, step: int) -> bool:
     apart = np.where(shared, (cells - cells[k]) ** 2, 0.0).sum(axis=1)
     near = apart < (shared @ cells[k] ** 2) / 4
     enough = max(_GROUP_SHARE * shared.any(axis=1).sum(), _GROUP_ROWS)
+    if not apart[near].any():  # One far value, repeated, is more often a code than a group.
+        enough *= 2
     if near.sum() >= enough:
         # Scattered rows can be near on one column by chance. A group is near on the others too.
         others = z[near][::step]

@@ -1,0 +1,153 @@
+"""The mixture: its arithmetic against direct inversion, its choices, and its fills."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from oracle import mixture as oracle
+from samples import IRIS, SPECIES, blobs, hide
+from scipy import stats
+from sklearn.metrics import adjusted_rand_score as ari
+
+import gapmeans as gm
+from gapmeans.engine import ellipsoids, mixture, mixture_scores
+from gapmeans.engine.blocks import Rows, unlabelled
+
+
+def fit(x, count="auto", **settings):
+    return gm.FuzzyMixture(count, random_state=0, **settings).fit(x)
+
+
+@pytest.mark.parametrize("diagonal", [False, True])
+@pytest.mark.parametrize(("p", "c"), [(1, 2), (5, 3), (13, 6)])
+def test_a_sweep_agrees_with_direct_inversion(p, c, diagonal):
+    rng, sizes = np.random.default_rng(p), np.array([2, 3])
+    x, codes = hide(rng.normal(size=(43, p)), 0.55), rng.integers(-1, sizes, (43, 2))
+    roots = rng.normal(size=(c, p, p))
+    full = (roots @ roots.transpose(0, 2, 1) / p + np.eye(p)) * (np.eye(p) if diagonal else 1)
+    shares, centres = rng.dirichlet(np.ones(c) * 3), rng.normal(size=(c, p))
+    odds = [rng.dirichlet(np.ones(size), c) for size in sizes]
+    expected = oracle.posterior(x, codes, shares, centres, full, 5.0, odds)
+
+    scales = ellipsoids.diagonals(full).copy() if diagonal else full
+    params = mixture.Params(shares, centres, scales, np.hstack(odds), sizes, 5.0, 0.0)
+    rows = Rows(x, codes.astype(np.int32), unlabelled(43))
+    u, report = mixture_scores.posterior(rows, params)
+    assert_allclose(u, expected.memberships, atol=1e-9)
+    assert_allclose(report.density, expected.log_density, atol=1e-9)
+    fills = mixture_scores.expected(mixture_scores.conditional(rows, params)[0])
+    assert_allclose(fills, expected.filled[x != x], atol=1e-9)
+    sums = ellipsoids.summarize(ellipsoids.prepare(sizes, rows), mixture.laws_of(params), c)
+    means, scatters = ellipsoids.recentre(centres, sums, diagonal)
+    assert_allclose(means, expected.means, atol=1e-9)
+    wanted = np.array(expected.scatters)
+    assert_allclose(scatters, ellipsoids.diagonals(wanted) if diagonal else wanted, atol=1e-8)
+    assert_allclose(sums.counts, np.hstack(expected.category_counts), atol=1e-9)
+
+
+def test_intervals_of_a_lumpy_law_are_its_quantiles():
+    weights, means, scales = np.array([[[0.7, 0.3]], [[0.0, 9.0]], [[1.0, 4.0]]])
+    gaps = mixture_scores.Gaps(weights, means, scales, np.array([7.0]))
+    ends = np.concatenate(mixture_scores.interval(gaps, 0.9))
+    levels = stats.t.cdf(ends[:, None], 7, means, np.sqrt(scales)) @ weights[0]
+    assert_allclose(levels, [0.05, 0.95], atol=2e-3)
+
+
+def test_clusters_side_by_side_on_a_long_axis():
+    rng, truth = np.random.default_rng(0), np.arange(300) % 2
+    size = rng.normal(size=(300, 1)) * 20
+    x = size + rng.normal(size=(300, 5)) + np.outer(truth, [4, -4, 4, -4, 0])
+    assert ari(truth, fit(hide(x, 0.1), 2).labels_) > 0.9
+
+
+def test_each_column_may_have_its_own_unit():
+    x = hide(IRIS, 0.1)
+    expected = fit(x, 3)
+    assert ari(SPECIES, expected.labels_) > 0.8
+    other = fit(x * [1e-4, 1, 50, 1e6] + [0, -3, 1e3, 0], 3, scale=None)
+    assert_allclose(other.memberships_, expected.memberships_, atol=1e-6)
+
+
+def test_awkward_columns_do_not_capture_the_clusters():
+    rng, (x, truth) = np.random.default_rng(0), blobs(400, 4, 3, spread=4)
+    awkward = [
+        np.exp(1.5 * rng.normal(size=400)),
+        rng.integers(2, size=400),
+        rng.integers(1, 6, size=400),
+        rng.exponential(size=400) * (rng.random(400) < 0.3),
+        x[:, 0],
+        2 * x[:, 1],
+    ]
+    assert ari(truth, fit(hide(np.column_stack([x, *awkward]), 0.1), 3).labels_) > 0.9
+
+
+def test_nothing_but_categories():
+    rng, truth = np.random.default_rng(0), np.arange(300) % 3
+    codes = np.where(rng.random((300, 8)) < 0.85, truth[:, None], rng.integers(4, size=(300, 8)))
+    whole = pd.DataFrame(np.array(list("abcd"))[codes])
+    frame = whole.mask(rng.random(whole.shape) < 0.15)
+    model = fit(frame)
+    assert model.n_clusters_ == 3
+    assert ari(truth, model.labels_) > 0.95
+    assert (model.impute(frame) == whole).to_numpy()[frame.isna()].mean() > 0.8
+
+
+@pytest.mark.parametrize("name", ["mixture", "pds-fcm"])
+@pytest.mark.parametrize(("n", "p", "c"), [(30, 4, 3), (400, 6, 2), (200, 500, 4), (600, 8, 15)])
+def test_the_count_is_found(name, n, p, c):
+    x, truth = blobs(n, p, c, spread=8 if p < 100 else 0.7)
+    model = gm.method(name, random_state=0).fit(hide(x, 0.1))
+    assert model.n_clusters_ == c == max(model.count_scores_, key=model.count_scores_.get)
+    assert model.runner_up_ in set(model.count_scores_) - {c}
+    assert ari(truth, model.labels_) > 0.95
+
+
+def test_a_far_cluster_does_not_hide_two_near_ones():
+    rng, truth = np.random.default_rng(0), np.arange(600) % 3
+    x = rng.normal(size=(600, 3)) + np.array([[0, 0, 0], [7, 0, 0], [90, 90, 90]])[truth]
+    assert fit(x).n_clusters_ == 3
+
+
+@pytest.mark.parametrize("name", ["mixture", "pds-fcm"])
+@pytest.mark.parametrize("p", [2, 6])
+@pytest.mark.parametrize("shape", ["gaussian", "lognormal", "exponential", "box"])
+def test_one_blob_has_no_clear_clusters(name, p, shape):
+    rng = np.random.default_rng(p)
+    x = rng.normal(size=(500, p)) + rng.normal(size=(500, 1))
+    others = {"exponential": rng.exponential(size=x.shape), "box": rng.random(x.shape)}
+    x = {"gaussian": x, "lognormal": np.exp(0.7 * x), **others}[shape]
+    assert gm.method(name, random_state=0).fit(hide(x, 0.1)).n_clusters_ == 1
+
+
+def correlated():
+    rng, (x, _) = np.random.default_rng(0), blobs(1500, 5, 3, spread=4)
+    return x + 3 * rng.normal(size=(1500, 1))
+
+
+def test_fills_use_the_row_and_their_intervals_cover():
+    whole = correlated()
+    x = hide(whole, 0.2)
+    found, gaps = fit(x, 3).assess(x, fill=True), x != x
+    assert np.sqrt(((found["x"] - whole)[gaps] ** 2).mean()) < 0.4 * whole.std(axis=0).mean()
+    assert 0.86 < ((found["low"] <= whole) & (whole <= found["high"]))[gaps].mean() < 0.94
+    assert np.array_equal(found["x"][~gaps], x[~gaps])
+
+
+def test_a_column_that_is_never_negative_gets_no_negative_fill():
+    x = hide(np.maximum(correlated(), 0), 0.2)
+    model = fit(x, 3)
+    assert model.assess(x, fill=True)["low"].min() == 0
+    assert min(draw.min() for draw in model.sample_imputations(x, 3)) == 0
+
+
+def test_draws_vary_as_the_true_cells_do():
+    whole = correlated()
+    x = whole.copy()
+    x[:500, :2] = np.nan
+    model = fit(x, 3)
+    draws = np.array(model.sample_imputations(x, 12))
+    assert (draws[:, 500:] == x[500:]).all()
+    assert np.array_equal(draws[0], model.sample_imputations(x, 1)[0])
+    fills = model.impute(x)[:500, :2]
+    drawn, true = (draws[:, :500, :2] - fills).reshape(-1, 2), whole[:500, :2] - fills
+    assert_allclose(np.cov(drawn.T), np.cov(true.T), rtol=0.3, atol=0.2)
