@@ -40,20 +40,12 @@ def tried_upwards(
         low, high = high + 1, min(2 * high, most) if best() >= high - 1 else 0
 
 
-def _gain(explorer: Explorer, fit: Fit, single: Fit) -> float:
-    """What the clusters add to the log-likelihood of a row, less the BIC's charge for them."""
-    free = (len(fit.params.shares) - 1) * explorer.free_per_cluster()
-    return (single.objective - fit.objective - free * np.log(explorer.n) / 2) / explorer.n
-
-
 def _blur(explorer: Explorer, fit: Fit) -> float:
     return entropy(explorer.partition(fit.params)) / entropy(fit.params.shares[None])
 
 
 def _single(explorer: Explorer) -> Fit:
-    everyone, shared = np.ones((explorer.n, 1)), explorer.shape("shared")
-    fits = [explorer.fit(everyone, shared, tail) for tail in (HEAVY_TAIL, LIGHT_TAIL)]
-    return min(fits, key=lambda fit: fit.objective)
+    return min(map(explorer.single, (HEAVY_TAIL, LIGHT_TAIL)), key=lambda fit: fit.objective)
 
 
 def _has_valley(whole: Explorer, rng: np.random.Generator, u: NDArray | None) -> bool:
@@ -90,7 +82,7 @@ def has_clusters(task: Task, whole: Explorer, u: NDArray) -> bool:
     rng, sketch = task.rng(6), whole.sketch
     single = _single(sketch)
     fit = sketch.fit(u, sketch.shape("shared"), single.params.tail)
-    gain, shares = _gain(sketch, fit, single), fit.params.shares
+    gain, shares = sketch.gain(fit, single), fit.params.shares
     # Any partition of few rows in many columns has a valley, but it does not pay for itself.
     if _has_valley(whole, rng, u if gain > 0 else None):
         return True
@@ -104,7 +96,7 @@ def has_clusters(task: Task, whole: Explorer, u: NDArray) -> bool:
     counts = [count for count in (2, 3, 5, 8) if count * _LEAST_ROWS <= ranked.n]
     for start in [u, *(ranked.kmeans(ranked.seeder, count, rng) for count in counts)]:
         fit = ranked.fit(start, shared, single.params.tail)
-        if _gain(ranked, fit, single) > entropy(ranked.partition(fit.params)):
+        if ranked.gain(fit, single) > entropy(ranked.partition(fit.params)):
             return True
     return False
 
@@ -127,7 +119,7 @@ def by_information(task: Task, whole: Explorer) -> tuple[Verdict, NDArray | None
     """
     sketch = whole.sketch
     shared = sketch.shape("shared")
-    single = sketch.fit(np.ones((sketch.n, 1)), shared)
+    single = sketch.single()
     seeders = [whole.seeder, *([whole.whitened(0.25)] if whole.p > 1 else [])]
     fits: dict[int, Fit] = {}
 
@@ -147,7 +139,7 @@ def by_information(task: Task, whole: Explorer) -> tuple[Verdict, NDArray | None
         return _apart(sketch, fits[finer], fits[coarser])
 
     def scores() -> dict[int, float]:
-        gains = {count: _gain(sketch, fit, single) for count, fit in fits.items()}
+        gains = {count: sketch.gain(fit, single) for count, fit in fits.items()}
         found = {count: float(gain / np.log(count + 1)) for count, gain in gains.items()}
         lead = max(found, key=found.__getitem__)
         for count in range(lead + 1, max(fits) + 1):
@@ -175,6 +167,4 @@ def _apart(explorer: Explorer, finer: Fit, coarser: Fit) -> bool:
         return False
     free = explorer.shape("full")
     more, fewer = (explorer.fit(start, free) for start in (u, before))
-    covariances = explorer.p * (explorer.p + 1) / 2
-    extra = (u.shape[1] - before.shape[1]) * (explorer.free_per_cluster() + covariances)
-    return fewer.objective - more.objective > extra * np.log(explorer.n) / 2
+    return explorer.gain(more, fewer, own_covariances=True) > 0

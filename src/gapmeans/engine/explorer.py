@@ -81,9 +81,16 @@ class Explorer:
         u, report = mixture_scores.posterior(self.rows, params, self.setting.trust)
         return u * np.maximum(1 - report.stray, 1e-9)[:, None]
 
-    def free_per_cluster(self) -> int:
-        """The parameters that one more cluster brings, under a shared covariance."""
-        return self.p + int((self.setting.sizes - 1).sum()) + 1
+    def gain(self, finer: Fit, coarser: Fit, own_covariances: bool = False) -> float:
+        """What more clusters add to the log-likelihood of a row, less the BIC's charge for them."""
+        each = self.p + (self.setting.sizes - 1).sum() + 1
+        each += own_covariances * self.p * (self.p + 1) // 2
+        free = each * (len(finer.params.shares) - len(coarser.params.shares))
+        return float(coarser.objective - finer.objective - free * np.log(self.n) / 2) / self.n
+
+    def single(self, tail: float = HEAVY_TAIL) -> Fit:
+        """One cluster, with a full covariance."""
+        return self.fit(np.ones((self.n, 1)), self.shape("shared"), tail)
 
     @cached_property
     def folds(self) -> "list[tuple[Explorer, Explorer]]":

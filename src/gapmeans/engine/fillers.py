@@ -29,7 +29,7 @@ def _without_specks(params: Params, n_rows: int) -> Params:
 
 
 def own(linear: Explorer, u: NDArray, shape: Structure, tail: float) -> Params:
-    """The clusters `u`, described again without logarithms."""
+    """The clusters `u`, described again for filling."""
     return _without_specks(linear.fit(u, shape, tail, sweeps=3).params, linear.n)
 
 

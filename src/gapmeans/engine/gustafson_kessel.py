@@ -92,7 +92,9 @@ class Run:
             covariances = _conditioned(ratio(scatter, sums.mass[:, None, None], params.covariances))
         else:
             shape = Structure("shrunk", diagonal, pooling=centres.shape[1])
-            covariances = regularise(scatter, sums.mass, shape, self.baseline.floor * self.baseline.variance)
+            covariances = regularise(
+                scatter, sums.mass, shape, self.baseline.floor * self.baseline.variance
+            )
         variance = self.baseline.variance.mean()
         shift = max(
             np.abs(centres - params.centres).max() / np.sqrt(variance),

@@ -78,7 +78,10 @@ def _distinct(explorer: Explorer, fits: list[Fit], most: int) -> list[NDArray]:
 
 
 def _partitions(task: Task, whole: Explorer, count: int, hint: NDArray | None) -> list[NDArray]:
-    """The k-means partition, then the best few from all starts."""
+    """The k-means partition, then the best few from all starts, if they pay for themselves.
+
+    If they do not, the likelihood's favourite is noise, and k-means' compact groups serve better.
+    """
     if count == 1:
         return [np.ones((whole.n, 1))]
     sketch, kinds = whole.sketch, _kinds(whole, count)
@@ -91,6 +94,11 @@ def _partitions(task: Task, whole: Explorer, count: int, hint: NDArray | None) -
     tied = sketch.each(partial(sketch.fit, shape=shared), seeds + ([] if hint is None else [hint]))
     leads = _distinct(sketch, tied, max(task.n_init // 2, 1))
     freed = sketch.each(partial(sketch.fit, shape=free, sweeps=40), [*leads, seeds[0]])
+    single = sketch.single()
+    gains = [sketch.gain(fit, single) for fit in tied]
+    gains += [sketch.gain(fit, single, own_covariances=True) for fit in freed]
+    if max(gains) < 0 and not task.n_classes:
+        return seeds[:1]
     return [seeds[0], *_distinct(sketch, freed, 1 if whole is sketch else 2), leads[0]]
 
 
@@ -99,6 +107,8 @@ def choose(task: Task, whole: Explorer, count: int, structure: str, hint: NDArra
     progress.debug("Trying starts for %d clusters", count)
     found = _partitions(task, whole, count, hint)
     names = STRUCTURES[:2] if whole.wide else STRUCTURES if whole.p else ("diagonal",)
+    if count > 1 and len(found) == 1:
+        names = names[:1]
 
     def best(name: str) -> tuple[tuple[int, float], Params, Structure]:
         shape = whole.shape(name, count)

@@ -115,12 +115,15 @@ class FuzzyMixture(BatchClusterer):
         u, report = mixture_scores.posterior(warped.sample, fit.params)
         self.cutoffs_ = outliers.cutoffs(*self._remoteness(warped.sample, u, report.q))
 
-        linear, tail = Explorer.of(task, None), fit.params.tail
-        own = fillers.own(linear, u, choice.shape, tail) if len(warp.columns) else fit.params
+        linear, own, shape = Explorer.of(task, None), fit.params, choice.shape
+        if self.tune_fills and shape.diagonal:  # Fills gain from correlations that clusters lack.
+            shape = linear.shape("diagonal" if linear.wide else "shrunk", len(own.shares))
+        if len(warp.columns) or shape != choice.shape:
+            own = fillers.own(linear, u, shape, own.tail)
         self.fillers_: tuple[Params, ...] = (own,)
         self.stretch_ = np.ones(linear.p)
         if self.tune_fills:
-            self.fillers_, self.stretch_ = fillers.refine(task, linear, own, choice.shape)
+            self.fillers_, self.stretch_ = fillers.refine(task, linear, own, shape)
         self._publish()
         return fit
 
