@@ -64,15 +64,19 @@ def to_json(layout: Layout, estimator: Any) -> str:
     return "{\n" + ",\n".join(lines) + "\n}\n"
 
 
-def read_model(path: Path) -> tuple[Layout, Any]:
-    """A model file's layout and fitted estimator."""
-    name = repr(str(path))
+def read_json(path: Path) -> Any:
+    """The content of a model or state file; None if it is not JSON."""
     try:
-        found = json.loads(path.read_bytes())
+        return json.loads(path.read_bytes())
     except OSError as error:
-        raise InputError(f"Cannot read the model {name}: {error.strerror}.") from None
+        raise InputError(f"Cannot read the model {str(path)!r}: {error.strerror}.") from None
     except (ValueError, RecursionError):
-        found = None
+        return None
+
+
+def from_json(found: Any, path: Path) -> tuple[Layout, Any]:
+    """The layout and fitted estimator in a model file's JSON."""
+    name = repr(str(path))
     if not isinstance(found, dict) or "format_version" not in found:
         raise InputError(
             f"{name} is not a gapmeans model, or is damaged. "
@@ -91,15 +95,16 @@ def read_model(path: Path) -> tuple[Layout, Any]:
         file = _File.model_validate_json(json.dumps(found, allow_nan=False))
     except ValueError as error:
         raise InputError(
-            f"The model {name} is damaged ({_problem(error)}). Restore it, or fit it again."
+            f"The model {name} is damaged ({problem(error)}). Restore it, or fit it again."
         ) from None
     layout = Layout(**{field: getattr(file, field) for field in Layout.model_fields})
     return layout, file.estimator.restored()
 
 
-def _problem(error: ValueError) -> str:
+def problem(error: ValueError) -> str:
+    """The first fault that validation found, with its field."""
     if not isinstance(error, ValidationError):
         return str(error)
     first = error.errors()[0]
-    place, problem = ".".join(map(str, first["loc"])), first["msg"].removeprefix("Value error, ")
-    return f"{place}: {problem}"[:300].removeprefix(": ")
+    place, fault = ".".join(map(str, first["loc"])), first["msg"].removeprefix("Value error, ")
+    return f"{place}: {fault}"[:300].removeprefix(": ")

@@ -5,6 +5,7 @@
 
 import dataclasses
 import math
+from types import GenericAlias
 from typing import Annotated, Any, Literal, get_args, get_type_hints
 
 import numpy as np
@@ -56,17 +57,27 @@ _AnyArray = Annotated[
 ]
 
 
+def _is_record(hint: Any) -> bool:
+    return dataclasses.is_dataclass(hint) or hasattr(hint, "_fields")
+
+
 def _reader(hint: Any) -> Any:
     if hint == NDArray or hint is float:
         return Number if hint is float else _AnyArray
     if (options := get_args(hint)) and options[1:] == (type(None),):
         return _reader(options[0]) | None
-    if not (dataclasses.is_dataclass(hint) or hasattr(hint, "_fields")):
+    if options == (NDArray, str):
+        return _reader(NDArray) | str
+    if options[1:] == (...,) and _is_record(options[0]):
+        return GenericAlias(tuple, (_reader(options[0]), ...))
+    if not _is_record(hint):
         return hint
     record: Any = hint
-    fields: Any = {name: (_reader(part), ...) for name, part in get_type_hints(record).items()}
+    hints = get_type_hints(record)
+    # Under aliases, because a name such as `schema` would shadow one of pydantic's own.
+    fields: Any = {f"{name}_": (_reader(part), Field(alias=name)) for name, part in hints.items()}
     model = create_model(record.__name__, __base__=Strict, **fields)
-    return Annotated[model, AfterValidator(lambda found: record(**dict(found)))]
+    return Annotated[model, AfterValidator(lambda found: record(**{k[:-1]: v for k, v in found}))]
 
 
 STORED = GetPydanticSchema(lambda hint, handler: handler.generate_schema(_reader(hint)))

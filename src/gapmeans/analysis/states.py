@@ -25,6 +25,7 @@ from gapmeans.errors import InputError
 from gapmeans.estimators.cmeans import FuzzyCMeans
 from gapmeans.estimators.columns import Schema
 from gapmeans.estimators.mixture import FuzzyMixture
+from gapmeans.estimators.online import OnlineFuzzyCMeans
 from gapmeans.estimators.scaling import Scaler
 
 Setting = bool | int | FiniteFloat | str | list[list[FiniteFloat]] | None
@@ -178,15 +179,31 @@ class CMeansState(BatchState):
         return self
 
 
+class OnlineState(CMeansState):
+    """An `OnlineFuzzyCMeans`, kept as the c-means that scores rows as it does.
+
+    That leaves out the stream's pool of rows, so it can score but not go on learning.
+    """
+
+    @classmethod
+    def of(cls, fitted: Any) -> dict[str, Any]:
+        settings = FuzzyCMeans(fitted.n_clusters_, scale=fitted.scale, **asdict(fitted.choices_))
+        kept = settings.get_params()
+        del kept["n_jobs"]
+        return super().of(fitted) | {"settings": plain(kept)}
+
+
 AnyState = Annotated[MixtureState | CMeansState, Field(discriminator="kind")]
-_STATES = (MixtureState, CMeansState)
+_STATES: dict[type, type[State]] = {
+    FuzzyMixture: MixtureState,
+    FuzzyCMeans: CMeansState,
+    OnlineFuzzyCMeans: OnlineState,
+}
 
 
 def state_class(estimator: Any) -> type[State]:
     """The state that keeps this kind of estimator."""
-    for state in _STATES:
-        if isinstance(estimator, state.estimator):
+    for kind, state in _STATES.items():
+        if isinstance(estimator, kind):
             return state
-    raise InputError(
-        f"A model file cannot hold an {type(estimator).__name__}. Choose a batch method."
-    )
+    raise InputError(f"A model file cannot hold a {type(estimator).__name__}.")

@@ -10,7 +10,7 @@ from typing import Any
 import polars as pl
 from numpy.typing import NDArray
 
-from gapmeans.analysis import model_file, reference
+from gapmeans.analysis import model_file, reference, stream_file
 from gapmeans.analysis.assessment import assess
 from gapmeans.analysis.model_file import Layout
 from gapmeans.api.capacity import check_capacity
@@ -20,6 +20,7 @@ from gapmeans.api.origin import Origin, path_of
 from gapmeans.api.outputs import filled_like
 from gapmeans.api.result import Result
 from gapmeans.errors import InputError, nearest
+from gapmeans.estimators.online import OnlineFuzzyCMeans
 from gapmeans.tables import ColumnRule, Table, read_like, write_file
 from gapmeans.tables.rules import read_categories
 from gapmeans.tables.text import fold, listing
@@ -187,8 +188,17 @@ def _cluster_names(classes: list[str], n_clusters: int) -> tuple[str, ...] | Non
 
 
 def load(path: PathLike) -> Model:
-    """Read a model file, or the model.json in a folder of results."""
+    """Read a model file, the state of a stream, or the model.json in a folder of results."""
     path = Path(path).expanduser()
     path = path / "model.json" if path.is_dir() else path
-    layout, estimator = model_file.read_model(path)
+    found = model_file.read_json(path)
+    progress = stream_file.from_json(found, path) if stream_file.is_state(found) else None
+    if progress and progress.model is None:
+        raise InputError(
+            f"The stream in {str(path)!r} is still warming up, and has no model yet. "
+            "Give it more rows."
+        )
+    layout, estimator = model_file.from_json(progress.model if progress else found, path)
+    if progress and progress.stream:
+        estimator = OnlineFuzzyCMeans.from_state(progress.stream)
     return Model(estimator, layout, path.absolute())

@@ -7,8 +7,10 @@ import typer
 
 from gapmeans import __version__
 from gapmeans.cli.apply import apply
+from gapmeans.cli.compare import compare
 from gapmeans.cli.fit import fit
 from gapmeans.cli.methods import methods
+from gapmeans.cli.stream import stream
 
 app = typer.Typer(
     add_completion=False,
@@ -17,7 +19,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (fit, apply, methods):
+for command in (fit, apply, stream, compare, methods):
     app.command()(command)
 
 
