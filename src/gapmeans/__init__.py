@@ -18,7 +18,9 @@ _HOMES = {
     "OnlineFuzzyCMeans": "estimators.online",
     "Result": "api.result",
     "cluster": "api.job",
+    "compare": "api.experiment",
     "load": "api.model",
+    "mask_at_random": "analysis.masking",
     "method": "estimators.methods",
 }
 _MODULES = {"metrics": "metrics", "plot": "report.plot"}
@@ -33,7 +35,9 @@ __all__ = [
     "OnlineFuzzyCMeans",
     "Result",
     "cluster",
+    "compare",
     "load",
+    "mask_at_random",
     "method",
     "metrics",
     "plot",
@@ -41,6 +45,8 @@ __all__ = [
 
 if TYPE_CHECKING:
     from gapmeans import metrics
+    from gapmeans.analysis.masking import mask_at_random
+    from gapmeans.api.experiment import compare
     from gapmeans.api.job import cluster
     from gapmeans.api.model import Model, load
     from gapmeans.api.result import Result

@@ -9,6 +9,7 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import AutoLocator, FixedLocator, FuncFormatter, ScalarFormatter
+from matplotlib.transforms import ScaledTranslation
 
 from gapmeans.report.palette import cluster_colour
 from gapmeans.report.plots.canvas import LINE, canvas, number_axes
@@ -16,11 +17,11 @@ from gapmeans.report.plots.text import MUTED, SMALL, corner, cut_all, write
 
 _METRICS = {
     "ari": "Adjusted Rand index (higher is better)",
-    "error_rate": "Error rate (lower is better)",
+    "error_rate": "Error rate in % (lower is better)",
     "fill_rmse": "Fill error, RMSE (lower is better)",
     "seconds": "Seconds a fit (lower is better)",
 }
-_MARKERS = "osD^v"
+_MARKERS = "osD^vPX"
 _NOTE = "Means over the trials, with bars of one standard error."
 
 
@@ -56,17 +57,27 @@ def _draw(
 ) -> None:
     number_axes(ax)
     part = summary.filter(pl.col("labelled") == share).sort("missing")
-    for colour, marker, method in key:
+    step = min(3.0, 18 / len(key))
+    for i, (colour, marker, method) in enumerate(key):
         x, y, error = part.filter(pl.col("method") == method)["missing", "mean", "error"]
-        if len(x):
-            ax.errorbar(x, y, error, color=colour, marker=marker, ms=4.5, lw=1.4, elinewidth=0.9)
+        if not len(x):
+            continue
+        drawn = ax.errorbar(
+            x, y, error, color=colour, marker=marker, ms=4.5, lw=1.4, elinewidth=0.9
+        )
+        # Each method sits a few points to the side, so that equal scores do not hide each other.
+        aside = ScaledTranslation(
+            step * (i - (len(key) - 1) / 2) / 72, 0, ax.figure.dpi_scale_trans
+        )
+        for artist in drawn.get_children():
+            artist.set_transform(ax.transData + aside)
     ax.xaxis.set_major_locator(FixedLocator(part["missing"].unique().sort().to_list(), nbins=8))
     ax.xaxis.set_major_formatter(FuncFormatter(lambda rate, _: f"{rate * 100:.3g}%"))
     ax.yaxis.set_major_locator(AutoLocator())
     ax.yaxis.set_major_formatter(ScalarFormatter(useOffset=False))
     write(ax, 0, 10, _METRICS[metric], size=SMALL, color=MUTED, transform=corner(ax, 0, 1))
     below = corner(ax, 0.5, 0)
-    write(ax, 0, -26, "Cells missing", ha="center", size=SMALL, color=MUTED, transform=below)
+    write(ax, 0, -26, "Cells hidden", ha="center", size=SMALL, color=MUTED, transform=below)
 
 
 def comparison(

@@ -1,0 +1,74 @@
+"""`gapmeans compare`."""
+
+import logging
+from typing import Annotated
+
+from typer import Argument, Option
+
+from gapmeans.cli import options as o
+from gapmeans.cli.console import tell, working
+
+_METHODS = (
+    "Names from `gapmeans methods`, and baselines: mean, knn or iterative, then -kmeans, -gmm or "
+    "-logistic. By default the mixture, pds-fcm and four baselines."
+)
+
+
+def compare(
+    file: Annotated[str, Argument(metavar="FILE", help="A CSV, TSV, Excel or Parquet file.")],
+    truth: Annotated[str, Option("--truth", metavar="COL", help="The column of true classes.")],
+    methods: Annotated[o.Text, Option("--methods", metavar="NAMES", help=_METHODS)] = None,
+    missing: Annotated[
+        str, Option("--missing", metavar="RATES", help="Fractions of the cells to hide.")
+    ] = "0,0.1,0.2,0.3",
+    labelled: Annotated[
+        str, Option("--labelled", metavar="SHARES", help="Fractions of the rows to label.")
+    ] = "0",
+    trials: Annotated[int, Option("--trials", metavar="N", help="Random draws of each.")] = 10,
+    out: o.Out = None,
+    use: o.Use = None,
+    ignore: o.Ignore = None,
+    published: o.Published = False,
+    settings: o.Settings = None,
+    seed: o.Seed = 0,
+    sep: o.Sep = None,
+    decimal: o.Decimal = None,
+    encoding: o.Encoding = None,
+    header_row: o.HeaderRow = None,
+    sheet: o.Sheet = None,
+    missing_values: o.MissingValues = None,
+    categorical: o.Categorical = None,
+    skip_rows: o.SkipRows = None,
+) -> None:
+    """Hide cells at random and score methods against known classes.
+
+    NAMES, RATES, SHARES, COLS, WORDS and ROWS are comma-separated.
+    """
+    with working():
+        from gapmeans.api.comparison import PLOT, TABLE
+        from gapmeans.api.experiment import Plan, run
+        from gapmeans.api.options import FitOptions, read_options
+
+        # The count of fits is the progress here, not the steps within each.
+        logging.getLogger("gapmeans").setLevel(logging.INFO)
+        logging.getLogger("gapmeans.compare").setLevel(logging.DEBUG)
+        reading = read_options(
+            sep=sep,
+            decimal=decimal,
+            encoding=encoding,
+            header_row=header_row,
+            sheet=sheet,
+            missing_values=missing_values,
+            categorical=categorical,
+            skip_rows=skip_rows,
+        )
+        own = o.settings_of(settings)
+        chosen = FitOptions(None, truth, use, ignore, seed, published, None, reading, own)
+        result = run(file, chosen, Plan(methods, missing, labelled, trials), out, progress=True)
+    for notice in result.notices:
+        tell(f"Note: {notice}")
+    print(result.summary(), flush=True)
+    if out is None:
+        tell("Nothing was saved. Add -o DIR for every trial's scores and a plot.")
+    else:
+        tell(f"Saved {out / TABLE} and {out / PLOT}.")
