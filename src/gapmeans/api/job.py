@@ -17,7 +17,7 @@ from gapmeans.api.capacity import check_capacity
 from gapmeans.api.folder import PathLike, check_folder
 from gapmeans.api.model import Model
 from gapmeans.api.options import READING, FitOptions, read_options
-from gapmeans.api.origin import Origin, path_of
+from gapmeans.api.origin import Origin, path_of, takes_dask
 from gapmeans.api.result import Result
 from gapmeans.engine.iterate import progress
 from gapmeans.errors import InputError, Notice
@@ -39,6 +39,7 @@ def cluster(
     max_missing: float | None = None,
     out: PathLike | None = None,
     xlsx: bool = False,
+    scheduler: str | None = None,
     **settings: Any,
 ) -> Result:
     """Cluster a table that may have gaps.
@@ -46,6 +47,7 @@ def cluster(
     Parameters
     ----------
     source : path, data frame or 2-D array
+        A folder of Parquet files is worked through by Dask, and may be larger than memory.
     k : int or "auto"
         The number of clusters, also called `n_clusters`. By default it is found from the table,
         or with labels is the number of classes.
@@ -63,6 +65,9 @@ def cluster(
         Rows that lack more than this share of their cells are scored, but not learnt from.
     out : path
         Save the result in this folder, with the workbook if `xlsx`. It is checked before the fit.
+    scheduler : str
+        For a folder, the address of a Dask scheduler. By default it is the current client's, or
+        a local cluster is started.
     **settings
         The estimator's settings, such as `m`, `scale` and `n_init`; and the reading options `sep`,
         `decimal`, `encoding`, `header_row`, `sheet`, `missing_values`, `categorical`, `skip_rows`.
@@ -75,13 +80,21 @@ def cluster(
     options = FitOptions(
         method, labels, use, ignore, seed, published, max_missing, reading, settings
     )
-    return run(source, options, out, xlsx)
+    return run(source, options, out, xlsx, scheduler)
 
 
 def run(
-    source: Any, options: FitOptions, out: PathLike | None = None, xlsx: bool = False
+    source: Any,
+    options: FitOptions,
+    out: PathLike | None = None,
+    xlsx: bool = False,
+    scheduler: str | None = None,
 ) -> Result:
     """Do the job of `cluster`."""
+    if takes_dask(source, scheduler):
+        from gapmeans.api.large import fit_folder
+
+        return fit_folder(source, options, out, xlsx, scheduler)
     estimator = options.estimator()
     check_folder(out, xlsx, [path_of(source)])
     if out is not None:
@@ -90,7 +103,8 @@ def run(
     table = read_for_fit(source, options)
     count = estimator.n_clusters if isinstance(estimator.n_clusters, Integral) else 2
     check_capacity(table, int(count), xlsx, indicators=options.method_name != "mixture")
-    learnt, notices = _fit(estimator, table, options.max_missing)
+    notices = _fit(estimator, table, options.max_missing)
+    learnt = learnt_rows(table.values, options.max_missing)
 
     progress.debug("Filling the gaps")
     found = assess(estimator, table.values, table.labels, options.max_missing)
@@ -119,6 +133,24 @@ def run(
     return result
 
 
+def apply_model(
+    model: Model,
+    source: Any,
+    force: bool = False,
+    *,
+    out: PathLike | None = None,
+    xlsx: bool = False,
+    scheduler: str | None = None,
+    **reading: Any,
+) -> Result:
+    """Apply a model to a table, or to a folder of Parquet files."""
+    if takes_dask(source, scheduler):
+        from gapmeans.api.large import apply_folder
+
+        return apply_folder(model, source, force, out, xlsx, scheduler, **reading)
+    return model.apply(source, force, out=out, xlsx=xlsx, **reading)
+
+
 def read_for_fit(source: Any, options: FitOptions) -> Table:
     """Read a table's columns and labels as the options ask."""
     table = read_table(
@@ -136,29 +168,47 @@ def read_for_fit(source: Any, options: FitOptions) -> Table:
     return table
 
 
-def _fit(estimator: Any, table: Table, max_missing: float | None) -> tuple[np.ndarray, list[str]]:
-    """Fit the rows that are not set aside. Return the places of those with cells, and notices."""
-    values, labels, notices = table.values, table.labels, []
+def learnt_rows(values: pl.DataFrame, max_missing: float | None) -> np.ndarray:
+    """The places of the rows that have cells, and are not set aside."""
     gaps = count_gaps(values)
-    aside = too_sparse(gaps, values.width, max_missing)
-    if aside.all():
+    return np.flatnonzero(~too_sparse(gaps, values.width, max_missing) & (gaps < values.width))
+
+
+def set_aside_notices(aside: int, n_rows: int, max_missing: float | None) -> list[str]:
+    """Say how many rows are set aside, and refuse to set aside all."""
+    if aside == n_rows:
         raise InputError(
             f"Every row lacks more than {max_missing:g} of its cells. Raise --max-missing."
         )
-    if aside.any():
-        values, labels = values.filter(~aside), None if labels is None else labels.filter(~aside)
-        notices.append(
-            f"Set aside from the fit, for lacking more than {max_missing:.0%} of their cells: "
-            f"{counted(int(aside.sum()), 'row')}. They are still in the results."
-        )
+    if not aside:
+        return []
+    return [
+        f"Set aside from the fit, for lacking more than {max_missing:.0%} of their cells: "
+        f"{counted(aside, 'row')}. They are still in the results."
+    ]
+
+
+def fit_quietly(estimator: Any, x: Any, y: Any, labels: pl.Series | None) -> list[str]:
+    """Fit, and return the notices. `labels` holds every class in `y`."""
     if labels is not None and not labels.count():
         raise InputError(f"No row has a label in {labels.name!r}. Add some, or leave out --labels.")
     with warnings.catch_warnings(action="ignore", category=Notice):
-        estimator.fit(values, None if labels is None else labels.to_numpy())
-    notices += getattr(estimator, "notices_", [])
+        estimator.fit(x, y)
+    notices = list(getattr(estimator, "notices_", []))
     if not getattr(estimator, "converged_", True) and estimator.tol > 0:
         notices.append(
             f"The fit was still moving after {estimator.n_iter_} sweeps. "
             "--set max_iter=N allows more."
         )
-    return np.flatnonzero(~aside & (gaps < values.width)), notices
+    return notices
+
+
+def _fit(estimator: Any, table: Table, max_missing: float | None) -> list[str]:
+    """Fit the rows that are not set aside, and return the notices."""
+    values, labels = table.values, table.labels
+    aside = too_sparse(count_gaps(values), values.width, max_missing)
+    notices = set_aside_notices(int(aside.sum()), len(aside), max_missing)
+    if aside.any():
+        values, labels = values.filter(~aside), None if labels is None else labels.filter(~aside)
+    y = None if labels is None else labels.to_numpy()
+    return notices + fit_quietly(estimator, values, y, labels)

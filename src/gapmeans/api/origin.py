@@ -10,12 +10,27 @@ import numpy as np
 import polars as pl
 from narwhals.dependencies import is_into_dataframe, is_pandas_like_dataframe, is_pyarrow_table
 
+from gapmeans.errors import InputError
+from gapmeans.estimators.sources import require_dask
 from gapmeans.tables import Table, fill_cells, numeric_cells
 
 
 def path_of(source: Any) -> Path | None:
     """The file behind a source, as a path that outlasts a change of working folder."""
     return Path(source).expanduser().absolute() if isinstance(source, str | os.PathLike) else None
+
+
+def takes_dask(source: Any, scheduler: str | None) -> bool:
+    """Whether the source is a folder, which only Dask works through."""
+    if (path := path_of(source)) and source != "" and path.is_dir():
+        require_dask("A folder of Parquet files")
+        return True
+    if scheduler is not None:
+        raise InputError(
+            "--scheduler is for a folder of Parquet files, and the input is not a folder. "
+            "Give a folder, or leave it out."
+        )
+    return False
 
 
 class Origin:

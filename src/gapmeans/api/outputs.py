@@ -64,8 +64,11 @@ def filled_places(table: Table, filled: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def fills_frame(table: Table, found: Assessment) -> pl.DataFrame:
-    """A line for each filled cell. `value` holds numbers, or text if a category was filled."""
+def fills_frame(table: Table, found: Assessment, before: int = 0) -> pl.DataFrame:
+    """A line for each filled cell. `value` holds numbers, or text if a category was filled.
+
+    `before` counts the rows that come before these in a larger table.
+    """
     places, filled = filled_places(table, found.filled).to_dict(), found.filled.to_dict()
     ends = [{} if end is None else end.to_dict() for end in (found.low, found.high)]
     schema = {"row": pl.Int64, "column": pl.String} | dict.fromkeys(
@@ -75,7 +78,7 @@ def fills_frame(table: Table, found: Assessment) -> pl.DataFrame:
     for name in filter(table.sources.__contains__, filled):
         if len(rows := places[table.sources[name]].arg_true().cast(pl.Int64)):
             low, high = (end[name].gather(rows) if name in end else None for end in ends)
-            line = (rows + 1, table.sources[name], filled[name].gather(rows), low, high)
+            line = (rows + before + 1, table.sources[name], filled[name].gather(rows), low, high)
             parts.append(pl.DataFrame(dict(zip(schema, line, strict=True))))
     return pl.concat(parts, how="vertical_relaxed").sort("row", maintain_order=True)
 

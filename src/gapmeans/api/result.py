@@ -81,6 +81,9 @@ class Result:
     @cached_property
     def _outline(self) -> Findings:
         """The findings that take no further fit."""
+        return self._sketch()
+
+    def _sketch(self) -> Findings:
         table, found, layout, fitted = (
             self._table,
             self._found,
@@ -140,12 +143,9 @@ class Result:
 
     def save(self, directory: folder.PathLike, xlsx: bool = False) -> list[Path]:
         """Write the tables, the model and the report, all or none, and return their paths."""
-        from gapmeans.report.page import render
-
         directory = Path(directory).expanduser()
-        inputs = [path for path in (self._origin.path, *self.model.inputs) if path]
         folder.check_folder(directory, xlsx, [self._origin.path])
-        table, found, findings = self._table, self._found, self.findings
+        table, found = self._table, self._found
         progress.debug("Writing the results")
         frames = {
             "rows": outputs.rows_frame(table.cells, found, self._keys),
@@ -153,12 +153,7 @@ class Result:
             "fills": outputs.fills_frame(table, found),
             "clusters": self._clusters(),
         }
-        files: dict[str, Content] = {
-            f"{name}.csv": partial(write_csv, frame) for name, frame in frames.items()
-        }
-        if not folder.is_among(directory / folder.MODEL, [self.model.path]):
-            files[folder.MODEL] = self.model.to_json()
-        files[folder.REPORT] = render(findings)
+        files = self._files(directory, frames)
         if xlsx:
             sheets = frames | {
                 "rows": outputs.rows_frame(numeric_cells(table), found, self._keys),
@@ -167,10 +162,34 @@ class Result:
             }
             marked = {"filled": outputs.filled_places(table, found.filled)}
             files[folder.WORKBOOK] = partial(write_workbook, sheets, marked=marked)
-        written = write_files(directory, files, inputs=inputs)
-        if not xlsx and (notice := folder.set_workbook_aside(directory, inputs)):
-            self.notices.append(notice)
+        written = write_files(directory, files, inputs=self._inputs)
+        self._mention_earlier(directory, [f"{name}.parquet" for name in folder.BY_ROW])
+        if not xlsx:
+            self._set_workbook_aside(directory)
         return written
+
+    @property
+    def _inputs(self) -> list[Path]:
+        return [path for path in (self._origin.path, *self.model.inputs) if path]
+
+    def _files(self, directory: Path, frames: dict[str, pl.DataFrame]) -> dict[str, Content]:
+        """These tables as CSV, the model and the report."""
+        from gapmeans.report.page import render
+
+        files: dict[str, Content] = {
+            f"{name}.csv": partial(write_csv, frame) for name, frame in frames.items()
+        }
+        if not folder.is_among(directory / folder.MODEL, [self.model.path]):
+            files[folder.MODEL] = self.model.to_json()
+        return files | {folder.REPORT: render(self.findings)}
+
+    def _mention_earlier(self, directory: Path, names: list[str]) -> None:
+        if earlier := [name for name in names if (directory / name).exists()]:
+            self.notices.append(f"Not from this run, and left as they are: {', '.join(earlier)}.")
+
+    def _set_workbook_aside(self, directory: Path) -> None:
+        if notice := folder.set_workbook_aside(directory, self._inputs):
+            self.notices.append(notice)
 
     def summary(self) -> str:
         """The text that `gapmeans fit` prints."""

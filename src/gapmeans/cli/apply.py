@@ -10,12 +10,13 @@ from gapmeans.cli.console import show, working
 
 def apply(
     model: Annotated[str, Argument(metavar="MODEL", help="The model.json of an earlier fit.")],
-    file: Annotated[str, Argument(metavar="FILE", help="A CSV, TSV, Excel or Parquet file.")],
+    file: o.File,
     out: o.Out = None,
     force: Annotated[
         bool, Option("--force", help="Go on even if units seem changed or most columns are absent.")
     ] = False,
     xlsx: o.Xlsx = False,
+    scheduler: o.Scheduler = None,
     sep: o.Sep = None,
     decimal: o.Decimal = None,
     encoding: o.Encoding = None,
@@ -26,13 +27,16 @@ def apply(
 ) -> None:
     """Put the rows of another table into a saved model's clusters."""
     with working():
+        from gapmeans.api.job import apply_model
         from gapmeans.api.model import load
 
-        result = load(model).apply(
+        result = apply_model(
+            load(model),
             file,
             force,
             out=out,
             xlsx=xlsx,
+            scheduler=scheduler,
             sep=sep,
             decimal=decimal,
             encoding=encoding,

@@ -1,15 +1,11 @@
 """`gapmeans fit`."""
 
-from typing import Annotated
-
-from typer import Argument
-
 from gapmeans.cli import options as o
 from gapmeans.cli.console import show, working
 
 
 def fit(
-    file: Annotated[str, Argument(metavar="FILE", help="A CSV, TSV, Excel or Parquet file.")],
+    file: o.File,
     k: o.Count = None,
     out: o.Out = None,
     method: o.Method = None,
@@ -23,6 +19,7 @@ def fit(
     settings: o.Settings = None,
     seed: o.Seed = 0,
     xlsx: o.Xlsx = False,
+    scheduler: o.Scheduler = None,
     sep: o.Sep = None,
     decimal: o.Decimal = None,
     encoding: o.Encoding = None,
@@ -52,6 +49,6 @@ def fit(
         )
         own = o.settings_of(settings, n_clusters=k, m=m, scale=scale)
         chosen = FitOptions(method, labels, use, ignore, seed, published, max_missing, reading, own)
-        result = run(file, chosen, out, xlsx)
+        result = run(file, chosen, out, xlsx, scheduler)
         summary = result.summary()
     show(summary, result, out)

@@ -4,7 +4,7 @@ import ast
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
 from gapmeans.errors import InputError
 
@@ -37,6 +37,15 @@ Seed = Annotated[int, Option("--seed", metavar="N", help="The same seed gives th
 
 Out = Annotated[Path | None, _option("DIR", "Save the results in this folder.", "-o", "--out")]
 Xlsx = Annotated[bool, Option("--xlsx", help="Also save the tables as an Excel workbook.")]
+Scheduler = Annotated[
+    Text, _option("ADDRESS", "For a folder: a Dask scheduler to run on.", "--scheduler")
+]
+File = Annotated[
+    str,
+    Argument(
+        metavar="FILE", help="A CSV, TSV, Excel or Parquet file, or a folder of Parquet files."
+    ),
+]
 
 Sep = Annotated[Text, _option("CHAR", "The separator, or tab, semicolon or bar.", "--sep")]
 Decimal = Annotated[Text, _option("MARK", "The decimal mark: '.' or ','.", "--decimal")]

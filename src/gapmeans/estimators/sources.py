@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from functools import partial
+from importlib.util import find_spec
 from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gapmeans.engine.blocks import Blocks, LocalBlocks, Rows
+from gapmeans.errors import InputError
 from gapmeans.estimators.columns import Schema, encode_classes
 
 Columns = dict[str, NDArray]
@@ -63,9 +65,16 @@ def is_lazy(table: Any) -> bool:
     return hasattr(table, "__dask_graph__")
 
 
+def require_dask(what: str) -> None:
+    """Name the extra that `what` needs, if it is not installed."""
+    if not all(map(find_spec, ("dask", "distributed"))):
+        raise InputError(f"{what} needs Dask and its scheduler: pip install 'gapmeans[dask]'")
+
+
 def open_source(table: Any, y: Any, schema: Schema | None, owner: str, threads: int) -> Source:
     """Encode a table: by `schema` if it is given, else by its own columns."""
     if is_lazy(table):
+        require_dask("A Dask collection")
         from gapmeans.estimators.lazy import LazySource
 
         return LazySource(table, y, schema, owner)

@@ -1,0 +1,140 @@
+"""A Dask array or data frame as blocks of rows, and results back as lazy collections."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import compress
+from typing import Any
+
+import dask.array as da
+import numpy as np
+from dask.task_spec import Task
+from numpy.typing import NDArray
+
+from gapmeans.engine.blocks import Blocks, Rows, split
+from gapmeans.engine.distributed import DaskBlocks, Graph, hold, refer, tasks
+from gapmeans.errors import InputError
+from gapmeans.estimators.columns import Schema
+from gapmeans.estimators.partitions import Partitions, learn_classes, learn_schema
+from gapmeans.estimators.sources import Columns
+
+_STRIDE = 2**40
+"""Partitions of unknown length number their rows from multiples of this."""
+
+
+@dataclass(frozen=True)
+class _Reader:
+    """What a task needs to work on a partition."""
+
+    schema: Schema
+    owner: str
+    blank: Rows
+
+    def blocks(self, part: Any, start: int, y: NDArray | None) -> list[Rows]:
+        rows = self.schema.encode(part, self.owner)
+        x = rows.x.astype(self.blank.x.dtype, copy=False)
+        rows = Rows(x, rows.codes, rows.y if y is None else y, start % _STRIDE)
+        try:
+            self.schema.check_finite(rows)
+        except InputError as error:
+            where = f"Partition {start // _STRIDE}: " if start >= _STRIDE else ""
+            raise InputError(f"{where}{error}") from None
+        return split(rows._replace(start=start))
+
+    def score(self, function: Callable, part: Any, start: int, y: NDArray | None) -> Columns:
+        if not len(part):
+            return {name: cells[:0] for name, cells in function(self.blank).items()}
+        found = [function(block) for block in self.blocks(part, start, y)]
+        return {name: np.concatenate([each[name] for each in found]) for name in found[0]}
+
+    def complete(self, function: Callable, part: Any, start: int) -> Any:
+        filled = self.score(function, part, start, None)
+        return self.schema.complete(part, filled["x"], filled["codes"])
+
+
+def _fill_frame(part: Any, complete: Callable, dtypes: dict, partition_info: Any = None) -> Any:
+    return complete(part, partition_info["number"] * _STRIDE).astype(dtypes)
+
+
+def _array(graph: Graph, parts: Graph, lengths: Sequence, meta: NDArray) -> da.Array:
+    name, across = next(iter(parts))[0], (0,) * (meta.ndim - 1)
+    chunks = {
+        (*key, *across): Task((*key, *across), task.func, *task.args) for key, task in parts.items()
+    }
+    shape = (tuple(lengths), *((width,) for width in meta.shape[1:]))
+    return da.Array({**graph, **chunks}, name, shape, meta=meta[:0])
+
+
+class LazySource:
+    """See `Source`. With a schema given, nothing is computed until a result is."""
+
+    blocks: Blocks
+
+    def __init__(self, table: Any, y: Any, schema: Schema | None, owner: str) -> None:
+        if getattr(table, "ndim", 2) != 2:
+            raise InputError(f"X must have rows and columns, and this has {table.ndim} dimensions.")
+        self.table, self.classes, parts = table, np.empty(0), Partitions.of(table)
+        fitting = schema is None
+        if schema is None and parts.lengths and table.dtype.kind in "fiub":
+            schema = Schema.learn(parts.blank)[0]
+        elif schema is None:
+            schema, parts = learn_schema(parts)
+        self.schema, self._graph = schema, parts.graph
+        self._reader = _Reader(schema, owner, schema.encode(parts.blank, owner))
+        count, lengths = len(parts.keys), parts.lengths
+        self._lengths: Sequence[float] = lengths or [np.nan] * count
+        starts = np.cumsum([0, *lengths[:-1]]) if lengths else np.arange(count) * _STRIDE
+        self._inputs: list[list] = [refer(parts.keys), starts.tolist(), [None] * count]
+        if fitting and lengths:
+            self._prepare_fit(y, lengths)
+
+    def _prepare_fit(self, y: Any, lengths: Sequence[int]) -> None:
+        if not sum(lengths):
+            raise InputError("X has no rows, so there is nothing to cluster.")
+        graph, inputs = self._graph, list(self._inputs)
+        if y is not None:
+            self.classes, sources, codes = learn_classes(y, lengths)
+            inputs[2] = hold(sources, codes)
+            # Results refer to y itself, so that they outlast the client.
+            self._graph, self._inputs[2] = {**graph, **sources, **codes}, refer(codes)
+        inputs = [list(compress(each, lengths)) for each in inputs]
+        self.blocks = DaskBlocks(graph, list(filter(None, lengths)), self._reader.blocks, inputs)
+
+    def collect(self, function: Callable[[Rows], Columns]) -> dict[str, Any]:
+        """See `Source`. The arrays have a chunk for each partition."""
+        scored = tasks("score", partial(self._reader.score, function), *self._inputs)
+        graph, out = {**self._graph, **scored}, {}
+        for name, meta in function(self._reader.blank).items():
+            picked = tasks(name, dict.get, refer(scored), [name] * len(scored))
+            out[name] = _array(graph, picked, self._lengths, meta)
+        return out
+
+    def complete(self, function: Callable[[Rows], Columns]) -> Any:
+        """See `Source`."""
+        reader = self._reader
+        if isinstance(self.table, da.Array):
+            filled = tasks("fill", partial(reader.complete, function), *self._inputs[:2])
+            kind = object if self.schema.categorical else reader.blank.x.dtype
+            meta = np.empty((0, len(self.schema.categories)), kind)
+            return _array(self._graph, filled, self._lengths, meta)
+        dtypes, complete = self._filled_types(), partial(reader.complete, function)
+        empty = self.table._meta.astype(dtypes)
+        return self.table.map_partitions(_fill_frame, complete, dtypes, meta=empty)
+
+    def _filled_types(self) -> dict:
+        """Types that suit every partition of a filled frame, whether it had gaps or not."""
+        from dask.dataframe.utils import has_known_categories
+
+        meta, dtypes = self.table._meta, {}
+        names = [name for name in self.schema.names or () if name in meta] or meta.columns
+        for name, categories in zip(names, self.schema.categories, strict=True):
+            column = meta[name]
+            if categories is None:
+                plain = isinstance(column.dtype, np.dtype) and column.dtype.kind in "fiub"
+                dtypes[name] = column.dtype if plain or column.dtype.kind == "f" else np.float64
+            elif column.dtype != "category":
+                dtypes[name] = column.dtype
+            elif has_known_categories(column):
+                lacking = [value for value in categories if value not in column.cat.categories]
+                dtypes[name] = column.cat.add_categories(lacking).dtype
+        return dtypes

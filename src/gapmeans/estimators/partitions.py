@@ -1,0 +1,121 @@
+"""A Dask collection as runs of rows, and what one pass over them learns: columns and classes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import dask.array as da
+import numpy as np
+from dask.task_spec import List
+from numpy.typing import NDArray
+
+from gapmeans.engine.distributed import Graph, compute, refer, tasks
+from gapmeans.errors import InputError
+from gapmeans.estimators.columns import Schema, encode_classes, in_order
+
+
+@dataclass(frozen=True)
+class Partitions:
+    """Consecutive runs of whole rows: the arrays or data frames that the keys of `graph` give."""
+
+    graph: Graph
+    keys: Sequence
+    blank: Any = None
+    """A table of the same columns, with one row of gaps."""
+    lengths: Sequence[int] | None = None
+
+    def __dask_graph__(self) -> Graph:
+        return self.graph
+
+    @classmethod
+    def of(cls, table: Any) -> "Partitions":
+        """The partitions of a Dask array, data frame or series."""
+        if isinstance(table, Partitions):
+            return table
+        if isinstance(table, da.Array):
+            if np.isnan(table.shape[1:]).any():
+                table = table.copy().compute_chunk_sizes()
+            table = table.rechunk(dict.fromkeys(range(1, table.ndim), -1), method="tasks")
+            kind = np.float32 if table.dtype == np.float32 else np.float64
+            blank = np.full((1, *table.shape[1:]), np.nan, kind)
+            lengths = None if np.isnan(table.shape[0]) else table.chunks[0]
+            parts = table.to_delayed().ravel()
+        else:
+            blank = table._meta.reset_index(drop=True).reindex([0])
+            lengths, parts = None, table.to_delayed()
+        return cls(dict(parts[0].dask), [part.key for part in parts], blank, lengths)
+
+    def each(self, name: str, function: Any) -> list:
+        """One small result for each partition."""
+        return compute(self.graph, tasks(name, function, refer(self.keys)))
+
+
+def _survey(part: Any) -> tuple[int, tuple, list[int]]:
+    """A partition's length, its categories, and the columns in which it has numbers."""
+    if not len(part):
+        return 0, (), []
+    schema, rows = Schema.learn(part)
+    seen = (rows.x == rows.x).any(axis=0)
+    return len(part), schema.categories, np.array(schema.numeric, int)[seen].tolist()
+
+
+def _numbers(columns: set[int], part: Any) -> dict[int, list]:
+    if not len(part):
+        return {}
+    schema, rows = Schema.learn(part)
+    found = zip(schema.numeric, rows.x.T, strict=True)
+    return {j: np.unique(x[x == x]).tolist() for j, x in found if j in columns}
+
+
+def learn_schema(parts: Partitions) -> tuple[Schema, Partitions]:
+    """The columns, with the categories of every partition; and the partitions, measured."""
+    schema = Schema.learn(parts.blank)[0]
+    lengths, categories, numeric = zip(*parts.each("survey", _survey), strict=True)
+    found: dict[int, set] = {}
+    for own in categories:
+        for j, values in enumerate(own):
+            if values is not None:
+                found.setdefault(j, set()).update(values)
+    # Where a column mixes numbers and text, its numbers are categories too.
+    if mixed := found.keys() & set().union(*numeric):
+        for numbers in parts.each("survey", partial(_numbers, mixed)):
+            for j, values in numbers.items():
+                found[j].update(values)
+    merged = (in_order(found[j]) if j in found else None for j in range(len(schema.categories)))
+    return replace(schema, categories=tuple(merged)), replace(parts, lengths=lengths)
+
+
+def _classes(y: Any) -> tuple[int, NDArray]:
+    return len(y), encode_classes(y, len(y))[0]
+
+
+def _codes(classes: NDArray, y: Any) -> NDArray:
+    own, codes = encode_classes(y, len(y))
+    places = {name: i for i, name in enumerate(classes.tolist())}
+    return np.array([*(places[name] for name in own.tolist()), -1], np.int32)[codes]
+
+
+def _span(parts: list[NDArray], skip: int, length: int) -> NDArray:
+    return np.concatenate([np.empty(0, np.int32), *parts])[skip : skip + length]
+
+
+def learn_classes(y: Any, lengths: Sequence[int]) -> tuple[NDArray, Graph, Graph]:
+    """The classes; and a graph, and tasks on it that give the codes for runs of these lengths."""
+    starts = np.cumsum([0, *lengths])
+    if not hasattr(y, "__dask_graph__"):
+        classes, codes = encode_classes(y, starts[-1])
+        return classes, {}, tasks("labels", np.asarray, np.split(codes, starts[1:-1]))
+    parts = Partitions.of(y)
+    own_lengths, found = zip(*parts.each("classes", _classes), strict=True)
+    edges = np.cumsum([0, *own_lengths])
+    if edges[-1] != starts[-1]:
+        raise InputError(f"y has {edges[-1]} rows, but X has {starts[-1]}.")
+    names = np.concatenate([some for some in found if len(some)] or found)
+    classes = encode_classes(names, len(names))[0]
+    coded = tasks("codes", partial(_codes, classes), refer(parts.keys))
+    first = np.searchsorted(edges, starts[:-1], "right") - 1
+    last, runs = np.searchsorted(edges, starts[1:], "left"), refer(coded)
+    spans = [List(*runs[a:b]) for a, b in zip(first, last, strict=True)]
+    aligned = tasks("labels", _span, spans, starts[:-1] - edges[first], lengths)
+    return classes, {**parts.graph, **coded}, aligned
