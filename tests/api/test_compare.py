@@ -112,3 +112,9 @@ def test_settings_reach_the_methods_that_have_them():
     assert trials(methods="mean-kmeans", n_clusters="auto", missing=0, trials=1)["ari"][
         0
     ] == pytest.approx(0.568, abs=1e-3)
+
+
+def test_a_class_of_one_row_is_pointed_out():
+    names = ["setosa.", *load_iris().target_names[CLASSES[1:]]]
+    result = gm.compare(X, names, methods="mean-kmeans", missing=0, trials=1)
+    assert "Classes of a single row, which may be misspelt: 'setosa.'." in result.notices

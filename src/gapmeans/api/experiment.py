@@ -190,6 +190,9 @@ def _read(source: Any, options: FitOptions) -> tuple[pl.DataFrame, NDArray, list
         for name, reason in table.left_out.items()
         if "--" not in reason
     ]
+    notices.append(f"{labels.name!r} has {len(classes):,} classes: {listing(list(classes))}.")
+    if lone := list(classes[np.bincount(truth[truth >= 0]) == 1]):
+        notices.append(f"Classes of a single row, which may be misspelt: {listing(lone)}.")
     if own := int(count_gaps(values).sum()):
         notices.append(f"The table has {counted(own, 'gap')} of its own, besides the hidden cells.")
     if empty := int(np.count_nonzero(~filled)):
