@@ -186,7 +186,7 @@ def _read(source: Any, options: FitOptions) -> tuple[pl.DataFrame, NDArray, list
     check_capacity(table, len(classes), xlsx=False, indicators=True)
     notices = [*table.notices, f"Columns used: {listing(values.columns)}."]
     notices += [
-        f"Column {name!r} {reason}, and is left out."
+        f"Column {name!r} is left out: it {reason}."
         for name, reason in table.left_out.items()
         if "--" not in reason
     ]
