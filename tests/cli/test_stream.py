@@ -222,6 +222,12 @@ def test_bad_options_make_no_state(run, arguments, said):
     assert said in result.err
 
 
+def test_a_json_array_is_named_as_such(run):
+    write([json.dumps([{"x": 1}, {"x": 2}], indent=1)], "")
+    result = run(*START)
+    assert (result.code, "one object a line" in result.err) == (2, True)
+
+
 def test_a_version_1_state_resumes(run):
     shutil.copy(FIXTURES / "v1.state.json", "s.json")
     write(LINES)

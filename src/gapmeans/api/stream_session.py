@@ -193,7 +193,7 @@ def with_model(progress: Progress) -> Progress:
         return progress
     estimator, schema = OnlineFuzzyCMeans.from_state(state), state.model.schema
     pool = state.pool[(state.pool == state.pool).any(axis=1)]
-    columns = []
+    columns: list[pl.Series] = []
     for rule, cells, known in zip(progress.columns, pool.T, state.schema.categories, strict=True):
         column = pl.Series(rule.name, cells, nan_to_null=True)
         if known and schema.categories[len(columns)]:

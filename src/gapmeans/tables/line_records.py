@@ -3,6 +3,7 @@
 import csv
 import json
 import math
+import re
 from collections import Counter, deque
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -17,6 +18,7 @@ from gapmeans.tables.rules import ColumnRule
 from gapmeans.tables.text import NUMBER_GAPS, column_names, fold, listing, match_columns
 
 _TOP_LINES, _MOST_LINES_IN_A_ROW = 100, 100
+_JSON_DOCUMENT = re.compile(r'\s*(?:\[\s*\{|\{\s*\n\s*")')
 
 
 class Shape(NamedTuple):
@@ -75,6 +77,11 @@ _JSON = json.JSONDecoder(
 def find_shape(lines: Sequence[Line], options: ReadOptions) -> tuple[Shape, int, list[str]]:
     """From a stream's first lines: its shape, how many of them precede the rows, and notices."""
     top = {i: line.text for i, line in enumerate(lines[:_TOP_LINES]) if line.text.strip()}
+    if _JSON_DOCUMENT.match("\n".join(top.values())):
+        raise InputError(
+            "The input is a JSON array or is indented, and a stream takes one object a line. "
+            "`jq -c '.[]'` converts an array."
+        )
     if 2 * sum(map(_is_json, top.values())) >= len(top):
         return Shape(None), 0, []
     sample = "\n".join(top.values())

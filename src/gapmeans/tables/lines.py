@@ -60,6 +60,8 @@ class Lines:
         self.status = os.fstat(self.file.fileno())
         self.resumable = name != "-" and stat.S_ISREG(self.status.st_mode)
         self._arrived: Queue[bytes | OSError] = Queue(1)
+        self.count = 0
+        """How many lines have been taken."""
 
     def start(self, encoding: str | None, bookmark: Bookmark | None) -> bool:
         """Begin reading, after the bookmark if it is this file's; and tell whether it is."""
