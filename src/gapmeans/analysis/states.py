@@ -21,6 +21,7 @@ from gapmeans.analysis.records import (
     require,
 )
 from gapmeans.engine import cmeans, mixture
+from gapmeans.engine.warp import Warp
 from gapmeans.errors import InputError
 from gapmeans.estimators.cmeans import FuzzyCMeans
 from gapmeans.estimators.columns import Schema
@@ -87,14 +88,13 @@ class State(Strict):
         scaler, sizes = self.scaler, self.encoding.sizes
         numbers = (len(self.encoding.numeric),)
         check_array("scaler.used", scaler.used, numbers, kind="b")
-        for name in ("offset", "spread", "low", "high", "origin", "least", "most", "typical"):
+        for name in ("offset", "spread", "low", "high", "least", "most", "typical"):
             check_array(f"scaler.{name}", getattr(scaler, name), numbers, finite=False)
         for name in ("offset", "spread", "least", "most", "typical"):
             needed = getattr(scaler, name)[scaler.used]
             require(np.isfinite(needed).all(), f"scaler.{name} must be finite")
         require((scaler.spread > 0).all(), "scaler.spread must be positive")
         require((scaler.low < scaler.high).all(), "scaler.low must lie below scaler.high")
-        require(not (scaler.origin >= scaler.least).any(), "scaler.origin must lie below the data")
         check_array("scaler.sizes", scaler.sizes, sizes.shape, kind="i")
         check_array("scaler.modes", scaler.modes, sizes.shape, kind="i")
         require(((scaler.sizes == sizes) | (scaler.sizes == 0)).all(), "scaler.sizes is wrong")
@@ -119,11 +119,22 @@ class MixtureState(BatchState):
     kind: Literal["mixture"] = "mixture"
     structure: str
     params: Annotated[mixture.Params, STORED]
+    warp: Annotated[Warp, STORED]
     fillers: tuple[Annotated[mixture.Params, STORED], ...]
+    stretch: Annotated[NDArray, STORED]
 
     @model_validator(mode="after")
     def _check_own(self) -> Self:
         self._check_mixture("params", self.params, self.count)
+        width, warp = int(self.scaler.used.sum()), self.warp
+        for name, array in warp._asdict().items():
+            kind = "i" if name == "columns" else "f"
+            check_array(f"warp.{name}", array, (warp.columns.size,), kind=kind)
+        require(((warp.columns >= 0) & (warp.columns < width)).all(), "warp.columns is wrong")
+        require(((warp.origin < warp.least) & (warp.spread > 0)).all(), "warp is out of range")
+        check_array("stretch", self.stretch, (width,))
+        require((self.stretch > 0).all(), "stretch must be positive")
+        require(len(self.fillers) > 0, "fillers cannot be empty")
         for filler in self.fillers:
             self._check_mixture("fillers", filler, max(filler.shares.size, 1))
         return self
@@ -139,7 +150,7 @@ class MixtureState(BatchState):
         whole = (params.shares > 0).all() and abs(params.shares.sum() - 1) < 1e-6
         require(whole, f"{name}.shares must be positive and sum to 1")
         require(((params.odds > 0) & (params.odds <= 1)).all(), f"{name}.odds is out of range")
-        require(0 < params.tail < np.inf, f"{name}.tail must be positive")
+        require(2 < params.tail < np.inf, f"{name}.tail must be above 2")
         require(0 <= params.stray < 1, f"{name}.stray must be a share")
 
 

@@ -21,9 +21,9 @@ _SWEEPS, _TOL = 100, 1e-3
 _LEAST_ROWS = 20
 
 
-def scratch(count: int, width: int) -> Work:
-    """Working space for the row loop."""
-    shapes = (3, width, WIDE), (3, width), (4, count, WIDE), (2, WIDE), (3, count)
+def scratch(count: int, width: int, cells: int) -> Work:
+    """Working space for the row loop, for rows of so many `cells` that enter as `width` columns."""
+    shapes = (3, width), (2, width, WIDE), (6, count, WIDE), (cells,), (3, count)
     work = Work(*(aligned(*shape) for shape in shapes))
     for array in work:
         array.fill(1.0)

@@ -133,7 +133,7 @@ def _refit(
 
 
 def aged(model: Model, settings: Settings) -> Model:
-    """The model once the stream has doubled: a safeguarded possibilistic one halves its mass.
+    """The model at a routine review: a safeguarded possibilistic one halves its mass.
 
     Typicality favours the rows near a centre, so early rows vouch for its early error.
     """

@@ -27,6 +27,8 @@ from gapmeans.kernels.online_rules import Clusters
 _OLDER_ROWS, _MOST_EVENTS = 512, 100
 _FIRST_PAUSE, _LAST_PAUSE = 16, 256
 """After an alarm, the pause between reviews doubles from the first to the last."""
+_SETTLED_ROWS = 4096
+"""Without alarms, a review comes when the stream has doubled; from here on, grown eightfold."""
 _CHUNK = 4096
 
 _libraries = cache(ThreadpoolController)
@@ -114,7 +116,10 @@ class Stream:
         plan = Plan(rounds, own.accelerated, own.forget, gated, model.allowance, model.floor)
         rule = sharing(online_review.choices_of(own, model.m))
         anchor = Clusters(*(array.copy() for array in model.clusters))
-        layout, work = layout_of(model.schema, model.scaler, width), online.scratch(count, columns)
+        layout, work = (
+            layout_of(model.schema, model.scaler, width),
+            online.scratch(count, columns, width),
+        )
         self.model = model
         self._arguments = plan, rule, layout, model.clusters, anchor, self.pool, self.tally, work
         self._answers = 2 + count * (1 + rule.possibilistic)
@@ -128,7 +133,7 @@ class Stream:
         for event in events:
             _log.info(event.text)
         kept = int(self.tally[KEPT])
-        self.tally[DUE] = kept + (self.pause or kept)
+        self.tally[DUE] = kept + (self.pause or kept * (1 if kept < _SETTLED_ROWS else 7))
         self.tally[SURPRISE] = self.tally[NOVELTY] = 0.0
 
     def _review_if_due(self) -> None:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from gapmeans.kernels import sums
 from gapmeans.kernels.compiling import kernel, part
-from gapmeans.kernels.lanes import spread, store
+from gapmeans.kernels.lanes import first, only, spread, spread_quad, store
 from gapmeans.kernels.memberships import Sharing
 from gapmeans.kernels.online_rules import (
     Clusters,
@@ -68,12 +68,12 @@ class Layout(NamedTuple):
 class Work(NamedTuple):
     """Scratch space."""
 
-    tile: NDArray
-    """The row's values, its mask of observed cells, and ones."""
     flat: NDArray
-    """The same three, without lanes."""
+    """The row's values, its mask of observed cells, and ones."""
+    tile: NDArray
+    """The first two of those, in every lane."""
     weights: NDArray
-    lines: NDArray
+    row: NDArray
     by_cluster: NDArray
     """P, u from P, and λ."""
 
@@ -100,35 +100,46 @@ def _keep(row: NDArray, forget: float, pool: NDArray, tally: NDArray) -> None:
 
 
 @part
-def _read(row: NDArray, layout: Layout, clip: bool, tile: NDArray, flat: NDArray) -> float:
-    """Scale a row, and count its believed cells. With `clip`, wild cells stand at their fence."""
+def _read(row: NDArray, layout: Layout, flat: NDArray) -> float:
+    """Scale a row, and count its believed cells."""
     count = 0.0
     for e in range(len(layout.source)):
-        j = layout.source[e]
-        cell, low, high = row[j], layout.low[j], layout.high[j]
-        if clip and layout.fenced[j] and cell == cell:
-            cell = min(max(cell, low), high)
-        known = (cell >= low) & (cell <= high)
-        if layout.level[e] >= 0:
-            cell = 1.0 if cell == layout.level[e] else 0.0
-        value = (cell - layout.offset[e]) / layout.spread[e]
-        value, seen = value if known else 0.0, 1.0 if known else 0.0
-        flat[0, e], flat[1, e] = value, seen
-        store(tile, (0, e, 0), spread(value))
-        store(tile, (1, e, 0), spread(seen))
-        count += seen
+        j, level = np.uintp(layout.source[e]), layout.level[e]
+        known = (row[j] >= layout.low[j]) & (row[j] <= layout.high[j])
+        cell = row[j] if level < 0 else np.float64(row[j] == level)
+        # As a vector the choice is a bit mask. As a scalar it would be an erratic branch.
+        value = only(spread_quad(known) > 0.0, (cell - layout.offset[e]) / layout.spread[e])
+        flat[0, e], flat[1, e] = first(value), known
+        count += known
     return count
 
 
 @part
+def _fenced(row: NDArray, layout: Layout, out: NDArray) -> NDArray:
+    """The row with its wild cells moved to their fences."""
+    for j in range(len(row)):
+        wild = layout.fenced[j] and row[j] == row[j]
+        out[j] = min(max(row[j], layout.low[j]), layout.high[j]) if wild else row[j]
+    return out
+
+
+@part
+def _fill(v: NDArray, work: Work) -> None:
+    """x̂ = FILL(a)."""
+    tile, flat = work.tile, work.flat
+    for e in range(flat.shape[1]):
+        store(tile, (0, e, 0), spread(flat[0, e]))
+        store(tile, (1, e, 0), spread(flat[1, e]))
+    sums.fill(work.weights[3], v, tile[1], tile[0])
+    for e in range(flat.shape[1]):
+        flat[0, e] = tile[0, e, 0]
+
+
+@part
 def _complete(v: NDArray, reach: NDArray, rule: Sharing, work: Work) -> None:
-    """One inner step: x̂ = FILL(a), then d and a from x̂."""
-    x = work.tile[0]
-    sums.fill(work.weights[3], v, work.tile[1], x)
-    store(work.lines, (0, 0), spread(len(x)))
-    weigh(x, work.tile[2], v, reach, rule, work.weights, work.lines)
-    for e in range(len(x)):
-        work.flat[0, e] = x[e, 0]
+    """One inner step: fill, then d and a from x̂."""
+    _fill(v, work)
+    weigh(work.flat[0], work.flat[2], np.float64(v.shape[1]), v, reach, rule, work.weights)
 
 
 @part
@@ -170,7 +181,7 @@ def run(
     `anchor`, the model before the row; the printed rule would count the row Q times. With
     safeguards only the nearest cluster forgets, by λ^c, so that an idle one keeps its place.
     """
-    v, w, tile, flat, lines = model.centres, work.weights, work.tile, work.flat, work.lines
+    v, w, flat = model.centres, work.weights, work.flat
     (c, p), keep = v.shape, work.by_cluster[2]
     fills_at = 2 + (2 * c if rule.possibilistic else c)
     own_forget = plan.forget**c
@@ -182,11 +193,10 @@ def run(
             present |= cell == cell
             wild |= outside & layout.fenced[j]
             new |= outside & (not layout.fenced[j])
-        count = _read(row, layout, False, tile, flat)
+        count = _read(row, layout, flat)
         if count == 0.0 and wild:
-            count = _read(row, layout, True, tile, flat)
-        store(lines, (0, 0), spread(count))
-        weigh(tile[0], tile[1], v, model.reach, rule, w, lines)
+            count = _read(_fenced(row, layout, work.row), layout, flat)
+        weigh(flat[0], flat[1], count, v, model.reach, rule, w)
         for i in range(c if rule.possibilistic else 0):
             work.by_cluster[0, i], work.by_cluster[1, i] = w[0, i, 0], w[1, i, 0]
         rounds = plan.rounds if 0.0 < count < p else 0
@@ -205,9 +215,9 @@ def run(
         out[k, 1] = 1.0 if wild else remoteness / (remoteness + model.cutoffs[label])
         if out.shape[1] > fills_at:
             if rounds == 0:
-                sums.fill(w[3], v, tile[1], tile[0])
+                _fill(v, work)
             for e in range(p):
-                out[k, fills_at + e] = tile[0, e, 0]
+                out[k, fills_at + e] = flat[0, e]
         if not learn:
             continue
 
@@ -221,8 +231,7 @@ def run(
             used, moves = flat[2 if rounds else 1], rounds if plan.accelerated else 0
             if moves:
                 copy_learnt(model, anchor)
-                store(lines, (0, 0), spread(_read(row, layout, False, tile, flat)))
-                weigh(tile[0], tile[1], v, model.reach, rule, w, lines)
+                weigh(flat[0], flat[1], _read(row, layout, flat), v, model.reach, rule, w)
             for _ in range(max(moves, 1)):
                 if moves:
                     _complete(v, model.reach, rule, work)

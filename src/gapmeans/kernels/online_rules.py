@@ -4,9 +4,8 @@ from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
-from gapmeans.kernels import distances
 from gapmeans.kernels.compiling import part
-from gapmeans.kernels.lanes import QUAD, load_quad, store
+from gapmeans.kernels.lanes import QUAD, load_quad, spread, spread_quad, store, total
 from gapmeans.kernels.memberships import Sharing, share, typicality
 
 _TYPICAL_WITHIN = 9.0
@@ -35,22 +34,41 @@ class Clusters(NamedTuple):
 
 @part
 def weigh(
-    x: NDArray, use: NDArray, v: NDArray, reach: NDArray, rule: Sharing, w: NDArray, lines: NDArray
+    cells: NDArray,
+    used: NDArray,
+    count: float,
+    v: NDArray,
+    reach: NDArray,
+    rule: Sharing,
+    w: NDArray,
 ) -> None:
-    """Leave the row's d, u, t and weights a in `w`. `lines[0]` is the count of its used cells."""
-    distances.squared(x, use, v, w[0])
-    distances.scale_up(lines[0], len(x), w[0])
-    share(w[0], rule, lines[0], w[1], w[3], lines[1])
+    """Leave the row's d, u, t and weights a in `w`. It has `count` used cells, and 0 in the rest.
+
+    With one row, a vector runs along the columns for the distance.
+    """
+    p = len(cells)
+    whole, factor = p // QUAD * QUAD, p / count if count > 0.0 else 0.0
+    for i in range(len(v)):
+        squares, rest = spread_quad(0.0), 0.0
+        for j in range(0, whole, QUAD):
+            residual = load_quad(cells, j) - load_quad(used, j) * load_quad(v, (i, j))
+            squares += residual * residual
+        for j in range(whole, p):
+            rest += (cells[j] - used[j] * v[i, j]) ** 2
+        store(w, (0, i, 0), spread((total(squares) + rest) * factor))
+    cover = w[4, 0]
+    store(cover, 0, spread(count))
+    share(w[0], rule, cover, w[1], w[3], w[5, 0])
     if rule.possibilistic:
-        typicality(w[0], reach, rule, lines[0], w[2], w[3])
+        typicality(w[0], reach, rule, cover, w[2], w[3])
 
 
 @part
 def _stepped(a: float, fade: float, row: Any, mass: Any, centre: Any) -> Any:
     """`step` for one cell, or for a vector of them."""
     cell, used = row
-    total = mass + used * (mass * fade + a)
-    return total, centre + used * a / (total + 1e-300) * (cell - centre)
+    grown = mass + used * (mass * fade + a)
+    return grown, centre + used * a / (grown + 1e-300) * (cell - centre)
 
 
 @part
@@ -66,8 +84,8 @@ def step(
         a, fade = pull[i, 0], keep[i] - 1.0
         for j in range(0, whole, QUAD):
             row = load_quad(cells, j), load_quad(used, j)
-            total, centre = _stepped(a, fade, row, load_quad(mass, (i, j)), load_quad(v, (i, j)))
-            store(mass, (i, j), total)
+            grown, centre = _stepped(a, fade, row, load_quad(mass, (i, j)), load_quad(v, (i, j)))
+            store(mass, (i, j), grown)
             store(v, (i, j), centre)
         for j in range(whole, len(cells)):
             mass[i, j], v[i, j] = _stepped(a, fade, (cells[j], used[j]), mass[i, j], v[i, j])
@@ -85,13 +103,13 @@ def follow_reach(
     for i in range(len(keep)):
         a, reach = pull[i, 0], 0.0
         for j in range(len(cells)):
-            total = model.mass[i, j]
+            grown = model.mass[i, j]
             if used[j] > 0.0:
-                before, residual = keep[i] * total, cells[j] - model.centres[i, j]
-                total = before + a
-                added = a * residual * residual * before / max(total, 1e-300)
+                before, residual = keep[i] * grown, cells[j] - model.centres[i, j]
+                grown = before + a
+                added = a * residual * residual * before / max(grown, 1e-300)
                 model.scatter[i, j] = keep[i] * model.scatter[i, j] + added
-            reach += model.scatter[i, j] / max(total, 1e-300)
+            reach += model.scatter[i, j] / max(grown, 1e-300)
         model.reach[i] = max(reach, floor)
 
 
