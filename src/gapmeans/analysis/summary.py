@@ -137,7 +137,9 @@ def verdict(findings: Findings) -> Verdict:
                 f"(stability at least {lowest:.2f} out of 1)."
             )
         all_shaky = len(shaky) == f.n_clusters
-        words.append("unstable" if all_shaky else "partly stable" if shaky else "stable")
+        steadiness = "unstable" if all_shaky else "partly stable" if shaky else "stable"
+        # Boundaries that move with the sample are not clear ones, however sure each row looks.
+        words = [steadiness] if all_shaky else [*words, steadiness]
         weak = weak or all_shaky or lowest < DOUBTFUL
     if unused := [f.names[i] for i in np.flatnonzero(f.sizes == 0)]:
         said.append(f"No row fell into cluster{'s' * (len(unused) > 1)} {listed(unused)}.")
