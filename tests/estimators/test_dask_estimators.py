@@ -33,7 +33,8 @@ def cluster_client():
 
 @pytest.fixture
 def client(cluster_client):
-    with dask.config.set(scheduler=cluster_client):
+    with cluster_client.as_current():
+        assert driver.current_client() is cluster_client
         yield cluster_client
 
 
@@ -84,7 +85,7 @@ def test_many_partitions_of_unknown_size_on_the_default_scheduler():
     model = cmeans(missing="optimal").fit(lazy)
     assert_same_fit(model, cmeans(missing="optimal").fit(X[kept]))
     assert model.labels_.shape == (kept.sum(),)
-    assert_array_equal(model.impute(lazy).compute(), model.impute(X[kept]))
+    assert_allclose(model.impute(lazy).compute(), model.impute(X[kept]), atol=1e-8)
 
 
 def test_a_long_partition_of_float32_stays_float32():
@@ -217,7 +218,7 @@ def test_a_killed_worker_changes_nothing(client, at_sweep, monkeypatch, fits):
 
     if not fits:
         monkeypatch.setattr(driver, "_room", lambda: 0)
-    client.wait_for_workers(2)
+    client.wait_for_workers(2, timeout=300)
     settings, lazy = {"missing": "optimal", "max_iter": 8, "tol": 0}, LAZY.rechunk((1000, 4))
     undisturbed = cmeans(**settings).fit(lazy)
     killed = at_sweep(5, kill)

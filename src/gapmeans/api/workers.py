@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-import dask
 from distributed import Client, KilledWorker, LocalCluster
 
 from gapmeans.engine.blocks import thread_count
@@ -53,7 +52,7 @@ def workers(address: str | None, n_jobs: int | None = None) -> Iterator[None]:
             cluster = stack.enter_context(LocalCluster(processes=False, **size, **PRIVATE))
             client = stack.enter_context(Client(cluster, set_as_default=False))
         try:
-            with dask.config.set(scheduler=client):
+            with client.as_current():
                 yield
         except KilledWorker:
             raise InputError(
