@@ -140,7 +140,7 @@ def ellipsoids(n: int, p: int = 16, c: int = 8) -> tuple[NDArray, NDArray]:
     rng = np.random.default_rng(0)
     truth, x = rng.integers(c, size=n), rng.normal(size=(n, p))
     for i in range(c):
-        x[truth == i] = x[truth == i] @ rng.normal(size=(p, p)) / p**0.5 + 0.85 * rng.normal(size=p)
+        x[truth == i] = x[truth == i] @ rng.normal(size=(p, p)) / p**0.5 + 1.25 * rng.normal(size=p)
     return with_gaps(x), truth
 
 

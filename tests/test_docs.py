@@ -31,14 +31,21 @@ def test_examples_run(page, kind, tmp_path):
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     runner = ["bash", "-e"] if kind == "sh" else [sys.executable]
     settings = os.environ | {"PATH": path, "MPLBACKEND": "agg"}
-    run = subprocess.run([*runner, script], cwd=tmp_path, env=settings, capture_output=True, text=True)
+    run = subprocess.run(
+        [*runner, script], cwd=tmp_path, env=settings, capture_output=True, text=True
+    )
     assert run.returncode == 0, run.stderr
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere_and_blocks_are_marked(page):
     text = page.read_text("utf-8")
-    assert set(re.findall(r"^```(\w*)\n.*?^```", text, re.S | re.M)) <= {"sh", "python", "shell", "text"}
+    assert set(re.findall(r"^```(\w*)\n.*?^```", text, re.S | re.M)) <= {
+        "sh",
+        "python",
+        "shell",
+        "text",
+    }
     for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
         target = page.parent / name if name else page
         assert target.exists(), name

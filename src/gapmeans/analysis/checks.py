@@ -50,13 +50,6 @@ class Checks:
         """A fresh fit that keeps the first one's choices, or None if these rows allow none."""
         if not hasattr(self.estimator, "settled"):
             return None
-        # A rarely filled text column may have no cell in these rows, and must not pass for numbers.
-        table = pl.DataFrame(
-            column.cast(pl.Categorical)
-            if column.dtype == pl.String and not column.count()
-            else column
-            for column in table
-        )
         with warnings.catch_warnings(action="ignore", category=Notice):
             try:
                 return self.estimator.settled(fills=fills).set_params(**settings).fit(table, y)

@@ -1,11 +1,9 @@
 """`compare`: run methods side by side on a table whose classes are known."""
 
 import logging
-import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import product
 from numbers import Integral
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -20,13 +18,12 @@ from gapmeans.analysis.describe import counted
 from gapmeans.analysis.trials import HiddenCells, draw
 from gapmeans.api.capacity import check_capacity
 from gapmeans.api.comparison import COLUMNS, PLOT, TABLE, Comparison
-from gapmeans.api.folder import PathLike
+from gapmeans.api.folder import PathLike, check_writable
 from gapmeans.api.job import read_for_fit
 from gapmeans.api.options import READING, FitOptions, read_options
 from gapmeans.api.origin import path_of
 from gapmeans.errors import InputError
 from gapmeans.estimators.columns import encode_classes
-from gapmeans.tables import check_outputs
 from gapmeans.tables.text import listing
 
 _METHODS = ("mixture", "pds-fcm", "mean-kmeans", "knn-kmeans", "iterative-kmeans", "knn-gmm")
@@ -128,7 +125,7 @@ def run(
 ) -> Comparison:
     """Do the job of `compare`. The classes are `options.labels`."""
     if out is not None:
-        _check_folder(Path(out).expanduser(), path_of(source))
+        check_writable(out, [TABLE, PLOT], [path_of(source)])
     values, truth, notices = _read(source, options)
     settings = {"n_clusters": int(truth.max()) + 1, **options.settings}
     if settings.get("scale") == "none":
@@ -153,17 +150,6 @@ def run(
     if out is not None:
         result.save(out)
     return result
-
-
-def _check_folder(folder: Path, source: Path | None) -> None:
-    try:
-        check_outputs(folder, (TABLE, PLOT), filter(None, [source]))
-        places = (folder, *folder.absolute().parents)
-        tempfile.TemporaryFile(dir=next(filter(Path.exists, places))).close()
-    except OSError as error:
-        raise InputError(
-            f"Cannot write in {str(folder)!r}: {error.strerror}. Choose another folder with -o."
-        ) from None
 
 
 def _read(source: Any, options: FitOptions) -> tuple[pl.DataFrame, NDArray, list[str]]:

@@ -20,20 +20,19 @@ EARLIER_WORKBOOK = "result.earlier.xlsx"
 
 def check_folder(out: PathLike | None, xlsx: bool, inputs: Iterable[Path | None]) -> None:
     """Refuse a folder in which the results could not be written, or would replace an input."""
-    inputs = [path for path in inputs if path]
-    for path in filter(Path.is_dir, inputs):
-        raise InputError(
-            f"{str(path)!r} is a folder. Give a file, or for a folder of Parquet files use "
-            "`gapmeans apply`, or gapmeans.api.job.apply_model(model, folder)."
-        )
     if out is None:
         if xlsx:
             raise InputError("--xlsx needs a folder to write in. Name one with -o.")
         return
-    folder = Path(out).expanduser().absolute()
     names = [*(f"{name}.csv" for name in TABLES), MODEL, REPORT, *([WORKBOOK] if xlsx else [])]
+    check_writable(out, names, inputs)
+
+
+def check_writable(out: PathLike, names: list[str], inputs: Iterable[Path | None]) -> None:
+    """The same, for any files in a folder."""
+    folder = Path(out).expanduser().absolute()
     try:
-        check_outputs(out, names, inputs)
+        check_outputs(out, names, [path for path in inputs if path])
         nearest = next(place for place in (folder, *folder.parents) if os.path.lexists(place))
         tempfile.TemporaryFile(dir=nearest).close()
     except OSError as error:

@@ -133,24 +133,6 @@ def run(
     return result
 
 
-def apply_model(
-    model: Model,
-    source: Any,
-    force: bool = False,
-    *,
-    out: PathLike | None = None,
-    xlsx: bool = False,
-    scheduler: str | None = None,
-    **reading: Any,
-) -> Result:
-    """Apply a model to a table, or to a folder of Parquet files."""
-    if takes_dask(source, scheduler):
-        from gapmeans.api.large import apply_folder
-
-        return apply_folder(model, source, force, out, xlsx, scheduler, **reading)
-    return model.apply(source, force, out=out, xlsx=xlsx, **reading)
-
-
 def read_for_fit(source: Any, options: FitOptions) -> Table:
     """Read a table's columns and labels as the options ask."""
     table = read_table(

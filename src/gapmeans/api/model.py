@@ -16,7 +16,7 @@ from gapmeans.analysis.model_file import Layout
 from gapmeans.api.capacity import check_capacity
 from gapmeans.api.folder import PathLike, check_folder
 from gapmeans.api.options import READING, read_options, reading_arguments, shell_command
-from gapmeans.api.origin import Origin, path_of
+from gapmeans.api.origin import Origin, path_of, takes_dask
 from gapmeans.api.outputs import filled_like
 from gapmeans.api.result import Result
 from gapmeans.errors import InputError, nearest
@@ -80,15 +80,20 @@ class Model:
         *,
         out: PathLike | None = None,
         xlsx: bool = False,
+        scheduler: str | None = None,
         **reading: Any,
     ) -> Result:
         """Score another table. Its columns are matched by name, in any order and letter case.
 
         A table that lacks most of the columns, or has one in other units, is refused unless
-        `force` is set. `out`, `xlsx` and the reading options are those of `gapmeans.cluster`.
+        `force` is set. The other options are those of `gapmeans.cluster`.
         """
         for name in (name for name in reading if name not in READING):
             raise InputError(f"apply has no option {name!r}.{nearest(name, READING)}")
+        if takes_dask(source, scheduler):
+            from gapmeans.api.large import apply_folder
+
+            return apply_folder(self, source, force, out, xlsx, scheduler, **reading)
         options, layout = read_options(**reading), self.layout
         check_folder(out, xlsx, [path_of(source)])
         table = read_like(source, layout.columns, options, labels=layout.label_column)

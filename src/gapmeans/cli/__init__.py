@@ -1,5 +1,7 @@
 """The command line. A command imports the library only when it runs, so that help is quick."""
 
+import atexit
+import gc
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -41,4 +43,7 @@ def gapmeans(
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command, and exit with its status."""
+    if arguments is None:  # The process is ours, and collecting amid imports and at exit is waste.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     app(arguments, prog_name="gapmeans")

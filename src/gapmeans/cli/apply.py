@@ -27,11 +27,9 @@ def apply(
 ) -> None:
     """Put the rows of another table into a saved model's clusters."""
     with working():
-        from gapmeans.api.job import apply_model
         from gapmeans.api.model import load
 
-        result = apply_model(
-            load(model),
+        result = load(model).apply(
             file,
             force,
             out=out,

@@ -15,7 +15,7 @@ def below_collapse(x: NDArray) -> float:
 
     With λ the top eigenvalue of the mean outer product of the centred rows at unit length, the
     collapsed state attracts for m ≥ 1/(1 − 2λ). The result is rounded down until 1/(m − 1) is a
-    whole number, which spares the kernels a general power.
+    power of two, which spares the kernels a general power.
     """
     x = np.nan_to_num(x.astype(np.float64))
     lengths = np.sqrt((x * x).sum(axis=1))
@@ -24,7 +24,7 @@ def below_collapse(x: NDArray) -> float:
         return 2.0
     gram = unit.T @ unit if unit.shape[1] <= len(unit) else unit @ unit.T
     top = np.linalg.eigvalsh(gram)[-1] / len(unit)
-    return max(1 + 1 / max(math.ceil((1 - 2 * top) / top), 1), HARDEST)
+    return max(1 + 0.5 ** math.ceil(math.log2(max((1 - 2 * top) / top, 1))), HARDEST)
 
 
 def for_profiles(n_rows: int, n_columns: int) -> float:

@@ -7,12 +7,17 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gapmeans.engine import ellipsoids, mixture, starts
-from gapmeans.engine.blocks import with_indicators
+from gapmeans.engine import ellipsoids, mixture, sampling, starts
+from gapmeans.engine.blocks import LocalBlocks, with_indicators
 from gapmeans.engine.explorer import LIGHT_TAIL, STRUCTURES, Explorer, merged
 from gapmeans.engine.iterate import Fit, progress
 from gapmeans.engine.mixture import Params, Setting, Structure
 from gapmeans.engine.task import Task
+
+_AGREEING = 4
+"""Once this many unlike starts have reached the best fit, no more are tried."""
+_MIDDLE = 6
+"""A large table is first fitted on this many times the rows of the sample."""
 
 
 class Choice(NamedTuple):
@@ -88,10 +93,22 @@ def _partitions(task: Task, whole: Explorer, count: int, hint: NDArray | None) -
     # A shared covariance first: freed at once, each cluster would mould itself to its start.
     shared, free = sketch.shape("shared"), sketch.shape("full")
     tries = task.n_init if count <= 30 else min(task.n_init, len(kinds))
-    seeds = whole.each(lambda i: kinds[i % len(kinds)](task.rng(5, i)), range(tries))
-    if task.n_classes:
-        seeds = [_aligned(u, whole.rows.y) for u in seeds] + _around_classes(task, whole, count)
-    tied = sketch.each(partial(sketch.fit, shape=shared), seeds + ([] if hint is None else [hint]))
+    seeds: list[NDArray] = []
+    tied: list[Fit] = []
+
+    def attempt(i: int) -> tuple[NDArray, Fit]:
+        u = kinds[i % len(kinds)](task.rng(5, i))
+        u = _aligned(u, whole.rows.y) if task.n_classes else u
+        return u, sketch.fit(u, shared)
+
+    for first in range(0, tries, len(kinds)):
+        for u, fit in sketch.each(attempt, range(first, min(first + len(kinds), tries))):
+            seeds, tied = [*seeds, u], [*tied, fit]
+        best = sorted(fit.objective for fit in tied)[:_AGREEING]
+        if len(best) == _AGREEING and best[-1] - best[0] < 2e-3 * whole.n:
+            break
+    others = _around_classes(task, whole, count) if task.n_classes else []
+    tied += [sketch.fit(u, shared) for u in (others if hint is None else [hint])]
     leads = _distinct(sketch, tied, max(task.n_init // 2, 1))
     freed = sketch.each(partial(sketch.fit, shape=free, sweeps=40), [*leads, seeds[0]])
     single = sketch.single()
@@ -128,13 +145,18 @@ def choose(task: Task, whole: Explorer, count: int, structure: str, hint: NDArra
     lighter = params._replace(tail=LIGHT_TAIL)
     if whole.p and -whole.held_out(lighter, shape) < loss:
         params = lighter
-    return Choice(params, shape, whole.setting)
+    return Choice(whole.resume(params, shape, 60, 1e-4).params, shape, whole.setting)
 
 
 def finish(task: Task, choice: Choice) -> Fit:
     """Fit all rows, from the sample's mixture."""
+    rate = _MIDDLE * len(task.sample.x) / task.n_rows
+    if rate < 0.5 and task.tol > 0 and not task.n_classes:
+        # Thin directions, which the sample had to blur, settle slowly. Let them do so cheaply.
+        middle = LocalBlocks.of(sampling.share_of(task.blocks, rate, task.seed), task.threads)
+        ready = middle.map(partial(ellipsoids.prepare, task.sizes)).keep()
+        shape = choice.shape._replace(pooling=choice.shape.pooling * max(rate, 0.2))
+        nearer = mixture.fit(ready, choice.params, shape, choice.setting, task.max_iter, task.tol)
+        choice = choice._replace(params=nearer.params)
     blocks = task.blocks.map(partial(ellipsoids.prepare, task.sizes)).keep()
-    fit = mixture.fit(blocks, *choice, task.max_iter, task.tol, announce=True)
-    return fit._replace(
-        objective=-float(mixture.expect(blocks, fit.params, choice.setting).scalars[0])
-    )
+    return mixture.fit(blocks, *choice, task.max_iter, task.tol, announce=True)

@@ -36,6 +36,11 @@ def draw(blocks: Blocks, size: int, n_classes: int, seed: int) -> tuple[Rows, in
     return Rows.join(blocks.gather(partial(_draw, rates, seed))), int(counts.sum())
 
 
+def share_of(blocks: Blocks, rate: float, seed: int) -> Rows:
+    """About this share of some unlabelled rows."""
+    return Rows.join(blocks.gather(partial(_draw, np.array([rate]), seed)))
+
+
 def thin(rows: Rows, size: int, rng: np.random.Generator) -> Rows:
     """At most `size` of the rows, in their order."""
     if len(rows.x) <= size:

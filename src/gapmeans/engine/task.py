@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gapmeans.engine.blocks import Blocks, Rows
+from gapmeans.engine.blocks import Blocks, LocalBlocks, Rows
 
 
 class Task(NamedTuple):
@@ -26,6 +26,11 @@ class Task(NamedTuple):
     tol: float
     threads: int
     seed: int
+
+    @property
+    def lazy(self) -> bool:
+        """Whether the blocks live elsewhere than in this process."""
+        return not isinstance(self.blocks, LocalBlocks)
 
     def rng(self, *stream: int) -> np.random.Generator:
         """A generator of its own for each use, so that the order of work changes nothing."""

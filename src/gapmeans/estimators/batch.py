@@ -18,10 +18,12 @@ from gapmeans.errors import InputError, Notice
 from gapmeans.estimators.base import BY_ROW, Clusterer
 from gapmeans.estimators.scaling import fit_scaler
 from gapmeans.estimators.settings import check_choice, check_count, check_number
-from gapmeans.estimators.sources import Source, open_source
+from gapmeans.estimators.sources import Source, is_lazy, open_source
 
 _SAMPLE_ROWS, _SAMPLE_ROWS_PER_CLUSTER = 4096, 40
 MOST_CLUSTERS = 5000
+_RESCORED_ROWS = 2**14
+"""Up to this many rows are scored again once renumbered, so that `predict` agrees to the bit."""
 
 _libraries = cache(ThreadpoolController)
 
@@ -31,10 +33,6 @@ def draw_seed(random_state: Any) -> int:
     if random_state is None or isinstance(random_state, np.random.Generator):
         return int(np.random.default_rng(random_state).integers(2**31))
     return int(check_random_state(random_state).randint(2**31))
-
-
-def _sizes(count: int, score: Any, rows: Rows) -> NDArray:
-    return np.bincount(score(rows)["labels"] + 1, minlength=count + 1)[1:]
 
 
 class BatchClusterer(Clusterer):
@@ -47,6 +45,10 @@ class BatchClusterer(Clusterer):
     max_iter: int
     tol: float
     random_state: Any
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Lazy results stay behind, as they would bring their source's graph along."""
+        return {name: v for name, v in super().__getstate__().items() if not is_lazy(v)}
 
     def _check_own_settings(self) -> None:
         """Refuse settings that have no meaning."""
@@ -177,13 +179,27 @@ class BatchClusterer(Clusterer):
         self.objective_, self.n_iter_, self.converged_ = fit.objective, fit.n_iter, fit.converged
 
         progress.debug("Scoring the rows")
-        if not self._keeps_order() and self.n_clusters_ > n_classes + 1:
-            tally = partial(_sizes, self.n_clusters_, self._asking("labels"))
-            sizes = np.sum(source.blocks.gather(tally), axis=0)
-            by_size = n_classes + np.argsort(-sizes[n_classes:], kind="stable")
-            self._reorder(np.concatenate([np.arange(n_classes), by_size]))
-        for name, values in self._training_results(source).items():
+        for name, values in self._largest_first(source, n_classes).items():
             setattr(self, BY_ROW[name], values)
+
+    def _largest_first(self, source: Source, n_classes: int) -> dict[str, Any]:
+        """Number the clusters that have no class by size, and give the training rows' results."""
+        results = self._training_results(source)
+        if self._keeps_order() or self.n_clusters_ <= n_classes + 1:
+            return results
+        labels = results["labels"]
+        sizes = np.array(np.bincount(labels + 1, minlength=self.n_clusters_ + 1))[1:]
+        order = np.arange(self.n_clusters_)
+        order[n_classes:] = n_classes + np.argsort(-sizes[n_classes:], kind="stable")
+        self._reorder(order)
+        if is_lazy(labels) or len(labels) <= _RESCORED_ROWS:
+            return self._training_results(source)
+        for at in range(0, len(labels), _RESCORED_ROWS):
+            part = slice(at, at + _RESCORED_ROWS)
+            labels[part] = np.append(order.argsort(), -1)[labels[part]]
+            for values in (values for values in results.values() if values.ndim == 2):
+                values[part] = values[part, order]
+        return results
 
     def _training_results(self, source: Source) -> dict[str, Any]:
         return source.collect(self._asking(*BY_ROW))

@@ -204,6 +204,8 @@ class FuzzyCMeans(BatchClusterer):
         return evaluate(task.sample, Choices(choices.m), Params(centres))["u"]
 
     def _fit(self, task: Task, count: int | None) -> Fit:
+        if isinstance(self.init, str) and self.init == "interpolate" and task.lazy:
+            raise InputError("init='interpolate' needs whole columns in memory. Use 'seeded'.")
         mixed, expand = task.sample, partial(with_indicators, sizes=task.sizes)
         task = task._replace(blocks=task.blocks.map(expand), sample=expand(task.sample))
         if count is None:
@@ -246,8 +248,12 @@ class FuzzyCMeans(BatchClusterer):
     def _score(self, rows: Rows, fill: bool = False, intervals: bool = False) -> Scores:
         return score_cmeans(rows, self.scaler_, self.choices_, self.params_, self.cutoffs_, fill)
 
+    def _fit_source(self, X: Any, y: Any) -> None:
+        super()._fit_source(X, y)
+        del self._completed
+
     def _training_results(self, source: Source) -> dict[str, Any]:
-        completed = self.__dict__.pop("_completed")
+        completed = self._completed
         if completed is None or not isinstance(source, LocalSource):
             return super()._training_results(source)
 

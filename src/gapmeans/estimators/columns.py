@@ -50,11 +50,12 @@ class _Column:
                 f"Column {series.name!r} holds {kind}, which is neither numbers nor categories. "
                 "Drop it, or use gapmeans.cluster, which leaves such columns out."
             )
-        if kind == nw.String and series.implementation.is_polars() and series.count():
+        typed = kind == nw.String and not series.implementation.is_pandas_like()
+        if typed and series.implementation.is_polars() and series.count():
             values = series.drop_nulls().unique().to_list()
             index = series.replace_strict(values, range(len(values)), return_dtype=nw.Int32)
             return cls(None, values, index.fill_null(-1).to_numpy())
-        return cls.of_cells(series.to_list(), kind in (nw.Categorical, nw.Enum))
+        return cls.of_cells(series.to_list(), kind in (nw.Categorical, nw.Enum) or typed)
 
     def as_numbers(self, name: str) -> NDArray:
         if self.numbers is not None:
@@ -72,6 +73,8 @@ class _Column:
 
 def _read(table: Any) -> NDArray | list[_Column]:
     """A matrix if the table is nothing but plain numbers, which needs no copy; else its columns."""
+    if type(table) is np.ndarray and table.dtype == np.float64 and table.ndim == 2 and table.size:
+        return table  # A stream's small batches would feel the general checks.
     if is_into_dataframe(table):
         plain = is_pandas_like_dataframe(table) and all(
             isinstance(kind, np.dtype) and kind.kind in "fiu" for kind in table.dtypes

@@ -72,7 +72,7 @@ class FuzzyMixture(BatchClusterer):
         tune_fills: bool = True,
         n_init: int = 10,
         max_iter: int = 200,
-        tol: float = 1e-4,
+        tol: float = 1e-3,
         random_state: Any = None,
         n_jobs: int | None = None,
     ) -> None:

@@ -33,7 +33,11 @@ def kernel(function: F) -> F:
 
 def part(function: F) -> F:
     """Compile a function that only other compiled functions call."""
-    options: Any = _OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    options: Any = _OPTIONS | {
+        "no_cpython_wrapper": True,
+        "no_cfunc_wrapper": True,
+        "forceinline": True,
+    }
     return cast(F, njit(**options)(function))
 
 

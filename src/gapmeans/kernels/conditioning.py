@@ -23,19 +23,19 @@ def multiply(precision: NDArray, e: NDArray, g: NDArray) -> None:
         j1 = min(j + 1, p - 1)
         a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = spread_quad(0.0)
         for h in range(p):
-            a, b = load_quad(precision, (j, h, 0)), load_quad(precision, (j1, h, 0))
-            e0, e1 = load_quad(e, (0, h, 0)), load_quad(e, (1, h, 0))
-            e2, e3 = load_quad(e, (2, h, 0)), load_quad(e, (3, h, 0))
+            a, b = load_quad(precision, (j, h)), load_quad(precision, (j1, h))
+            e0, e1 = load_quad(e, (0, h)), load_quad(e, (1, h))
+            e2, e3 = load_quad(e, (2, h)), load_quad(e, (3, h))
             a0, a1, a2, a3 = a0 + a * e0, a1 + a * e1, a2 + a * e2, a3 + a * e3
             b0, b1, b2, b3 = b0 + b * e0, b1 + b * e1, b2 + b * e2, b3 + b * e3
-        store(g, (0, j, 0), a0)
-        store(g, (1, j, 0), a1)
-        store(g, (2, j, 0), a2)
-        store(g, (3, j, 0), a3)
-        store(g, (0, j1, 0), b0)
-        store(g, (1, j1, 0), b1)
-        store(g, (2, j1, 0), b2)
-        store(g, (3, j1, 0), b3)
+        store(g, (0, j), a0)
+        store(g, (1, j), a1)
+        store(g, (2, j), a2)
+        store(g, (3, j), a3)
+        store(g, (0, j1), b0)
+        store(g, (1, j1), b1)
+        store(g, (2, j1), b2)
+        store(g, (3, j1), b3)
 
 
 @part
@@ -57,18 +57,18 @@ def condition(
     m = len(gaps)
     whole = spread_quad(0.0)
     for j in range(len(e)):
-        whole += load_quad(e, (j, 0)) * load_quad(g, (j, 0))
+        whole += load_quad(e, j) * load_quad(g, j)
     for a in range(m):
         for b in range(a + 1):
-            store(table, (packed(a, b), 0), load_quad(precision, (gaps[a], gaps[b], 0)))
-        store(table, (packed(m, a), 0), load_quad(g, (gaps[a], 0)))
-    store(table, (packed(m, m), 0), whole)
+            store(table, packed(a, b), load_quad(precision, (gaps[a], gaps[b])))
+        store(table, packed(m, a), load_quad(g, gaps[a]))
+    store(table, packed(m, m), whole)
 
     log_det, product = spread_quad(0.0), spread_quad(1.0)
     for k in range(m):
         for a in range(m + 1):
-            store(column, (a, 0), load_quad(table, (packed(max(a, k), min(a, k)), 0)))
-        pivot = load_quad(column, (k, 0))
+            store(column, a, load_quad(table, packed(max(a, k), min(a, k))))
+        pivot = load_quad(column, k)
         inverse = 1.0 / pivot
         product *= pivot
         if k & 7 == 7 or k == m - 1:  # Often enough that the product stays in range.
@@ -76,14 +76,14 @@ def condition(
         for a in range(m + 1):
             factor, first = load_quad(column, (a, 0)) * inverse, packed(a, 0)
             for b in range(a + 1):
-                entry = load_quad(table, (first + b, 0)) - factor * load_quad(column, (b, 0))
-                store(table, (first + b, 0), entry)
+                entry = load_quad(table, first + b) - factor * load_quad(column, b)
+                store(table, first + b, entry)
         for a in range(m + 1):
-            store(table, (packed(max(a, k), min(a, k)), 0), load_quad(column, (a, 0)) * inverse)
-        store(table, (packed(k, k), 0), 0.0 - inverse)
+            store(table, packed(max(a, k), min(a, k)), load_quad(column, a) * inverse)
+        store(table, packed(k, k), 0.0 - inverse)
     for a in range(m):
-        store(e, (gaps[a], 0), 0.0 - load_quad(table, (packed(m, a), 0)))
-    return load_quad(table, (packed(m, m), 0)), log_det
+        store(e, gaps[a], 0.0 - load_quad(table, packed(m, a)))
+    return load_quad(table, packed(m, m)), log_det
 
 
 @part
@@ -91,17 +91,17 @@ def add_scatter(weights: NDArray, e: NDArray, first: NDArray, second: NDArray) -
     """first += Σ_r w_r e_r; second += Σ_r w_r e_r e_rᵀ, its lower triangle or its one row."""
     diagonal = len(second) < len(first)
     for j in range(len(first)):
-        f0 = load_quad(weights, (0, 0)) * load_quad(e, (0, j, 0))
-        f1 = load_quad(weights, (1, 0)) * load_quad(e, (1, j, 0))
-        f2 = load_quad(weights, (2, 0)) * load_quad(e, (2, j, 0))
-        f3 = load_quad(weights, (3, 0)) * load_quad(e, (3, j, 0))
-        store(first, (j, 0), load_quad(first, (j, 0)) + ((f0 + f1) + (f2 + f3)))
+        f0 = load_quad(weights, 0) * load_quad(e, (0, j))
+        f1 = load_quad(weights, 1) * load_quad(e, (1, j))
+        f2 = load_quad(weights, 2) * load_quad(e, (2, j))
+        f3 = load_quad(weights, 3) * load_quad(e, (3, j))
+        store(first, j, load_quad(first, j) + ((f0 + f1) + (f2 + f3)))
         line = 0 if diagonal else j
         for h in range(j if diagonal else 0, j + 1):
-            entry = load_quad(second, (line, h, 0)) + f0 * load_quad(e, (0, h, 0))
-            entry += f1 * load_quad(e, (1, h, 0))
-            entry += f2 * load_quad(e, (2, h, 0))
-            store(second, (line, h, 0), entry + f3 * load_quad(e, (3, h, 0)))
+            entry = load_quad(second, (line, h)) + f0 * load_quad(e, (0, h))
+            entry += f1 * load_quad(e, (1, h))
+            entry += f2 * load_quad(e, (2, h))
+            store(second, (line, h), entry + f3 * load_quad(e, (3, h)))
 
 
 @part
@@ -109,5 +109,5 @@ def add_doubt(u: Any, table: NDArray, gaps: NDArray, second: NDArray) -> None:
     """second += u·Λ_MM⁻¹ on the gaps: the scatter that their conditional means leave out."""
     for a in range(len(gaps)):
         for b in range(a + 1):
-            at = (gaps[a], gaps[b], 0)
-            store(second, at, load_quad(second, at) - u * load_quad(table, (packed(a, b), 0)))
+            at = (gaps[a], gaps[b])
+            store(second, at, load_quad(second, at) - u * load_quad(table, packed(a, b)))

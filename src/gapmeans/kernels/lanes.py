@@ -162,16 +162,26 @@ def fold(_: Any, sums: Any, left: Any, right: Any) -> Any:
 
 
 def _address(context: Any, builder: Any, kinds: Any, values: Any, width: int) -> Any:
-    """Point at `width` neighbours along the last axis. Nothing checks the bounds."""
+    """Point at `width` neighbours along the last axis. Nothing checks the bounds.
+
+    An index may leave out a last axis that is one vector long, which makes its stride a constant.
+    """
     array = context.make_array(kinds[0])(context, builder, values[0])
     if hasattr(kinds[1], "types"):
         pairs = list(zip(cgutils.unpack_tuple(builder, values[1]), kinds[1], strict=True))
     else:
         pairs = [(values[1], kinds[1])]
     index = [context.cast(builder, value, kind, types.intp) for value, kind in pairs]
-    first = cgutils.get_item_pointer(context, builder, kinds[0], array, index)
+    shape = cgutils.unpack_tuple(builder, array.shape)
+    if len(index) < len(shape):
+        shape[-1] = context.get_constant(types.intp, width)
+        index.append(context.get_constant(types.intp, 0))
+    offset = index[0]
+    for length, place in zip(shape[1:], index[1:], strict=True):
+        offset = builder.add(builder.mul(offset, length, flags=["nsw"]), place, flags=["nsw"])
+    start = builder.gep(array.data, [offset], inbounds=True)
     element = context.get_data_type(kinds[0].dtype)
-    return builder.bitcast(first, ir.VectorType(element, width).as_pointer())
+    return builder.bitcast(start, ir.VectorType(element, width).as_pointer())
 
 
 def _of_width(width: int) -> tuple[Any, Any]:

@@ -3,13 +3,13 @@
 `pull` is what a row counts for in a centre or a fill: u^m, unless a rule below says otherwise.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gapmeans.kernels.compiling import kernel, part
-from gapmeans.kernels.elementary import exp2, power, saturation
+from gapmeans.kernels.elementary import exp2, power, saturation, sqrt
 from gapmeans.kernels.lanes import WIDE, load, minimum, only, spread, store, total, where
 
 
@@ -29,6 +29,17 @@ class Sharing(NamedTuple):
     """Above 0: the weight of the penalty for leaving a label."""
     decay: float = 0.0
     """Below 0: one kernel a row, K = 2^(decay·d)."""
+
+
+@part
+def _to_the_m(base: Any, rule: Sharing) -> Any:
+    """base^m; by square roots alone if 1/(m−1) is a power of two, as an automatic m's is."""
+    whole, root = rule.whole, base
+    if whole == 0 or whole & (whole - 1) or whole > 16:
+        return power(base, rule.m, np.int64(0))
+    while whole > 1:
+        whole, root = whole >> 1, sqrt(root)
+    return base * root
 
 
 @part
@@ -62,7 +73,7 @@ def share(
         for i in range(len(d)):
             mass += load(u, (i, r))
         norm = 1.0 / mass
-        lift = only(weight > 0.0, norm * norm if whole == 1 else power(norm, rule.m, np.int64(0)))
+        lift = only(weight > 0.0, _to_the_m(norm, rule))
         objective += lift * mass * least * weight
         store(stray, r, lost * norm)
         for i in range(len(d)):
@@ -76,16 +87,16 @@ def typicality(
     d: NDArray, reach: NDArray, rule: Sharing, cover: NDArray, t: NDArray, pull: NDArray
 ) -> float:
     """t = 1/(1 + (d/μ)^(1/(m−1))); pull = t^m, or (u·t)^m. Returns Σ μ(1−t)^m."""
-    penalty, general = spread(0.0), np.int64(0)
+    penalty = spread(0.0)
     for i in range(len(d)):
         for r in range(0, d.shape[1], WIDE):
             ratio = load(d, (i, r)) / reach[i]
             small = power(minimum(ratio, 1.0 / ratio), 1.0 / (rule.m - 1.0), rule.whole)
             typical = where(ratio <= 1.0, 1.0, small) / (1.0 + small)
-            raised = power(typical, rule.m, general)
+            raised = _to_the_m(typical, rule)
             store(t, (i, r), typical)
             store(pull, (i, r), raised * load(pull, (i, r)) if rule.guarded else raised)
-            penalty += power(1.0 - typical, rule.m, general) * load(cover, r) * reach[i]
+            penalty += _to_the_m(1.0 - typical, rule) * load(cover, r) * reach[i]
     return total(penalty)
 
 
@@ -151,7 +162,7 @@ def assign(
     for r in range(0, d.shape[1], WIDE):
         weight, row_cost = load(cover, r), spread(0.0)
         if rule.noise < np.inf:
-            row_cost = power(load(stray, r), rule.m, np.int64(0)) * rule.noise
+            row_cost = _to_the_m(load(stray, r), rule) * rule.noise
         for i in range(len(d)):
             drawn = only(weight > 0.0, load(pull, (i, r)))
             row_cost += drawn * load(cost, (i, r))

@@ -90,18 +90,18 @@ def _find_gaps(row: NDArray, gaps: NDArray) -> int:
 @part
 def _residuals(row: NDArray, gaps: NDArray, centres: NDArray, e: NDArray) -> None:
     for j in range(len(row)):
-        store(e, (j, 0), row[j] - load_quad(centres, (j, 0)))
+        store(e, j, row[j] - load_quad(centres, j))
     for j in gaps:
-        store(e, (j, 0), spread_quad(0.0))
+        store(e, j, spread_quad(0.0))
 
 
 @part
 def _diagonal(precisions: NDArray, gaps: NDArray, e: NDArray) -> Any:
     q = log_det = spread_quad(0.0)
     for j in range(len(e)):
-        q += load_quad(e, (j, 0)) * load_quad(e, (j, 0)) * load_quad(precisions, (0, j, 0))
+        q += load_quad(e, j) * load_quad(e, j) * load_quad(precisions, (0, j))
     for j in gaps:
-        log_det += load_quad(precisions, (1, j, 0))
+        log_det += load_quad(precisions, (1, j))
     return q, log_det
 
 
@@ -155,8 +155,8 @@ def _measure(x: NDArray, first: int, laws: Laws, work: Scratch) -> None:
 @part
 def _gap_scale(laws: Laws, work: Scratch, group: int, r: int, a: int) -> Any:
     if laws.diagonal:
-        return 1.0 / load_quad(laws.precisions, (group, 0, work.gaps[r, a], 0))
-    return 0.0 - load_quad(work.tables, (group, r, packed(a, a), 0))
+        return 1.0 / load_quad(laws.precisions, (group, 0, work.gaps[r, a]))
+    return 0.0 - load_quad(work.tables, (group, r, packed(a, a)))
 
 
 @part
@@ -167,14 +167,14 @@ def _accumulate(laws: Laws, work: Scratch, p: int, out: Totals) -> None:
         for r in range(ROWS):
             u, m = load_quad(work.u, (r, i)), work.counts[r]
             weight = u * (laws.tail + (p - m)) / (load_quad(work.q, (r, i)) + laws.tail)
-            store(work.weights, (r, 0), weight)
+            store(work.weights, r, weight)
             store(out.mass, i, load_quad(out.mass, i) + u)
             store(out.pull, i, load_quad(out.pull, i) + weight)
             if not laws.diagonal:
                 add_doubt(u, work.tables[group, r], work.gaps[r, :m], second)
                 continue
             for a in range(m):
-                at = (0, work.gaps[r, a], 0)
+                at = (0, work.gaps[r, a])
                 store(second, at, load_quad(second, at) + u * _gap_scale(laws, work, group, r, a))
         add_scatter(work.weights, work.e[group], out.first[group], second)
 
@@ -221,8 +221,8 @@ def visit(
             for a in range(m if real and len(report.means) > 0 else 0):
                 for group in range(len(laws.centres)):
                     at, j = (gap, group * QUAD), work.gaps[r, a]
-                    residual = load_quad(work.e, (group, r, j, 0))
-                    store(report.means, at, load_quad(laws.centres, (group, j, 0)) + residual)
+                    residual = load_quad(work.e, (group, r, j))
+                    store(report.means, at, load_quad(laws.centres, (group, j)) + residual)
                     store(report.scales, at, _gap_scale(laws, work, group, r, a))
                 gap += 1
 
