@@ -163,6 +163,14 @@ def test_a_small_far_group_is_a_cluster(name, size, columns):
     assert (model.outlier_scores_[:size] < 0.5).all()
 
 
+@pytest.mark.parametrize(("n", "p"), [(100, 500), (2000, 60)])
+@pytest.mark.parametrize("law", ["lognormal", "student"])
+def test_long_tails_are_not_wild(law, n, p):
+    rng = np.random.default_rng(0)
+    x = rng.lognormal(size=(n, p)) if law == "lognormal" else rng.standard_t(5, size=(n, p))
+    assert fit("pds-fcm", x, 1).scaler_.wild_cells(x).any(axis=1).mean() < 0.05
+
+
 @main
 def test_columns_of_mostly_one_value_keep_their_information(name):
     rng = np.random.default_rng(0)

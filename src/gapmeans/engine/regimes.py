@@ -182,12 +182,14 @@ class Survey:
             if sizes[count] < LEAST_ROWS:
                 continue
             distinct = self.stands_alone(grown, labels, count)
+            if not (distinct or before - after > before / count / LEAST_ROWS):
+                continue
             # A centre whose own rows have gone to the candidate may as well follow them.
             emptied = members.sum(axis=1) > 2 * sizes[:count]
             free = lapsed | emptied
             if spare := self._spare(grown, labels, sizes[:count], free) if take else None:
                 cluster, loss = spare
-                if distinct or before - after > max(_WORTH * loss, before / count / LEAST_ROWS):
+                if distinct or before - after > _WORTH * loss:
                     grown[cluster] = grown[count]
                     return Move(cluster, self.seeder.kmeans(grown[:count], rounds=2)[0])
             if distinct and grow:

@@ -102,6 +102,8 @@ class BatchClusterer(Clusterer):
         warnings.warn(text, Notice, stacklevel=2)
 
     def _count(self, n_classes: int) -> int | None:
+        if n_classes > MOST_CLUSTERS:
+            raise InputError(f"The labels have {n_classes} classes; the limit is {MOST_CLUSTERS}.")
         if self.n_clusters == "auto":
             return n_classes or None
         if int(self.n_clusters) < n_classes:

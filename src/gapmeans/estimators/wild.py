@@ -1,8 +1,8 @@
 """Fences round each column, beyond which a cell is wild: a typing slip or a fault, not a value.
 
 A plain cut at so many median deviations would also remove a small, far group, and the rare values
-of a column that is mostly one number. So distance only makes a row a suspect, and a suspect is
-cleared if it has company.
+of a column that is mostly one number. So a far cell is believed if it continues its column's
+tail, or if its row has company.
 """
 
 import numpy as np
@@ -11,7 +11,9 @@ from numpy.typing import NDArray
 _SUSPECT = 5.0
 """In units of a column's usual deviation, which is about 1.15 standard deviations."""
 _GROUP_SHARE, _GROUP_ROWS = 0.03, 4
-_MOST_NEIGHBOURS = 1024
+_MOST_NEIGHBOURS = 256
+_GROSS = 0.3
+"""A row that is far in this share of its cells says nothing about any one column's tail."""
 
 
 def middles(x: NDArray) -> tuple[NDArray, NDArray]:
@@ -26,7 +28,7 @@ def middles(x: NDArray) -> tuple[NDArray, NDArray]:
     return middle, usual
 
 
-def _has_company(z: NDArray, k: int, step: int) -> bool:
+def _has_company(z: NDArray, k: int) -> bool:
     """Whether enough rows are much nearer to row k than it is to the middle of the table."""
     far = np.abs(z[k]) > _SUSPECT
     cells = z[:, far]
@@ -38,7 +40,7 @@ def _has_company(z: NDArray, k: int, step: int) -> bool:
         enough *= 2
     if near.sum() >= enough:
         # Scattered rows can be near on one column by chance. A group is near on the others too.
-        others = z[near][::step]
+        others = z[np.flatnonzero(near)[:: near.sum() // _MOST_NEIGHBOURS + 1]]
         both = (others == others) & (z[k] == z[k])
         whole = np.nansum((others - z[k]) ** 2, axis=1) - 2 * both.sum(axis=1)
         if (whole < both @ np.nan_to_num(z[k]) ** 2 / 4).mean() * near.sum() >= enough:
@@ -50,17 +52,42 @@ def _has_company(z: NDArray, k: int, step: int) -> bool:
     )
 
 
+def _tail(z: NDArray) -> NDArray:
+    """How far each column's upper tail plausibly runs.
+
+    That is as far as a lognormal law with the column's skew would reach, or for as long as each
+    doubling of the distance holds fewer cells than the last.
+    """
+    ordered = np.sort(z, axis=0)
+    places = np.outer([0.1, 0.9], np.maximum((z == z).sum(axis=0) - 1, 0)).round().astype(np.intp)
+    below, above = np.abs(np.nan_to_num(np.take_along_axis(ordered, places, axis=0)))
+    lopsided = np.divide(above, below, out=np.full(len(below), 3.6), where=below > 0)
+    sigma = np.log(np.clip(lopsided, 1.01, 7.0)) / 1.28
+    # The usual deviation lies at about 0.75 normal deviates, and the reach is put at 5.
+    reach = np.where(lopsided > 1.5, np.expm1(5 * sigma) / np.expm1(0.75 * sigma), _SUSPECT)
+
+    limit = np.full(len(below), _SUSPECT)
+    inner = ((z > limit / 2) & (z <= limit)).sum(axis=0)
+    while inner.any():
+        outer = ((z > limit) & (z <= 2 * limit)).sum(axis=0)
+        inner = np.where(outer <= 0.6 * inner + 0.5, outer, 0)
+        limit[inner > 0] *= 2
+    return np.maximum(limit, reach)
+
+
 def fences(x: NDArray, middle: NDArray, usual: NDArray) -> tuple[NDArray, NDArray]:
     """The least and the greatest believable value of each column of a sample."""
     with np.errstate(over="ignore"):
         z = np.clip((x - middle) / np.where(usual > 0, usual, np.inf), -1e100, 1e100)
-    suspects = np.flatnonzero((np.abs(z) > _SUSPECT).any(axis=1)).tolist()
-    step = len(x) // _MOST_NEIGHBOURS + 1
-    lone = [k for k in suspects if not _has_company(z, k, step)]
-    z[lone] = np.where(np.abs(z[lone]) > _SUSPECT, 0.0, z[lone])
+    doubted = np.abs(z) > _SUSPECT
+    gross = doubted.sum(axis=1) >= np.maximum(_GROSS * (z == z).sum(axis=1), 2)
+    if doubted[~gross].any():
+        doubted[~gross] = (z[~gross] > _tail(z[~gross])) | (-z[~gross] > _tail(-z[~gross]))
+    lone = [k for k in np.flatnonzero(doubted.any(axis=1)).tolist() if not _has_company(z, k)]
+    z[lone] = np.where(doubted[lone], 0.0, z[lone])
     # Long tails thin out, so the fence stands twice as far out as the last believed value.
-    low = 2 * np.minimum(np.fmin.reduce(z, axis=0, initial=0.0), -_SUSPECT * 0.8)
-    high = 2 * np.maximum(np.fmax.reduce(z, axis=0, initial=0.0), _SUSPECT * 0.8)
+    low = 2 * np.fmin.reduce(z, axis=0, initial=-0.8 * _SUSPECT)
+    high = 2 * np.fmax.reduce(z, axis=0, initial=0.8 * _SUSPECT)
     varies = usual > 0
     return (
         np.where(varies, middle + low * usual, -np.inf),

@@ -129,7 +129,6 @@ def _reduction(emit: Callable[..., Any]) -> Any:
 
 
 minimum, maximum = _pairwise(_choice("<")), _pairwise(_choice(">"))
-first = _reduction(lambda builder, low, high: low)
 total, largest = _reduction(_arithmetic("fadd")), _reduction(_choice(">"))
 
 

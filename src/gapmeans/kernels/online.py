@@ -8,7 +8,17 @@ from numpy.typing import NDArray
 
 from gapmeans.kernels import sums
 from gapmeans.kernels.compiling import kernel, part
-from gapmeans.kernels.lanes import first, only, spread, spread_quad, store
+from gapmeans.kernels.lanes import (
+    QUAD,
+    largest,
+    load_quad,
+    maximum,
+    only,
+    spread,
+    spread_quad,
+    store,
+    total,
+)
 from gapmeans.kernels.memberships import Sharing
 from gapmeans.kernels.online_rules import (
     Clusters,
@@ -34,6 +44,7 @@ RECENT = 256
 ALARM = 10.0
 """SURPRISE or NOVELTY at which a review is called."""
 _MODULUS = 2147483647
+_LANES = np.arange(QUAD, dtype=np.float64)
 
 
 class Plan(NamedTuple):
@@ -107,11 +118,28 @@ def _read(row: NDArray, layout: Layout, flat: NDArray) -> float:
         j, level = np.uintp(layout.source[e]), layout.level[e]
         known = (row[j] >= layout.low[j]) & (row[j] <= layout.high[j])
         cell = row[j] if level < 0 else np.float64(row[j] == level)
-        # As a vector the choice is a bit mask. As a scalar it would be an erratic branch.
-        value = only(spread_quad(known) > 0.0, (cell - layout.offset[e]) / layout.spread[e])
-        flat[0, e], flat[1, e] = first(value), known
+        flat[0, e], flat[1, e] = (
+            (cell - layout.offset[e]) / layout.spread[e] if known else 0.0,
+            known,
+        )
         count += known
     return count
+
+
+@part
+def _read_plainly(row: NDArray, layout: Layout, flat: NDArray) -> float:
+    """`_read` by vectors, where every column is a number in use. −1 if a cell is wild."""
+    count = excess = spread_quad(0.0)
+    for first in range(0, len(row), QUAD):
+        j = min(first, len(row) - QUAD)  # The last vector may go over some cells again.
+        cell, counted = load_quad(row, j), load_quad(_LANES, 0) >= first - j
+        beyond = maximum(load_quad(layout.low, j) - cell, cell - load_quad(layout.high, j))
+        scaled = (cell - load_quad(layout.offset, j)) / load_quad(layout.spread, j)
+        known = only(cell == cell, 1.0)
+        store(flat, (0, j), only(cell == cell, scaled))
+        store(flat, (1, j), known)
+        count, excess = count + only(counted, known), maximum(beyond, excess)
+    return -1.0 if largest(excess) > 0.0 else total(count)
 
 
 @part
@@ -185,17 +213,20 @@ def run(
     (c, p), keep = v.shape, work.by_cluster[2]
     fills_at = 2 + (2 * c if rule.possibilistic else c)
     own_forget = plan.forget**c
+    plain = QUAD <= p == rows.shape[1] and layout.level[p - 1] < 0
     for k in range(len(rows)):
-        row, present, wild, new = rows[k], False, False, False
-        for j in range(len(row)):
-            cell = row[j]
-            outside = (cell < layout.low[j]) | (cell > layout.high[j])
-            present |= cell == cell
-            wild |= outside & layout.fenced[j]
-            new |= outside & (not layout.fenced[j])
-        count = _read(row, layout, flat)
-        if count == 0.0 and wild:
-            count = _read(_fenced(row, layout, work.row), layout, flat)
+        row = rows[k]
+        count = _read_plainly(row, layout, flat) if plain else -1.0
+        present, wild, new = count > 0.0, False, False
+        if count < 0.0:
+            for j in range(len(row)):
+                outside = (row[j] < layout.low[j]) | (row[j] > layout.high[j])
+                present |= row[j] == row[j]
+                wild |= outside & layout.fenced[j]
+                new |= outside & (not layout.fenced[j])
+            count = _read(row, layout, flat)
+            if count == 0.0 and wild:
+                count = _read(_fenced(row, layout, work.row), layout, flat)
         weigh(flat[0], flat[1], count, v, model.reach, rule, w)
         for i in range(c if rule.possibilistic else 0):
             work.by_cluster[0, i], work.by_cluster[1, i] = w[0, i, 0], w[1, i, 0]
@@ -203,9 +234,9 @@ def run(
         for _ in range(rounds):
             _complete(v, model.reach, rule, work)
 
-        label, cost = 0, 0.0
+        label, top, cost = 0, 0.0, 0.0
         for i in range(c):
-            label = i if w[1, i, 0] > w[1, label, 0] else label
+            label, top = i if w[1, i, 0] > top else label, max(w[1, i, 0], top)
             cost += w[3, i, 0] * w[0, i, 0]
             out[k, 2 + i] = w[1, i, 0]
             if rule.possibilistic:
