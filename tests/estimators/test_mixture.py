@@ -60,6 +60,18 @@ def test_clusters_side_by_side_on_a_long_axis():
     assert ari(truth, fit(hide(x, 0.1), 2).labels_) > 0.9
 
 
+def test_a_wide_table_with_a_batch_effect(tmp_path):
+    rng, (x, truth) = np.random.default_rng(0), blobs(240, 400, 4, spread=0.4)
+    x = hide(x + 0.7 * rng.normal(size=(240, 3)) @ rng.normal(size=(3, 400)), 0.2)
+    result = gm.cluster(x[:200])
+    model = gm.load(result.model.save(tmp_path / "model.json"))
+    assert (model.structure_, model.n_clusters_) == ("low-rank", 4)
+    assert ari(truth, model.predict(x)) > 0.95
+    assert set(model.apply(x[200:]).rows["status"]) == {"clear"}
+    means = [np.nanmean(x[:200][result.model.labels_ == i], axis=0) for i in range(4)]
+    assert np.abs(model.cluster_centers_ - means).mean() < 0.1
+
+
 def test_each_column_may_have_its_own_unit():
     x = hide(IRIS, 0.1)
     expected = fit(x, 3)

@@ -21,6 +21,7 @@ from gapmeans.analysis.records import (
     require,
 )
 from gapmeans.engine import cmeans, mixture
+from gapmeans.engine.factors import Factors
 from gapmeans.engine.warp import Warp
 from gapmeans.errors import InputError
 from gapmeans.estimators.cmeans import FuzzyCMeans
@@ -120,13 +121,17 @@ class MixtureState(BatchState):
     structure: str
     params: Annotated[mixture.Params, STORED]
     warp: Annotated[Warp, STORED]
+    factors: Annotated[Factors, STORED]
     fillers: tuple[Annotated[mixture.Params, STORED], ...]
     stretch: Annotated[NDArray, STORED]
 
     @model_validator(mode="after")
     def _check_own(self) -> Self:
-        self._check_mixture("params", self.params, self.count)
-        width, warp = int(self.scaler.used.sum()), self.warp
+        width, warp, rank = int(self.scaler.used.sum()), self.warp, self.factors.ridge.size
+        check_array("factors.ridge", self.factors.ridge, (rank,))
+        check_array("factors.loadings", self.factors.loadings, (rank, width if rank else 0))
+        require((self.factors.ridge > 0).all(), "factors.ridge must be positive")
+        self._check_mixture("params", self.params, self.count, rank or width)
         for name, array in warp._asdict().items():
             kind = "i" if name == "columns" else "f"
             check_array(f"warp.{name}", array, (warp.columns.size,), kind=kind)
@@ -136,11 +141,11 @@ class MixtureState(BatchState):
         require((self.stretch > 0).all(), "stretch must be positive")
         require(len(self.fillers) > 0, "fillers cannot be empty")
         for filler in self.fillers:
-            self._check_mixture("fillers", filler, max(filler.shares.size, 1))
+            self._check_mixture("fillers", filler, max(filler.shares.size, 1), width)
         return self
 
-    def _check_mixture(self, name: str, params: mixture.Params, count: int) -> None:
-        width, sizes = int(self.scaler.used.sum()), self.scaler.sizes[self.scaler.sizes > 0]
+    def _check_mixture(self, name: str, params: mixture.Params, count: int, width: int) -> None:
+        sizes = self.scaler.sizes[self.scaler.sizes > 0]
         check_array(f"{name}.shares", params.shares, (count,))
         check_array(f"{name}.centres", params.centres, (count, width))
         check_scales(f"{name}.scales", params.scales, count, width)

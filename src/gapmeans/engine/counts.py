@@ -91,7 +91,9 @@ def has_clusters(task: Task, whole: Explorer, u: NDArray) -> bool:
     if solid and _blur(sketch, fit) < _FIRM:
         return True
     scores = valleys.normal_scores(whole.rows.x, rng)
-    ranked = whole.with_numbers(scores, np.full(whole.p, 1e-3)).sketch
+    ranked = whole.with_numbers(scores, np.full(whole.p, 1e-3))
+    if whole.wide or whole.n < 10 * whole.p:  # Else the thin directions have their say too.
+        ranked = ranked.sketch
     single, shared = _single(ranked), ranked.shape("shared")
     counts = [count for count in (2, 3, 5, 8) if count * _LEAST_ROWS <= ranked.n]
     for start in [u, *(ranked.kmeans(ranked.seeder, count, rng) for count in counts)]:

@@ -14,7 +14,9 @@ from gapmeans.engine import (
     outliers,
 )
 from gapmeans.engine.blocks import Rows
+from gapmeans.engine.ellipsoids import MOST_CORRELATED
 from gapmeans.engine.explorer import STRUCTURES, Explorer
+from gapmeans.engine.factors import Factors
 from gapmeans.engine.iterate import Fit
 from gapmeans.engine.mixture import Params, select
 from gapmeans.engine.scores import Scores
@@ -27,6 +29,11 @@ from gapmeans.estimators.sources import Columns
 
 _TRUST = {None: 0.0, "clamp": 1e100, "penalty": float(np.log(20))}
 """What a labelled row's log density loses in any cluster but its label's."""
+
+
+def _entering(warp: Warp, factors: Factors, rows: Rows) -> Rows:
+    """Scaled rows as the clusters see them."""
+    return factors.apply(warp.apply(rows))
 
 
 class FuzzyMixture(BatchClusterer):
@@ -43,6 +50,7 @@ class FuzzyMixture(BatchClusterer):
         number of classes; ask for more to discover new ones.
     structure : {"auto", "spherical", "diagonal", "shared", "shrunk", "full"}
         The clusters' covariances. "auto" takes the one that best predicts held-out rows, or labels.
+        Past 160 numeric columns it clusters their leading factors, and is then "low-rank".
     supervision : {None, "clamp", "penalty"}
         Whether labelled rows are held to their class or drawn towards it. None ignores `y`.
     scale : {"standard", "minmax", "rows", None}
@@ -92,7 +100,8 @@ class FuzzyMixture(BatchClusterer):
         check_choice("tune_fills", self.tune_fills, (True, False))
 
     def _settled(self, fills: bool) -> dict[str, Any]:
-        return {"structure": self.structure_, "tune_fills": fills and self.tune_fills}
+        structure = self.structure_ if self.structure_ in STRUCTURES else "auto"
+        return {"structure": structure, "tune_fills": fills and self.tune_fills}
 
     def _scale(self) -> str:
         return "rows" if self.scale == "rows" else "standard"
@@ -107,18 +116,26 @@ class FuzzyMixture(BatchClusterer):
 
     def _fit(self, task: Task, count: int | None) -> Fit:
         self.warp_ = warp = Warp.learn(task.sample.x)
-        warped = task._replace(blocks=task.blocks.map(warp.apply), sample=warp.apply(task.sample))
+        self.factors_, p = Factors.none(), task.sample.x.shape[1]
+        # With labels, single columns may tell the classes apart where the leading factors do not.
+        if p > MOST_CORRELATED and self.structure == "auto" and not task.n_classes:
+            self.factors_ = Factors.learn(warp.apply(task.sample).x, count or 1)
+        entering = partial(_entering, warp, self.factors_)
+        warped = task._replace(blocks=task.blocks.map(entering), sample=entering(task.sample))
+        if rank := len(self.factors_.ridge):
+            warped = warped._replace(variance=np.append(np.ones(rank), task.variance[p:]))
         choice = self._choose(warped, count)
         fit = mixture_search.finish(warped, choice)
         self.params_: Params = fit.params
-        self.structure_ = choice.shape.name
+        self.structure_ = "low-rank" if rank else choice.shape.name
         u, report = mixture_scores.posterior(warped.sample, fit.params)
         self.cutoffs_ = outliers.cutoffs(*self._remoteness(warped.sample, u, report.q))
 
         linear, own, shape = Explorer.of(task, None), fit.params, choice.shape
-        if self.tune_fills and shape.diagonal:  # Fills gain from correlations that clusters lack.
+        # Fills gain from correlations that the clusters do without.
+        if rank or (self.tune_fills and shape.diagonal):
             shape = linear.shape("diagonal" if linear.wide else "shrunk", len(own.shares))
-        if len(warp.columns) or shape != choice.shape:
+        if len(warp.columns) or rank or shape != choice.shape:
             own = fillers.own(linear, u, shape, own.tail)
         self.fillers_: tuple[Params, ...] = (own,)
         self.stretch_ = np.ones(linear.p)
@@ -136,7 +153,7 @@ class FuzzyMixture(BatchClusterer):
         """Derive the public attributes from `params_`."""
         self.weights_ = self.params_.shares
         codes = likeliest(self.params_.odds, self.params_.sizes)
-        self._set_centers(self.warp_.undo(self.params_.centres), codes)
+        self._set_centers(self.warp_.undo(self.factors_.undo(self.params_.centres)), codes)
 
     def _reorder(self, order: Any) -> None:
         self.params_, self.cutoffs_ = select(self.params_, order), self.cutoffs_[order]
@@ -144,8 +161,9 @@ class FuzzyMixture(BatchClusterer):
 
     def _score(self, rows: Rows, fill: bool = False, intervals: bool = False) -> Scores:
         params, trust = self.params_, _TRUST[self.supervision]
-        u, report = mixture_scores.posterior(self.warp_.apply(rows), params, trust)
-        distances, _, cover = self._remoteness(rows, u, report.q)
+        entered = _entering(self.warp_, self.factors_, rows)
+        u, report = mixture_scores.posterior(entered, params, trust)
+        distances, _, cover = self._remoteness(entered, u, report.q)
         strays = np.maximum(report.stray, outliers.scores(distances, u, cover, self.cutoffs_))
         for codes, first in zip(rows.codes.T, np.cumsum(params.sizes) - params.sizes, strict=True):
             distances -= 2 * (codes >= 0)[:, None] * np.log(params.odds.T[first + codes.clip(0)])
