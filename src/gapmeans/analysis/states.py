@@ -171,7 +171,9 @@ class CMeansState(BatchState):
     @model_validator(mode="after")
     def _check_own(self) -> Self:
         choices, params, count = self.choices, self.params, self.count
-        FuzzyCMeans(**asdict(choices))._check_settings()
+        settings = asdict(choices)
+        require(1 <= settings.pop("rounds") <= 10_000, "choices.rounds is out of range")
+        FuzzyCMeans(**settings)._check_settings()
         width = int(self.scaler.used.sum() + self.scaler.sizes.sum())
         check_array("params.centres", params.centres, (count, width))
         needed = {

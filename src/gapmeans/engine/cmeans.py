@@ -38,6 +38,8 @@ class Choices:
     sigma: float = 1.0
     alpha: float = 0.5
     safeguards: bool = True
+    rounds: int = 1000
+    """The most rounds of optimal completion that scoring gives a row."""
 
     @property
     def weighted(self) -> bool:
@@ -249,7 +251,7 @@ def evaluate(rows: Rows, choices: Choices, params: Params, fill: bool = False) -
     if choices.missing == "optimal":
         steps, plain = Steps(kernel.SKIP, blend_after=True), rule._replace(possibilistic=False)
         take_pass(block, steps, shape, plain, state, ("x",))
-        steps, keep = Steps(kernel.KEEP, settle=True), (*keep, "x")
+        steps, keep = Steps(kernel.KEEP, settle=choices.rounds), (*keep, "x")
     elif choices.missing == "nearest":
         steps = Steps(kernel.NEAREST)
     take_pass(block, steps, shape, rule, state, keep)

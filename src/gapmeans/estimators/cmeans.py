@@ -23,6 +23,8 @@ from gapmeans.estimators.settings import check_choice, check_number
 from gapmeans.estimators.sources import Columns, LocalSource, Source
 
 _DISTANCES = ("euclidean", "weighted", "kernel", "weighted-kernel", "gustafson-kessel")
+_MANY_ROWS, _FEW_ROUNDS = 50_000, 12
+"""In a large table, settling the last few rows' fills would cost more than the whole fit."""
 
 
 def score_cmeans(
@@ -193,6 +195,8 @@ class FuzzyCMeans(BatchClusterer):
         sigma = self.sigma or (float(np.sqrt(task.variance.sum())) / count if one_kernel else 1.0)
         kind = (self.distance, self.missing, self.membership, supervision)
         choices = Choices(m, *kind, self.beta, sigma, self.alpha, self.safeguards)
+        if task.n_rows > _MANY_ROWS:
+            choices = replace(choices, rounds=_FEW_ROUNDS)
         search = Search(task, choices, count, self._start(count))
         if one_kernel and self.safeguards and self.sigma is None:
             choices = replace(choices, sigma=search.widened(sigma))

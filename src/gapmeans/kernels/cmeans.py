@@ -19,7 +19,6 @@ OPTIMISE = 4  # As BLEND, with the feature weights and kernels too.
 NEAREST = 5  # Copy the nearest centre.
 
 _SETTLED = 1e-11
-_MOST_ROUNDS = 1000
 
 
 class Steps(NamedTuple):
@@ -27,8 +26,8 @@ class Steps(NamedTuple):
 
     gaps: int = SKIP
     assign: bool = True
-    settle: bool = False
-    """Alternate memberships and fills until they stop moving."""
+    settle: int = 0
+    """Alternate memberships and fills until they stop moving, for at most so many rounds."""
     blend_after: bool = False
     """Fill the gaps by the new row weights."""
     means: bool = False
@@ -186,7 +185,7 @@ def visit(
             sums.fill(work.first, v, seen, x)
 
         objective = 0.0
-        for round_ in range(_MOST_ROUNDS if steps.assign else 0):
+        for round_ in range(max(steps.settle, 1) if steps.assign else 0):
             if partly:
                 _measure_partly(x, shape, shape.weight_totals, work, d)
             else:
