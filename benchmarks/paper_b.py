@@ -17,6 +17,8 @@ LEAK = "ssfcm-id, file order"
 SLACK, NEAR = 0.5, 1.5
 """A cell is reached within SLACK above the published count, and reproduced within NEAR of it."""
 TARGETS = {"ssfcm1": "all 16 within 1.5", "mixture": "74 of 76 reached"}
+COMPLETE_TRIALS = 5
+"""The methods for complete rows get this many times the trials, to keep our noise under NEAR."""
 CELL = ["table", "paper_method", "labelled", "missing"]
 
 
@@ -41,6 +43,7 @@ def cell(
     if method != "ssfcm-id":  # The other three are published for complete rows only.
         complete = ~np.isnan(X).any(axis=1)
         X, truth = X[complete], truth[complete]
+        trials *= COMPLETE_TRIALS
     lines = []
     for labelled, published in zip(LABELLED, COUNTS[name][method, missing], strict=True):
         for variant, model in variants(name, method, part).items():

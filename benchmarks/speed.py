@@ -126,9 +126,7 @@ def variants(rounds: int) -> None:
         "pds-fcm": (partial(ours, "pds-fcm", x, start, 2.0), 50),
         f"automatic m = {m:.3g}": (partial(ours, "pds-fcm", x, start, m), 50),
     }
-    fitters |= {
-        name: (partial(ours, name, x, start, 2.0), 60 // VARIANTS[name]) for name in VARIANTS
-    }
+    fitters |= {name: (partial(ours, name, x, start, 2.0), 30) for name in VARIANTS}
     ms = per_sweep(fitters, rounds)
     for name in list(fitters)[1:]:
         ratio, detail = ms[name] / ms["pds-fcm"], f"{ms[name]:.0f} and {ms['pds-fcm']:.1f} ms"
@@ -140,7 +138,7 @@ def ellipsoids(n: int, p: int = 16, c: int = 8) -> tuple[NDArray, NDArray]:
     rng = np.random.default_rng(0)
     truth, x = rng.integers(c, size=n), rng.normal(size=(n, p))
     for i in range(c):
-        x[truth == i] = x[truth == i] @ rng.normal(size=(p, p)) / p**0.5 + 1.25 * rng.normal(size=p)
+        x[truth == i] = x[truth == i] @ rng.normal(size=(p, p)) / p**0.5 + 1.15 * rng.normal(size=p)
     return with_gaps(x), truth
 
 

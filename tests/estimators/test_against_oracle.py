@@ -7,6 +7,7 @@ from oracle import cmeans as oracle
 from samples import IRIS, SPECIES, hide, some_labels
 
 import gapmeans as gm
+from gapmeans.engine import patterns
 from gapmeans.estimators.methods import METHODS
 
 NAMES = [name for name, row in METHODS.items() if row.estimator == "FuzzyCMeans"]
@@ -53,6 +54,19 @@ def test_awkward_shapes_agree_with_plain_loops(name):
     assert_allclose(
         fit(name, 3, x, None, start, beta=3).cluster_centers_, expected.centres, **CLOSE
     )
+
+
+@pytest.mark.parametrize(("name", "p", "c"), [("pds-fcm", 1, 2), ("ssfcm2", 11, 3), ("fcm", 19, 6)])
+def test_the_route_for_large_tables_agrees_with_plain_loops(name, p, c, monkeypatch):
+    monkeypatch.setattr(patterns, "_LEAST_ROWS", 0)
+    rng = np.random.default_rng(0)
+    x, start = hide(rng.normal(size=(203, p)), 0.3), rng.normal(size=(c, p))
+    y = some_labels(np.arange(203) % c, 0.2)
+    expected = oracle.fit(name, x, start, sweeps=3, y=y)
+    model = fit(name, 3, x, y, start)
+    assert_allclose(model.cluster_centers_, expected.centres, **CLOSE)
+    monkeypatch.undo()
+    assert model.objective_ == pytest.approx(fit(name, 3, x, y, start).objective_, rel=1e-10)
 
 
 def test_interpolated_start_agrees_with_plain_loops():

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 S = TypeVar("S", bound=tuple)
 T = TypeVar("T")
 
-_BLOCK_CELLS = 2**18
+_BLOCK_CELLS = 2**19
 
 
 class Rows(NamedTuple):

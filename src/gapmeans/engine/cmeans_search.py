@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gapmeans.engine import cmeans, ellipsoids, fuzzifier, gustafson_kessel, starts
+from gapmeans.engine import cmeans, ellipsoids, fuzzifier, gustafson_kessel, patterns, starts
 from gapmeans.engine.blocks import Blocks, LocalBlocks, Rows, in_threads
 from gapmeans.engine.cmeans import Baseline, Choices, Params, partial_distances
 from gapmeans.engine.iterate import Fit, progress
@@ -180,9 +180,13 @@ class Search:
         if isinstance(self.init, str) and self.init == "interpolate":
             filled = starts.interpolate(np.vstack(task.blocks.gather(lambda rows: rows.x)))
         choices, start = self.settle(choices, lower_m)
-        blocks = _ready(task.blocks, choices)
+        if patterns.suits(choices, task.n_rows, len(task.variance)):
+            prepare = partial(patterns.prepare, labelled=choices.supervision is not None)
+            runner: Callable = partial(patterns.PatternRun, task.blocks.map(prepare).keep())
+        else:
+            runner = partial(_run, _ready(task.blocks, choices))
         while True:
-            run = _run(blocks, choices, self.trial._replace(n_rows=task.n_rows))
+            run = runner(choices, self.trial._replace(n_rows=task.n_rows))
             params = run.begin(self._params(start), self._hard, filled)
             fit = run.finish(params, task.max_iter, task.tol, announce=True)
             # Centres can drift together too slowly for the trial to see.

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gapmeans.engine.blocks import Rows
-from gapmeans.kernels.cmeans import Geometry, Kept, Scratch, Steps, Totals, aligned, visit
+from gapmeans.kernels.cmeans import DROP, Geometry, Kept, Scratch, Steps, Totals, aligned, visit
 from gapmeans.kernels.lanes import LONG
 from gapmeans.kernels.memberships import Sharing
 
@@ -72,6 +72,12 @@ class _Workshop(threading.local):
 _workshop = _Workshop()
 
 
+def joined(firsts: NDArray, lasts: NDArray, p: int) -> NDArray:
+    """The sums of all columns, from those of the two halves."""
+    half = (p + 1) // 2
+    return np.hstack([firsts[:, :half], lasts[:, p % 2 : half]])
+
+
 def take_pass(
     block: Tiles, steps: Steps, shape: Geometry, rule: Sharing, state: State, keep: tuple[str, ...]
 ) -> Totals:
@@ -85,4 +91,6 @@ def take_pass(
     sums, mass = np.zeros((2, -(-c // 4) * 4, p))
     out = Totals(sums, mass, np.zeros(c), np.zeros(1))
     visit(block.cells, block.labels, steps, shape, rule, kept, work, out)
+    if steps.means and steps.gaps > DROP and not shape.decay:
+        sums, mass = joined(sums, mass, p), out.pull[:, None]
     return Totals(sums[:c], mass[:c], out.pull, out.objective)

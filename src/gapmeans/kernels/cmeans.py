@@ -76,7 +76,10 @@ class Scratch(NamedTuple):
 
 
 class Totals(NamedTuple):
-    """What a pass adds up. The rows of `sums` and `mass` are padded to a multiple of four."""
+    """What a pass adds up. The rows of `sums` and `mass` are padded to a multiple of four.
+
+    For the plain means of completed rows they hold the two halves of `add_halves`.
+    """
 
     sums: NDArray
     mass: NDArray
@@ -203,6 +206,9 @@ def visit(
         ahead = tiles[min(t + 1, len(tiles) - 1)], kept.x[min(t + 1, len(kept.x) - 1)]
         if steps.means and shape.decay < 0.0:
             sums.add_kernel_means(pull, x, use, v, shape.decay, out.sums, out.mass, ahead)
+        elif steps.means and not partly:  # Completed rows have one divisor for all columns.
+            sums.add_halves(pull, x, out.sums, out.mass, ahead[0])
+            sums.add_totals(pull, out.pull)
         elif steps.means:
             sums.add_products(pull, x, use, out.sums, out.mass, ahead)
         if steps.spreads:

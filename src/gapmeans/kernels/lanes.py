@@ -160,6 +160,22 @@ def fold(_: Any, sums: Any, left: Any, right: Any) -> Any:
     return sums(sums, left, right), emit
 
 
+@intrinsic
+def transposed(_: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
+    """The columns of the 4 × 4 matrix that has these rows."""
+
+    def emit(context: Any, builder: Any, signature: Any, rows: Any) -> Any:
+        def mix(left: Any, right: Any, lanes: list[int]) -> Any:
+            order = ir.Constant(ir.VectorType(ir.IntType(32), QUAD), lanes)
+            return builder.shuffle_vector(left, right, order)
+
+        pairs = [(mix(*rows[:2], at), mix(*rows[2:], at)) for at in ([0, 4, 2, 6], [1, 5, 3, 7])]
+        columns = [mix(*pair, at) for at in ([0, 1, 4, 5], [2, 3, 6, 7]) for pair in pairs]
+        return context.make_tuple(builder, signature.return_type, columns)
+
+    return types.UniTuple(a, QUAD)(a, b, c, d), emit
+
+
 def _address(context: Any, builder: Any, kinds: Any, values: Any, width: int) -> Any:
     """Point at `width` neighbours along the last axis. Nothing checks the bounds.
 

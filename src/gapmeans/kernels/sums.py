@@ -62,6 +62,14 @@ def add_products(
 
 
 @part
+def add_halves(pull: NDArray, x: NDArray, firsts: NDArray, lasts: NDArray, ahead: NDArray) -> None:
+    """Σ_k pull_ik x_jk alone, for the first and the last half of the columns, which may overlap."""
+    half = (len(x) + 1) // 2
+    rest = len(x) - half
+    add_products(pull, x[:half], x[rest:], firsts, lasts, (ahead[:half], ahead[rest:]))
+
+
+@part
 def add_kernel_means(
     pull: NDArray,
     x: NDArray,
