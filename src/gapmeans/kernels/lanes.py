@@ -165,12 +165,12 @@ def transposed(_: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
     """The columns of the 4 × 4 matrix that has these rows."""
 
     def emit(context: Any, builder: Any, signature: Any, rows: Any) -> Any:
-        def mix(left: Any, right: Any, lanes: list[int]) -> Any:
+        def mix(pair: Any, lanes: list[int]) -> Any:
             order = ir.Constant(ir.VectorType(ir.IntType(32), QUAD), lanes)
-            return builder.shuffle_vector(left, right, order)
+            return builder.shuffle_vector(pair[0], pair[1], order)
 
-        pairs = [(mix(*rows[:2], at), mix(*rows[2:], at)) for at in ([0, 4, 2, 6], [1, 5, 3, 7])]
-        columns = [mix(*pair, at) for at in ([0, 1, 4, 5], [2, 3, 6, 7]) for pair in pairs]
+        pairs = [(mix(rows[:2], at), mix(rows[2:], at)) for at in ([0, 4, 2, 6], [1, 5, 3, 7])]
+        columns = [mix(pair, at) for at in ([0, 1, 4, 5], [2, 3, 6, 7]) for pair in pairs]
         return context.make_tuple(builder, signature.return_type, columns)
 
     return types.UniTuple(a, QUAD)(a, b, c, d), emit
