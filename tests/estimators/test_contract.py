@@ -127,6 +127,11 @@ def test_meaningless_settings_are_refused_by_name(settings, message):
         gm.FuzzyCMeans(3, **settings).fit(X)
 
 
+def test_columns_of_one_name_are_refused():
+    with pytest.raises(gm.InputError, match="called 'a'"):
+        gm.FuzzyCMeans(3).fit(pd.DataFrame(X, columns=list("aabc")))
+
+
 def test_a_mistyped_method_gets_the_nearest():
     with pytest.raises(gm.InputError, match="Did you mean 'ocs-wkfcm'"):
         gm.method("ocs-wkfmc")

@@ -1,5 +1,6 @@
 """Arrays and data frames in, as numbers and category codes; and back out, with gaps filled."""
 
+from collections import Counter
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -232,6 +233,9 @@ def _names(table: Any) -> tuple[str, ...] | None:
     if not is_into_dataframe(table):
         return None
     names = table.columns if is_pandas_like_dataframe(table) else nw.from_native(table).columns
+    if len(set(names)) < len(names):
+        twice = next(name for name, count in Counter(names).items() if count > 1)
+        raise InputError(f"More than one column is called {twice!r}. Rename one of them.")
     return tuple(names) if all(isinstance(name, str) for name in names) else None
 
 
