@@ -159,6 +159,11 @@ class MixtureState(BatchState):
         require(0 <= params.stray < 1, f"{name}.stray must be a share")
 
 
+def _settings(choices: cmeans.Choices) -> dict[str, Any]:
+    """The choices that are also settings of `FuzzyCMeans`."""
+    return {name: value for name, value in asdict(choices).items() if name != "rounds"}
+
+
 class CMeansState(BatchState):
     """A `FuzzyCMeans`."""
 
@@ -171,9 +176,8 @@ class CMeansState(BatchState):
     @model_validator(mode="after")
     def _check_own(self) -> Self:
         choices, params, count = self.choices, self.params, self.count
-        settings = asdict(choices)
-        require(1 <= settings.pop("rounds") <= 10_000, "choices.rounds is out of range")
-        FuzzyCMeans(**settings)._check_settings()
+        require(1 <= choices.rounds <= 10_000, "choices.rounds is out of range")
+        FuzzyCMeans(**_settings(choices))._check_settings()
         width = int(self.scaler.used.sum() + self.scaler.sizes.sum())
         check_array("params.centres", params.centres, (count, width))
         needed = {
@@ -205,7 +209,7 @@ class OnlineState(CMeansState):
 
     @classmethod
     def of(cls, fitted: Any) -> dict[str, Any]:
-        settings = FuzzyCMeans(fitted.n_clusters_, scale=fitted.scale, **asdict(fitted.choices_))
+        settings = FuzzyCMeans(fitted.n_clusters_, scale=fitted.scale, **_settings(fitted.choices_))
         kept = settings.get_params()
         del kept["n_jobs"]
         return super().of(fitted) | {"settings": plain(kept)}
