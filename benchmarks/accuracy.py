@@ -31,6 +31,8 @@ from gapmeans.analysis.trials import HiddenCells
 from gapmeans.metrics import adjusted_rand_index, error_rate
 
 MOST_ROWS, RATES, LABELLED = 1500, (0.1, 0.3), 0.1
+ITERATIVE_COLUMNS = 200
+"""On wider tables IterativeImputer takes many minutes and gigabytes, and is left out."""
 PEERS = {
     "count": ("knn-kmeans", "knn-gmm", "iterative-kmeans", "mean-kmeans"),
     "auto": ("knn-kmeans",),
@@ -87,6 +89,8 @@ def of_peers(
     """The pipelines' scores. Each imputer runs once."""
     filled = cache(partial(baselines.fill, frame))
     for part, name in ((asked, peer) for asked in parts for peer in PEERS[asked]):
+        if name.startswith("iterative") and frame.shape[1] > ITERATIVE_COLUMNS:
+            continue
         if part == "fills":
             if len(hidden):
                 yield part, name, "rmse", hidden.rmse(filled(name).numbers)
