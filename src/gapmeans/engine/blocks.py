@@ -9,11 +9,13 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import reduce
+from contextlib import AbstractContextManager
+from functools import cache, reduce
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import ThreadpoolController
 
 S = TypeVar("S", bound=tuple)
 T = TypeVar("T")
@@ -98,6 +100,14 @@ def thread_count(n_jobs: int | None) -> int:
     if n_jobs is None:
         return cores or 1
     return n_jobs if n_jobs > 0 else max((cores or 1) + 1 + n_jobs, 1)
+
+
+_libraries = cache(ThreadpoolController)
+
+
+def serial_blas() -> AbstractContextManager:
+    """Hold BLAS to one thread, so that it neither competes with ours nor varies a result."""
+    return _libraries().limit(limits=1, user_api="blas")
 
 
 def in_threads(function: Callable[[Any], T], items: Sequence[Any], threads: int) -> list[T]:

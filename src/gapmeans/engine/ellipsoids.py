@@ -142,7 +142,7 @@ def summarize(block: Block, laws: Laws, c: int, given: NDArray | None = None) ->
     second = aligned(groups, min(p, 1) if laws.diagonal else p, p, QUAD)
     second[:] = 0.0
     masses, counts = np.zeros((2, groups * QUAD)), np.zeros(laws.log_odds.shape)
-    out = Totals(masses[0], masses[1], np.zeros((groups, p, QUAD)), second, counts, np.zeros(3))
+    out = Totals(masses[0], masses[1], np.zeros((groups, p, QUAD)), second, counts, np.zeros(2))
     _visit(block, laws, _NO_ROWS if given is None else by_lane(given), out, _NO_REPORT)
     first, second = _ungrouped(out.first, c), _ungrouped(second, c)
     return Moments(out.mass[:c], out.pull[:c], first, second, counts.T[:c], out.scalars)
@@ -153,7 +153,7 @@ def measure(block: Block, laws: Laws, c: int, gaps: bool = False) -> Report:
     n, width = len(block.x), len(laws.offsets)
     rows, cells = np.empty((2, n, width)), np.empty((2, gaps * int(np.isnan(block.x).sum()), width))
     report = Report(rows[0], rows[1], np.empty(n), np.empty(n), cells[0], cells[1])
-    out = Totals(_NOTHING, _NOTHING, np.empty((0,) * 3), np.empty((0,) * 4), _NO_ROWS, np.zeros(3))
+    out = Totals(_NOTHING, _NOTHING, np.empty((0,) * 3), np.empty((0,) * 4), _NO_ROWS, np.zeros(2))
     _visit(block, laws, _NO_ROWS, out, report)
     return Report(*(part[:, :c] if part.ndim == 2 else part for part in report))
 

@@ -1,17 +1,16 @@
 """The frame of a batch fit: encode, sample, scale, fit, order the clusters, score the rows."""
 
 import warnings
-from functools import cache, partial
+from functools import partial
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import check_random_state
-from threadpoolctl import ThreadpoolController
 
 from gapmeans.engine import sampling
-from gapmeans.engine.blocks import Rows, thread_count
+from gapmeans.engine.blocks import Rows, serial_blas, thread_count
 from gapmeans.engine.iterate import Fit, progress
 from gapmeans.engine.task import Task
 from gapmeans.errors import InputError, Notice
@@ -24,8 +23,6 @@ _SAMPLE_ROWS, _SAMPLE_ROWS_PER_CLUSTER = 4096, 40
 MOST_CLUSTERS = 5000
 _RESCORED_ROWS = 2**14
 """Up to this many rows are scored again once renumbered, so that `predict` agrees to the bit."""
-
-_libraries = cache(ThreadpoolController)
 
 
 def draw_seed(random_state: Any) -> int:
@@ -161,7 +158,7 @@ class BatchClusterer(Clusterer):
         self._check_settings()
         # Work on a copy, so that a fit that fails leaves the last one whole.
         fresh = type(self)(**self.get_params(deep=False))
-        with _libraries().limit(limits=1, user_api="blas"):
+        with serial_blas():
             fresh._fit_source(X, y if self.supervision else None)
         for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
             delattr(self, name)

@@ -6,14 +6,14 @@ Reviews fall at moments that the rows alone decide, so the cuts between batches 
 import copy
 import logging
 from collections import deque
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from threadpoolctl import ThreadpoolController
 
 from gapmeans.engine import online
+from gapmeans.engine.blocks import serial_blas
 from gapmeans.engine.cmeans import sharing
 from gapmeans.estimators import online_review
 from gapmeans.estimators.online_columns import Intake, as_rows
@@ -31,7 +31,6 @@ _SETTLED_ROWS = 4096
 """Without alarms, a review comes when the stream has doubled; from here on, grown eightfold."""
 _CHUNK = 4096
 
-_libraries = cache(ThreadpoolController)
 _log = logging.getLogger("gapmeans")
 
 
@@ -141,7 +140,7 @@ class Stream:
         alarmed = tally[SURPRISE] >= ALARM
         if self.model and (alarmed or tally[KEPT] >= tally[DUE] or tally[NOVELTY] >= ALARM):
             pool, whole = self.pool[: int(tally[KEPT])], tally[KEPT] <= len(self.pool)
-            with _libraries().limit(limits=1, user_api="blas"):
+            with serial_blas():
                 model, events = online_review.review(
                     self.model, self.intake.schema, pool, whole, self.settings, self.n_rows
                 )
@@ -201,7 +200,7 @@ class Stream:
         waiting, own, start = self.waiting, self.settings, int(self.tally[ROWS])
         present = waiting[(waiting == waiting).any(axis=1)]
         if len(present):
-            with _libraries().limit(limits=1, user_api="blas"):
+            with serial_blas():
                 model, events, cost = online_review.begin(self.intake.schema, present, own, start)
             self.model = model
             kernel.remember(self._entering(present), own.forget, self.pool, self.tally)

@@ -64,7 +64,7 @@ class Totals(NamedTuple):
     counts: NDArray
     """Σ u, by category."""
     scalars: NDArray
-    """The log-likelihood, the background's mass, and Σ u ln u."""
+    """The log-likelihood and the background's mass."""
 
 
 class Report(NamedTuple):
@@ -106,24 +106,22 @@ def _diagonal(precisions: NDArray, gaps: NDArray, e: NDArray) -> Any:
 
 
 @part
-def _posterior(u: NDArray, stray: float) -> tuple[float, float, float]:
-    """Turn log densities into memberships: the total's log, the background's share, Σ u ln u."""
+def _posterior(u: NDArray, stray: float) -> tuple[float, float]:
+    """Turn log densities into memberships: return the total's log and the background's share."""
     top = spread_quad(stray)
     for i in range(0, len(u), QUAD):
         top = maximum(load_quad(u, i), top)
     peak = largest(top)
-    mass = moment = spread_quad(0.0)
+    mass = spread_quad(0.0)
     for i in range(0, len(u), QUAD):
-        below = load_quad(u, i) - peak
-        density = exp2(below * LOG2_E)
+        density = exp2((load_quad(u, i) - peak) * LOG2_E)
         store(u, i, density)
-        mass, moment = mass + density, moment + density * below
+        mass += density
     lost = np.exp(stray - peak) if stray - peak > -40.0 else 0.0
     norm = 1.0 / (total(mass) + lost)
     for i in range(0, len(u), QUAD):
         store(u, i, load_quad(u, i) * norm)
-    log_norm = np.log(norm)
-    return peak - log_norm, lost * norm, norm * (total(moment) + total(mass) * log_norm)
+    return peak - np.log(norm), lost * norm
 
 
 @part
@@ -214,7 +212,7 @@ def visit(
                 for i in range(0, width, QUAD):
                     store(report.u, (k, i), load_quad(u, i))
                     store(report.q, (k, i), load_quad(work.q, (r, i)))
-            density, lost, certainty = _posterior(u, stray)
+            density, lost = _posterior(u, stray)
             real = first + r < n
             if len(report.u) > 0:
                 report.density[k], report.stray[k] = density, lost
@@ -232,7 +230,6 @@ def visit(
                 store(u, i, share * weight)
             out.scalars[0] += weight * density
             out.scalars[1] += weight * lost
-            out.scalars[2] += weight * certainty
             for level in levels[k]:
                 for i in range(0, width if level >= 0 and len(out.mass) > 0 else 0, QUAD):
                     store(
