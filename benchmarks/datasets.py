@@ -85,6 +85,27 @@ HELD_OUT = {
     "vegetable_oils": Source("modeldata/oils", "class", "Brodnjak-Voncina et al. 2005"),
 }
 
+# Likewise, and run only once the model was settled: four of numbers, four mixed, and two that are
+# mostly categories.
+FRESH = {
+    "cell_images": Source("modeldata/cells", "class", "Hill, LaPan, Li, Haney 2007", drop="case"),
+    "cognition": Source("heplots/NeuroCog", "Dx", "Hartman 2016", drop="Sex"),
+    "pottery": Source(
+        "heplots/Pottery2", "Region", "Tubb, Parker, Nickless 1980", drop="Site Kiln"
+    ),
+    "spam": Source("DAAG/spam7", "yesno", "George Forman, Hewlett-Packard Laboratories"),
+    "alzheimers": Source("modeldata/ad_data", "Class", "Craig-Schapiro et al. 2011"),
+    "credit": Source("modeldata/credit_data", "Status", "The R package modeldata"),
+    "election_britain": Source("carData/BEPS", "vote", "British Election Panel Study"),
+    "fuel_economy": Source(
+        "ggplot2/mpg", "class", "US Environmental Protection Agency", drop="manufacturer model"
+    ),
+    "arrests": Source("carData/Arrests", "released", "Michael Friendly, York University"),
+    "intensive_care": Source(
+        "vcdExtra/ICU", "died", "Hosmer, Lemeshow, Sturdivant 2013", drop="coma white"
+    ),
+}
+
 
 def load(data_dir: str | Path | None = None) -> Tables:
     """Return the features and classes of the packaged tables and of each CSV file in `data_dir`.

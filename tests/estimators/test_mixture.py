@@ -5,7 +5,9 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from samples import IRIS, SPECIES, blobs, hide
+from sklearn.datasets import load_wine
 from sklearn.metrics import adjusted_rand_score as ari
+from sklearn.mixture import GaussianMixture
 
 import gapmeans as gm
 
@@ -124,3 +126,28 @@ def test_draws_vary_as_the_true_cells_do():
     fills = model.impute(x)[:500, :2]
     drawn, true = (draws[:, :500, :2] - fills).reshape(-1, 2), whole[:500, :2] - fills
     assert_allclose(np.cov(drawn.T), np.cov(true.T), rtol=0.3, atol=0.2)
+
+
+def test_copies_of_the_wines_add_no_clusters():
+    assert fit(np.tile(load_wine().data, (5, 1))).n_clusters_ == 3
+
+
+def test_overlapping_groups_get_their_count():
+    rng, truth = np.random.default_rng(0), np.arange(1500) % 3
+    x = rng.normal(size=(1500, 5)) + 2.2 * np.eye(5)[truth]
+    assert fit(hide(x, 0.1)).n_clusters_ == 3
+
+
+@pytest.mark.parametrize("p", [2, 3, 9])
+def test_ties_do_not_pass_for_one_cluster_within_another(p):
+    rng = np.random.default_rng(p)
+    x = 3 + 0.8 * (rng.normal(size=(300, 1)) + rng.normal(size=(300, p)))
+    assert fit(x.round().clip(1, 5)).n_clusters_ == 1
+
+
+def test_the_criteria_are_in_the_tables_own_units():
+    x = blobs(600, 3, 2, spread=5)[0] * [1, 100, 0.5]
+    model = fit(x, 2, structure="shared")
+    peer = GaussianMixture(2, covariance_type="tied", random_state=0).fit(x)
+    assert_allclose(model.score_samples(x).mean(), peer.score(x), atol=0.05)
+    assert_allclose(model.bic(x) - model.aic(x), peer.bic(x) - peer.aic(x))

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from gapmeans.engine.blocks import sampling
 from gapmeans.engine.blocks.iterate import Fit, progress
 from gapmeans.engine.blocks.task import Task
-from gapmeans.engine.mixture import em
+from gapmeans.engine.mixture import em, laws
 from gapmeans.engine.mixture.covariances import Full
 from gapmeans.engine.mixture.search import rules, valleys
 from gapmeans.engine.mixture.search.explorer import Explorer, entropy, merged
@@ -168,6 +168,8 @@ class _Ladder:
         self.shared: dict[int, Fit] = {}
         self.free: dict[int, Fit] = {}
         self._doubts: dict[int, float] = {}
+        self._told: dict[int, float] = {}
+        """What each count's clusters tell of the categories."""
         self._matrix = sketch.p * (sketch.p + 1) // 2
 
     def extend(self, counts: range) -> None:
@@ -188,7 +190,14 @@ class _Ladder:
             joined = merged(self.partition(count + 1), count)
             fits[count] = _likeliest([fits[count], self._fit(joined)])
         self.free.update(zip(counts, sketch.each(freed, counts), strict=True))
-        self._doubts.update({count: entropy(self.partition(count)) for count in counts})
+        # A category splits rows crisply by itself, so crispness is judged by the numbers.
+        rows = sketch.rows
+        rows = rows._replace(codes=np.full_like(rows.codes, -1)) if sketch.p else rows
+        for count in counts:
+            params = fits[count].params
+            self._doubts[count] = entropy(laws.posterior(rows, params)[0])
+            surprise = np.log(params.odds / (params.shares @ params.odds))
+            self._told[count] = float(params.shares @ (params.odds * surprise).sum(axis=1))
 
     def partition(self, count: int) -> NDArray:
         return self.sketch.partition(self.shared[count].params)
@@ -212,7 +221,12 @@ class _Ladder:
         counts, (shared, free) = np.array(list(self.shared)), added
         shaped = np.maximum(free - shared - (counts - 1) * self._matrix / self.worth, 0.0)
         gains = shared + shaped / 2 - (counts - 1) * self.sketch.charge(self.worth)
-        numeric = self.whole.p / self.whole.width * (not self.is_whole(gains.argmax() + 2))
+        share = self.whole.p / self.whole.width
+        told = np.array([self._told[count] for count in counts]) * share * rules.RESTATED
+        gains -= np.minimum(told, np.maximum(gains, 0.0) / 2)
+        if specks := [i for i, count in enumerate(counts) if self._has_speck(count)]:
+            gains[specks[0] :] -= max(np.diff(gains, prepend=0.0)[specks[0]], 0.0)
+        numeric = share * (not self.is_whole(gains.argmax() + 2))
         found = gains / np.log(counts + rules.NAMING) ** (numeric * (gains > 0))
         lead = found.argmax()
         for i in range(lead + 1, len(counts)):
@@ -240,7 +254,9 @@ class _Ladder:
         return more < by_chance[0] and freer < by_chance[1] and not self._has_speck(count)
 
     def _has_speck(self, count: int) -> bool:
-        return bool(self.shared[count].params.shares.min() * self.worth < rules.LEAST_ROWS)
+        """Whether a cluster is a mere handful of outliers. What it first adds does not count."""
+        least = min(rules.LEAST_ROWS / self.worth, rules.LEAST_SHARE)
+        return bool(self.shared[count].params.shares.min() < least)
 
     def _apart(self, finer: int, coarser: int) -> bool:
         """Whether the finer fit's added clusters are crisp, and more than slices of odd shapes."""

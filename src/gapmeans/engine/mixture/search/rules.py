@@ -60,10 +60,13 @@ more than to keep a noisy one."""
 
 FIRST_COUNTS, MOST_COUNTS = 12, 48
 """Larger counts than the first are tried only while the best is at the top."""
-LEAST_ROWS = 5
-"""A smaller group is a few outliers, and no reason for a larger count."""
+LEAST_ROWS, LEAST_SHARE = 5, 0.05
+"""A group below both is a few outliers, and no reason for a larger count."""
 CATEGORY_CHARGE = 0.7
 """Of the BIC's charge. Unlike numbers, categories gain nothing from a wrong shape."""
+RESTATED = 0.5
+"""A category that shifts the numbers, as sex does size, gains from a split that only restates it.
+So this much of what clusters tell of the categories is not counted, times the numbers' share."""
 NAMING = 3
 """Gain is divided by ln(count + this). Less stops at the first wide split; more slices clusters."""
 EVIDENT = 2.2
