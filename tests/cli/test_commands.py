@@ -57,6 +57,11 @@ def test_the_penguins(run, method, least):
     assert cells("again/rows.csv").equals(rows)
 
 
+def test_the_penguins_are_counted_by_species_and_not_by_sex():
+    result = gm.cluster(PENGUINS, ignore="Species")
+    assert gm.metrics.adjusted_rand_index(result.rows["Species"], result.rows["cluster"]) > 0.9
+
+
 def test_the_command_in_the_report_repeats_the_run(run):
     flowers().with_columns(some_names()).write_csv("my file.csv", separator=";", null_value="-200")
     options = "--labels kind -k 4 --m 1.7 --scale minmax --set n_init=2 --max-missing 0.3 --seed 5"

@@ -146,7 +146,11 @@ def test_ties_do_not_pass_for_one_cluster_within_another(p):
 
 
 def test_the_criteria_are_in_the_tables_own_units():
-    x = blobs(600, 3, 2, spread=5)[0] * [1, 100, 0.5]
+    x = (np.random.default_rng(0).normal(size=(600, 3)) + np.arange(600)[:, None] % 2 * 5) * [
+        1,
+        9,
+        3,
+    ]
     model = fit(x, 2, structure="shared")
     peer = GaussianMixture(2, covariance_type="tied", random_state=0).fit(x)
     assert_allclose(model.score_samples(x).mean(), peer.score(x), atol=0.05)
