@@ -1,4 +1,4 @@
-"""The manual's examples run as printed, and its links lead somewhere.
+"""The manual's examples run as printed and give what it says, and its links lead somewhere.
 
 Blocks marked `python` and `sh` are examples. Those marked `shell` install or benchmark.
 """
@@ -10,10 +10,24 @@ import subprocess
 import sys
 from pathlib import Path
 
+import polars as pl
 import pytest
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def run_script(script, runner, folder):
+    """Run a page's examples in a folder that has the example data."""
+    shutil.copytree(ROOT / "examples", folder / "examples")
+    (folder / "script").write_text(script, "utf-8")
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    settings = os.environ | {"PATH": path, "MPLBACKEND": "agg"}
+    run = subprocess.run(
+        [*runner, "script"], cwd=folder, env=settings, capture_output=True, text=True
+    )
+    assert run.returncode == 0, run.stderr
+    return run.stdout
 
 
 def blocks(page, language):
@@ -23,18 +37,57 @@ def blocks(page, language):
 EXAMPLES = [(page, kind) for page in PAGES for kind in ("sh", "python") if blocks(page, kind)]
 
 
+def check_readme(folder, printed):
+    pairs = pl.read_csv(folder / "out/rows.csv").select("Species", "cluster").unique()
+    assert len(pairs) == pairs["cluster"].n_unique() == 3
+
+
+def check_survey(folder, printed):
+    counts = pl.read_csv(printed[printed.index("count,chosen") :].encode())
+    best = counts.sort("bic").row(0, named=True)
+    assert (best["count"], best["chosen"]) == (3, True)
+    assert best["relative_entropy"] == pytest.approx(0.9, abs=0.05)
+    cyclists = pl.read_csv(folder / "classes/clusters.csv").filter(q_cycles_weekly="Yes")
+    shares = cyclists.select("share", "weighted_share").row(0)
+    assert shares == pytest.approx((1 / 3, 1 / 5), abs=0.04)
+
+
+def check_lab_values(folder, printed):
+    assert set(pl.read_csv(folder / "water/columns.csv").filter("used")["transform"]) == {"log"}
+    depths = pl.read_csv(folder / "water/outcomes.csv")["mean"]
+    arsenic = pl.read_csv(folder / "water/clusters.csv")["arsenic"]
+    assert len(arsenic) == 3
+    assert depths.arg_max() == arsenic.arg_max()
+
+
+def check_proteins(folder, printed):
+    assert "missing because they are low" in " ".join(printed.split())
+    rows = pl.read_csv(folder / "shapes/rows.csv")
+    assert rows["cluster"].drop_nulls().n_unique() == 4
+    assert (rows["status"] == "clear").mean() > 0.9
+
+
+def check_apply(folder, printed):
+    assert pl.read_csv(folder / "scored/drift.csv")["drifted"].any()
+    new = pl.read_csv(folder / "scored/rows.csv").filter(pl.col("Species").str.contains("Chin"))
+    assert (new["status"] == "outlier").mean() > 0.5
+
+
+CLAIMS = {
+    ("README", "sh"): check_readme,
+    ("survey", "sh"): check_survey,
+    ("lab-values", "sh"): check_lab_values,
+    ("proteins", "sh"): check_proteins,
+    ("apply", "sh"): check_apply,
+}
+
+
 @pytest.mark.parametrize(("page", "kind"), EXAMPLES, ids=lambda value: Path(value).name)
-def test_examples_run(page, kind, tmp_path):
-    shutil.copytree(ROOT / "examples", tmp_path / "examples")
-    script = tmp_path / "script"
-    script.write_text("\n".join(blocks(page, kind)), "utf-8")
-    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+def test_examples_run_and_give_what_their_page_says(page, kind, tmp_path):
     runner = ["bash", "-e"] if kind == "sh" else [sys.executable]
-    settings = os.environ | {"PATH": path, "MPLBACKEND": "agg"}
-    run = subprocess.run(
-        [*runner, script], cwd=tmp_path, env=settings, capture_output=True, text=True
-    )
-    assert run.returncode == 0, run.stderr
+    printed = run_script("\n".join(blocks(page, kind)), runner, tmp_path)
+    if check := CLAIMS.get((page.stem, kind)):
+        check(tmp_path, printed)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -43,7 +43,10 @@ class OnlineFuzzyCMeans(OnlineClusterer[CMeansStream, StreamFit]):
     """Fuzzy c-means for streams with gaps, spikes and changes of regime.
 
     The first rows are held back and fitted in batch; every later row takes one step. The model
-    does not depend on how the rows are cut into batches. Parameters are read at the first row.
+    does not depend on how the rows are cut into batches.
+
+    Errors, events and the calls that learn nothing are as in `OnlineFuzzyMixture`, and parameters
+    too are read at the first row. A bounded number such as "<2" is put at its limit, with a notice.
 
     Parameters
     ----------
@@ -65,7 +68,8 @@ class OnlineFuzzyCMeans(OnlineClusterer[CMeansStream, StreamFit]):
     init : "seeded" or array
         The warm-up's start. Clusters keep the order of centres given in original units.
     safeguards : bool
-        False gives the bare published rules: every row is learnt, and no centre is taken over.
+        False gives the bare published rules: every row is learnt, all clusters forget at every
+        row, and no centre is taken over.
     warm_up : int or "auto"
         How many rows are held back; "auto" is 20 for each cluster.
     n_init, random_state, n_jobs
@@ -77,6 +81,11 @@ class OnlineFuzzyCMeans(OnlineClusterer[CMeansStream, StreamFit]):
     converged_ (always True) and objective_ (the rows' costs on arrival, summed with forgetting).
     labels_, memberships_, outlier_scores_ and, if possibilistic, typicalities_ are of the last
     table given: under the final model after `fit`, and as on arrival after `partial_fit`.
+
+    Notes
+    -----
+    Each centre is the running weighted mean of its rows. Without `forget`, the possibilistic rule
+    lengthens its steps to Newton's, so as to end at the batch centres.
     """
 
     _stream_type = CMeansStream

@@ -164,6 +164,9 @@ class OnlineClusterer(Clusterer, Generic[S, F]):
     def process(self, X: Any, fill: bool = True) -> Arrivals:
         """Learn rows, and return what the model made of each as it arrived.
 
+        That is its label, memberships, outlier score, any typicalities and, with `fill`, its cells
+        filled; the events among the rows come too.
+
         Rows of the warm-up are answered, by the first model, in the call that ends it.
         """
         found = self._learn(X, fill)[1]
@@ -191,7 +194,10 @@ class OnlineClusterer(Clusterer, Generic[S, F]):
         return {name: np.concatenate([part[name] for part in parts]) for name in names}
 
     def learn_one(self, x: Mapping) -> None:
-        """Learn one row, given as a dict. An absent key or None is a gap."""
+        """Learn one row, given as a dict. An absent key or None is a gap.
+
+        A new key becomes a column. Batches are far quicker.
+        """
         stream = self._current()
         intake, cells, limits = stream.intake.record(x)
         _take_columns(stream, intake)

@@ -44,7 +44,12 @@ class OnlineFuzzyMixture(OnlineClusterer[_Stream, MixtureFit]):
 
     The first rows are held back and fitted in batch. Later ones add to running sums, from which
     the clusters are updated every so many rows. The model does not depend on how the rows are cut
-    into batches. Parameters are read at the first row.
+    into batches.
+
+    Parameters are read at the first row. Bad input raises `InputError` and leaves the model as it
+    was. During the warm-up a prediction raises an error that is also a `NotFittedError`. `predict`,
+    `predict_proba`, `transform`, `impute`, `assess`, `explain` and `score` are as for the batch
+    estimators, and learn nothing. Events are also logged at INFO level to the `gapmeans` logger.
 
     Parameters
     ----------
@@ -67,6 +72,17 @@ class OnlineFuzzyMixture(OnlineClusterer[_Stream, MixtureFit]):
     (always 1), converged_ (always True) and objective_ (the negated log-likelihood of the scaled
     rows, as weighted in the sums). labels_, memberships_ and outlier_scores_ are of the last table
     given: under the final model after `fit`, and as on arrival after `partial_fit`.
+
+    Notes
+    -----
+    This is stepwise EM (Cappé and Moulines 2009). The batch update is applied whenever an eighth
+    as many rows have come as the sums remember, and at least every 32,768. Even without `forget`,
+    row t counts in proportion to t², since early rows were assigned by an early model.
+
+    Numbers are taken on their own scale, unless the stream goes on from a fit that learnt another.
+    Text such as "<2" is a bounded number. A value that is stuck, and at odds with the rest of its
+    rows, makes outliers of them for as long as it is repeated, even where it happens to be the
+    value expected.
     """
 
     probabilistic, _stream_type = True, _Stream

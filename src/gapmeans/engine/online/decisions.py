@@ -1,4 +1,8 @@
-"""What the reviews of all online methods share: who keeps which number, and what is announced."""
+"""What the reviews of all online methods share: who keeps which number, and what is announced.
+
+A number that has been given to a regime is taken again only for a regime that can get no other, so
+with `grow` it is not. A centre that a regime draws away row by row is announced as a take-over too.
+"""
 
 from collections.abc import Callable
 

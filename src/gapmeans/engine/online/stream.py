@@ -1,6 +1,10 @@
 """A running stream: it holds rows through the warm-up, then alternates row loop and review.
 
 Reviews fall at moments that the rows alone decide, so the cuts between batches change nothing.
+They make the decisions that need many rows, on a pool of the last 256 rows and a random 512 of the
+older ones. One is due when the stream has doubled (see `_SETTLED_ROWS`), and when unusually many
+rows fall outside their cluster's 95% range. It learns the scales, fences and outlier cutoffs again,
+and looks for regimes. While the pool still holds every row, it also refits the clusters in batch.
 """
 
 import copy
