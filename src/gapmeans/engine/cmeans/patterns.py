@@ -67,7 +67,8 @@ def _summarize(
     cost = kernel.visit(
         cells, block.patterns, labels, weights, factors, squares, rule, work, halves, tallies
     )
-    return Sums(halves, tallies, np.zeros(1), np.array([cost])), None
+    unused = np.zeros(1)
+    return Sums(halves, tallies, unused, unused, unused, np.array([cost])), None
 
 
 class PatternRun(Run):

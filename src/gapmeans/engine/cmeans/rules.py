@@ -123,10 +123,10 @@ def feature_weights(totals: Sums, choices: Choices, baseline: Baseline) -> NDArr
     safeguard measures S on observed cells only, and adds δ = 0.1·(n/c)·ē. A column that is
     largely one value would still win, so it keeps a floor.
     """
-    spread = totals.sums
+    spread = totals.spreads
     if choices.safeguards:
         typical = np.average(baseline.dispersion, weights=baseline.counts)
-        mean = ratio(totals.sums, totals.mass, baseline.dispersion)
+        mean = ratio(totals.spreads, totals.spread_mass, baseline.dispersion)
         if baseline.floor is not None:
             mean = np.maximum(mean, baseline.floor * np.maximum(baseline.dispersion, typical))
         spread = totals.um[:, None] * mean
@@ -146,7 +146,7 @@ def _summarize(
 def _adopt(filled: NDArray, block: Tiles, state: State) -> tuple[Sums, State]:
     rows = filled[block.start : block.start + block.n_rows]
     state["x"] = tile(rows, 0.0, block.cells.shape[2])
-    return Sums(*np.zeros((4, 1))), state
+    return Sums(*np.zeros((len(Sums._fields), 1))), state
 
 
 class Run:
@@ -195,7 +195,7 @@ class Run:
         """μ_i = Σ_k um·d / Σ_k um, with a floor."""
         steps = Steps(self._gaps, not self.choices.fills, spreads=True)
         totals, floor = self._pass(params, steps, choices), 1e-12 * self.baseline.variance.sum()
-        bandwidths = ratio(totals.sums, totals.mass).sum(axis=1)
+        bandwidths = ratio(totals.spreads, totals.spread_mass).sum(axis=1)
         return params._replace(bandwidths=np.maximum(bandwidths, floor))
 
     def sweep(self, params: Params) -> Swept:

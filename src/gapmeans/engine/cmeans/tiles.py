@@ -101,9 +101,9 @@ def take_pass(
         for name in (name for name in keep if name not in state):
             state[name] = aligned(count, *getattr(kept, name).shape[1:])
         kept = kept._replace(**{name: state[name] for name in keep})
-    sums, mass = np.zeros((2, -(-c // 4) * 4, p))
-    out = Sums(sums, mass, np.zeros(c), np.zeros(1))
+    sums, mass, spreads, spread_mass = np.zeros((4, -(-c // 4) * 4, p))
+    out = Sums(sums, mass, spreads, spread_mass, np.zeros(c), np.zeros(1))
     visit(block.cells, block.labels, block.weights, steps, shape, rule, kept, work, out)
     if steps.means and steps.gaps > DROP and not shape.decay:
         sums, mass = joined(sums, mass, p), out.um[:, None]
-    return Sums(sums[:c], mass[:c], out.um, out.objective)
+    return Sums(sums[:c], mass[:c], spreads[:c], spread_mass[:c], out.um, out.objective)

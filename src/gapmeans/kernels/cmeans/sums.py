@@ -95,6 +95,23 @@ def add_kernel_means(
 
 
 @part
+def add_term_means(
+    um: NDArray, terms: NDArray, x: NDArray, use: NDArray, sums: NDArray, mass: NDArray, ahead: Any
+) -> None:
+    """As `add_kernel_means`, with K = 1 − e from the terms that the distances have left."""
+    for j in range(len(x)):
+        _fetch(ahead, j)
+        for i in range(len(um)):
+            added = weight = spread(0.0)
+            for r in range(0, x.shape[1], WIDE):
+                drawn = load(um, (i, r)) * (1.0 - load(terms, (i, j, r)))
+                added += drawn * load(x, (j, r))
+                weight += drawn * load(use, (j, r))
+            sums[i, j] += total(added)
+            mass[i, j] += total(weight)
+
+
+@part
 def add_spreads(
     um: NDArray, x: NDArray, use: NDArray, v: NDArray, sums: NDArray, mass: NDArray, ahead: Any
 ) -> None:

@@ -76,13 +76,13 @@ class Scratch(NamedTuple):
 
 
 class Sums(NamedTuple):
-    """What a pass adds up. The rows of `sums` and `mass` are padded to a multiple of four.
-
-    For the plain means of completed rows they hold the two halves of `add_halves`.
-    """
+    """What a pass adds up. Arrays of clusters × columns have rows padded to a multiple of four."""
 
     sums: NDArray
     mass: NDArray
+    """For the means. With completed rows and no kernel, these are the halves of `add_halves`."""
+    spreads: NDArray
+    spread_mass: NDArray
     um: NDArray
     objective: NDArray
 
@@ -215,20 +215,21 @@ def visit(
         out.objective[0] += objective
 
         ahead = tiles[min(t + 1, len(tiles) - 1)], kept.x[min(t + 1, len(kept.x) - 1)]
-        if steps.means and shape.decay < 0.0:
+        if steps.means and shape.decay < 0.0 and steps.assign:
+            sums.add_term_means(um, work.terms, x, use, out.sums, out.mass, ahead)
+        elif steps.means and shape.decay < 0.0:
             sums.add_kernel_means(um, x, use, v, shape.decay, out.sums, out.mass, ahead)
         elif steps.means and not partly:  # Completed rows have one divisor for all columns.
             sums.add_halves(um, x, out.sums, out.mass, ahead[0])
-            sums.add_totals(um, out.um)
         elif steps.means:
             sums.add_products(um, x, use, out.sums, out.mass, ahead)
         if steps.spreads:
             counted = seen if steps.observed_spreads else use
-            sums.add_totals(um, out.um)
             if shape.decay < 0.0:
-                sums.add_terms(um, work.terms, counted, out.sums, out.mass)
+                sums.add_terms(um, work.terms, counted, out.spreads, out.spread_mass)
             else:
-                sums.add_spreads(um, x, counted, v, out.sums, out.mass, ahead)
+                sums.add_spreads(um, x, counted, v, out.spreads, out.spread_mass, ahead)
+        sums.add_totals(um, out.um)
 
 
 def aligned(*shape: int) -> NDArray:
