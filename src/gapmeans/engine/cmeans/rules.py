@@ -170,7 +170,7 @@ class Run:
         return totals
 
     def begin(self, params: Params, hard: bool = False, filled: NDArray | None = None) -> Params:
-        """Start from centres: u = share(P; m), w = 1/p, and gaps blended by u^m.
+        """Start from centres: u = share(P; m), w = 1/p unless given, and gaps blended by u^m.
 
         `hard` fills from a row's class or nearest centre; `filled` gives the first fills outright.
         """
@@ -185,7 +185,7 @@ class Run:
             _, self._states = self.tiles.sweep(partial(_adopt, filled), self._states)
         if own.fills:
             self._gaps = kernel.KEEP if "x" in self._keep else kernel.BLEND
-        if own.weighted:
+        if own.weighted and params.weights is None:
             params = params._replace(weights=np.full(centres.shape, 1 / centres.shape[1]))
         if self._learns_bandwidths:
             params = self._with_bandwidths(params, Choices(own.m, supervision=own.supervision))

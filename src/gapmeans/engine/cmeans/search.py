@@ -12,7 +12,7 @@ from gapmeans.engine.blocks.iterate import Fit, progress
 from gapmeans.engine.blocks.local import Blocks, LocalBlocks, in_threads
 from gapmeans.engine.blocks.rows import Rows
 from gapmeans.engine.blocks.task import Task
-from gapmeans.engine.cmeans import fuzzifier, gustafson_kessel, patterns, rules
+from gapmeans.engine.cmeans import fuzzifier, gustafson_kessel, hastened, patterns, rules
 from gapmeans.engine.cmeans.rules import Baseline, Choices, Params, partial_distances
 from gapmeans.engine.cmeans.tiles import State, tiled
 from gapmeans.engine.mixture import ellipsoids
@@ -36,11 +36,6 @@ def _ready(blocks: Blocks, choices: Choices) -> Blocks:
     if choices.distance == "gustafson-kessel":
         return blocks.map(gustafson_kessel.prepare).keep()
     return blocks.map(partial(tiled, labelled=choices.supervision is not None)).keep()
-
-
-def _run(blocks: Blocks, choices: Choices, baseline: Baseline) -> rules.Run | gustafson_kessel.Run:
-    family = gustafson_kessel if choices.distance == "gustafson-kessel" else rules
-    return family.Run(blocks, choices, baseline)
 
 
 def _saturation(sigma: float, rows: Rows) -> NDArray:
@@ -74,6 +69,8 @@ class Search:
             choices.membership == "possibilistic" and choices.safeguards
         )
         self._hard = bool(task.n_classes) and choices.safeguards and isinstance(init, str)
+        self._interpolates = isinstance(init, str) and init == "interpolate"
+        self._hasten = hastened.suits(choices, task.n_rows, task.tol) and not self._interpolates
         self._given = None if isinstance(init, str) else init
         self._fixed = starts.class_centres(task.sample, task.n_classes, not choices.safeguards)
         if self._given is None and task.n_classes == count:
@@ -90,6 +87,14 @@ class Search:
             attempt, items or range(self.task.n_init), self.task.threads if heavy else 1
         )
 
+    def _run(
+        self, blocks: Blocks, choices: Choices, baseline: Baseline
+    ) -> rules.Run | gustafson_kessel.Run:
+        if choices.distance == "gustafson-kessel":
+            return gustafson_kessel.Run(blocks, choices, baseline)
+        hasten = self._hasten and (choices.fills or choices.weighted)
+        return (hastened.HastenedRun if hasten else rules.Run)(blocks, choices, baseline)
+
     def _params(self, centres: NDArray) -> Params:
         if not self._robust:
             return Params(centres)
@@ -99,7 +104,7 @@ class Search:
         return Params(centres, bandwidths=each)
 
     def _try(self, choices: Choices, centres: NDArray, blocks: Blocks | None = None) -> Fit:
-        run = _run(blocks or self._ready, choices, self.trial)
+        run = self._run(blocks or self._ready, choices, self.trial)
         params = Params(centres) if blocks else self._params(centres)
         return run.finish(run.begin(params, self._hard), _TRIAL_SWEEPS, _TRIAL_TOL)
 
@@ -170,18 +175,22 @@ class Search:
                     f"for {self.count} clusters. Use pds-fcm (missing='partial')."
                 )
         filled = rows = None
-        if isinstance(self.init, str) and self.init == "interpolate":
+        if self._interpolates:
             filled = starts.interpolate(rows := Rows.join(task.blocks.gather(lambda rows: rows)))
         choices, start = self.settle(choices, lower_m)
         if patterns.suits(choices, task.n_rows, len(task.variance)):
             prepare = partial(patterns.prepare, labelled=choices.supervision is not None)
             runner: Callable = partial(patterns.PatternRun, task.blocks.map(prepare).keep())
         else:
-            runner = partial(_run, _ready(task.blocks, choices))
+            runner = partial(self._run, _ready(task.blocks, choices))
         while True:
             run = runner(choices, self.trial._replace(n_rows=task.n_rows))
-            params = run.begin(self._params(start), self._hard, filled)
-            fit = run.finish(params, task.max_iter, task.tol, announce=True)
+            # Feature weights can drift for long, and that costs little on the sample.
+            rehearse = self._hasten and choices.weighted and isinstance(self.init, str)
+            params = self._try(choices, start).params if rehearse else self._params(start)
+            fit = run.finish(
+                run.begin(params, self._hard, filled), task.max_iter, task.tol, announce=True
+            )
             # Centres can drift together too slowly for the trial to see.
             again = lower_m and fit.converged and choices.m > fuzzifier.HARDEST
             if not (again and self.merged(choices, fit.params)):

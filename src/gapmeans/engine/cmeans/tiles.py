@@ -53,6 +53,16 @@ def untile(cells: NDArray, n_rows: int) -> NDArray:
     return cells.transpose(0, 2, 1).reshape(-1, cells.shape[1])[:n_rows]
 
 
+def picked(block: Tiles, at: tuple[NDArray, NDArray]) -> Tiles:
+    """The rows at some (tile, place), in tiles of their own."""
+    height = block.cells.shape[2]
+    labels, weights = (
+        tile(line[at][:, None], pad, height)[:, 0] if line.size else line
+        for line, pad in ((block.labels, -1), (block.weights, 0.0))
+    )
+    return Tiles(tile(block.cells[at[0], :, at[1]], height=height), labels, weights, len(at[0]), 0)
+
+
 def tiled(rows: Rows, labelled: bool) -> Tiles:
     """Tile the numeric cells, any weights, and the labels if they count."""
     cells = tile(rows.x)
@@ -70,11 +80,11 @@ class _Workshop(threading.local):
 
     def stocked(self, c: int, p: int, height: int, kernel: bool) -> tuple[Kept, Scratch]:
         if self.shape != (c, p, height, kernel):
-            planes, lines, pairs = aligned(3, p, height), aligned(3, height), aligned(6, c, height)
+            planes, lines, pairs = aligned(3, p, height), aligned(4, height), aligned(6, c, height)
             planes[1] = 1.0
             terms = aligned(c, p, height) if kernel else np.empty((0, 0, 0))
             packing = np.empty(height + 1, np.uintp), np.zeros((c + 1, height))
-            kept = Kept(planes[2:], pairs[2:3], pairs[3:4], pairs[4:5], pairs[5:], lines[2:])
+            kept = Kept(planes[2:], *pairs[2:, None], *lines[2:, None])
             work = Scratch(
                 planes[0], planes[1], lines[0], lines[1], pairs[0], pairs[1], terms, *packing
             )

@@ -34,6 +34,10 @@ class Steps(NamedTuple):
     spreads: bool = False
     observed_spreads: bool = False
     """Filled cells stay out of the spreads."""
+    afresh: bool = False
+    """No fills were kept, so a gap with a zero divisor gets 0."""
+    track: bool = False
+    """Record how far each completed row's weights `um` move."""
 
 
 class Geometry(NamedTuple):
@@ -59,6 +63,7 @@ class Kept(NamedTuple):
     d: NDArray
     typical: NDArray
     noise_share: NDArray
+    moved: NDArray
 
 
 class Scratch(NamedTuple):
@@ -151,6 +156,24 @@ def _moved(now: NDArray, before: NDArray) -> float:
     return largest(change)
 
 
+@part
+def _copy(source: NDArray, target: NDArray) -> None:
+    for i in range(len(source)):
+        for r in range(0, source.shape[1], WIDE):
+            store(target, (i, r), load(source, (i, r)))
+
+
+@part
+def _track(now: NDArray, before: NDArray, moved: NDArray) -> None:
+    """Each row's largest change."""
+    for r in range(0, now.shape[1], WIDE):
+        change = spread(0.0)
+        for i in range(len(now)):
+            new, old = load(now, (i, r)), load(before, (i, r))
+            change = maximum(maximum(new - old, old - new), change)
+        store(moved, r, change)
+
+
 @kernel
 def visit(
     tiles: NDArray,
@@ -170,7 +193,7 @@ def visit(
     v, seen, gaps = shape.centres, work.seen, steps.gaps
     partly = gaps <= DROP
     use = seen if partly else work.ones
-    stored = gaps == KEEP or (gaps == OPTIMISE and len(shape.weights) > 0)
+    stored = gaps == KEEP or (gaps == OPTIMISE and len(shape.weights) > 0 and not steps.afresh)
     for t in range(len(tiles)):
         x, um = kept.x[min(t, len(kept.x) - 1)], kept.um[min(t, len(kept.um) - 1)]
         u, d = kept.u[min(t, len(kept.u) - 1)], kept.d[min(t, len(kept.d) - 1)]
@@ -194,6 +217,8 @@ def visit(
             choose_nearest(d, label, work.first)
             sums.fill(work.first, v, seen, x)
 
+        if steps.track:
+            _copy(um, work.second)
         objective = 0.0
         for round_ in range(max(steps.settle, 1) if steps.assign else 0):
             if partly:
@@ -210,6 +235,8 @@ def visit(
             _optimise(um, shape, work, x)
             if _moved(u, work.first) < _SETTLED and round_ > 0:
                 break
+        if steps.track:
+            _track(um, work.second, kept.moved[min(t, len(kept.moved) - 1)])
         if steps.blend_after:
             sums.fill(um, v, seen, x)
         out.objective[0] += objective
