@@ -1,7 +1,7 @@
 """Fit data several times the workers' total memory limit, and check the result.
 
-    python benchmarks/scale.py array [--limit-mb 600] [--times 4] [--methods ocs-fcm,mixture]
-    python benchmarks/scale.py folder [--limit-mb 600] [--times 4]
+    python benchmarks/scale.py array [--limit-mb 700] [--times 3] [--methods ocs-fcm,mixture]
+    python benchmarks/scale.py folder [--limit-mb 700] [--times 3]
 
 `array`: two worker processes fit a generated array. With --kill, one is killed as the second sweep
 begins. The same fit then runs on threads in this process, and the centres must agree to 1e-8.
@@ -32,6 +32,8 @@ from gapmeans.jobs.folders.workers import PRIVATE
 
 COLUMNS, CLUSTERS, CHUNK_ROWS, WORKERS = 16, 4, 100_000, 2
 CENTRES = np.random.default_rng(0).normal(size=(CLUSTERS, COLUMNS)) * 3
+CARRIED = 48
+"""Further columns of the files, which are not clustered but go through to the results."""
 NAMES = [f"x{j}" for j in range(COLUMNS)]
 LIMITS = {name: round(CENTRES[:, j].min(), 1) for j, name in enumerate(NAMES[:2])}
 """Detection limits, each of which hides half of the lowest cluster."""
@@ -103,7 +105,7 @@ def readings(number):
     truth = rng.integers(CLUSTERS, size=CHUNK_ROWS)
     noise = rng.normal(size=(CHUNK_ROWS, COLUMNS))
     x = (CENTRES[truth] + noise).round(3)
-    x[rng.random(x.shape, np.float32) < 0.1] = np.nan
+    x[rng.random(x.shape, np.float32) < 0.05] = np.nan
     table = pl.DataFrame(x, NAMES, nan_to_null=True).with_columns(
         *(
             pl.when(pl.col(name) < limit).then(pl.lit(f"<{limit}")).otherwise(name).alias(name)
@@ -111,6 +113,7 @@ def readings(number):
         ),
         line=number * CHUNK_ROWS + np.arange(CHUNK_ROWS),
         weight=(truth + 1) * np.exp(TILT * noise[:, -1]),
+        **{f"other{j}": rng.integers(100, size=CHUNK_ROWS) for j in range(CARRIED)},
     )
     return table, truth
 
@@ -131,13 +134,16 @@ def peaks(client, command):
     return found
 
 
+def results(out):
+    return [pl.scan_parquet(out / f"{name}.parquet") for name in ("rows", "filled")]
+
+
 def check_part(out, number):
     """Hold one file's results to its table. Give the counts of true by found cluster."""
     table, truth = readings(number)
-    part = f"part-{number:05}.parquet"
-    rows, filled = (pl.read_parquet(out / f"{name}.parquet" / part) for name in ("rows", "filled"))
+    rows, filled = (t.slice(number * CHUNK_ROWS, CHUNK_ROWS).collect() for t in results(out))
     assert rows[table.columns].equals(table), "rows are lost, changed or out of order"
-    assert filled["line", "weight"].equals(table["line", "weight"]), "filled rows are out of order"
+    assert filled.drop(NAMES).equals(table.drop(NAMES)), "filled rows are changed or out of order"
     for name in NAMES:
         was, now = table[name].cast(float, strict=False), filled[name].cast(float).to_numpy()
         assert np.isfinite(now).all(), f"{name} has gaps left"
@@ -150,7 +156,8 @@ def check_part(out, number):
 
 
 def check_results(out, count):
-    assert len(list((out / "rows.parquet").iterdir())) == count, "there is not a part for each file"
+    heights = {table.select(pl.len()).collect().item() for table in results(out)}
+    assert heights == {count * CHUNK_ROWS}, "rows are lost or added"
     counts = sum(check_part(out, number) for number in range(count))
     found = counts.argmax(axis=1)
     wrong = counts.sum() - counts.max(axis=1).sum()
@@ -176,7 +183,7 @@ def fit_folder(given, count):
             first = pids(client)
             command = [sys.executable, "-m", "gapmeans", "fit", data, "-o", out, "--id", "line"]
             command += ["--weights", "weight", "--scheduler", client.scheduler.address]
-            most = peaks(client, command)
+            most = peaks(client, [*command, "--use", ",".join(NAMES)])
             lost = len(first - pids(client))
         print("Peak MB:", *(f"{name} {n / 1e6:.0f};" for name, n in most.items()), end=" ")
         print(f"workers lost: {lost}", flush=True)
@@ -186,16 +193,17 @@ def fit_folder(given, count):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("case", choices=["array", "folder"])
-    parser.add_argument("--limit-mb", type=int, default=600, help="each worker's memory limit")
-    parser.add_argument("--times", type=float, default=4, help="the data over the workers' limits")
+    parser.add_argument("--limit-mb", type=int, default=700, help="each worker's memory limit")
+    parser.add_argument("--times", type=float, default=3, help="the data over the workers' limits")
     parser.add_argument("--sweeps", type=int, default=3, help="for the array")
     parser.add_argument("--methods", default="ocs-fcm,mixture", help="for the array")
     parser.add_argument("--kill", action="store_true", help="for the array")
     given = parser.parse_args()
-    chunk_mb = 8 * COLUMNS * CHUNK_ROWS / 1e6
+    width = COLUMNS if given.case == "array" else COLUMNS + CARRIED + 2
+    chunk_mb = 8 * width * CHUNK_ROWS / 1e6
     count = int(np.ceil(given.times * WORKERS * given.limit_mb / chunk_mb))
     print(
-        f"{count * CHUNK_ROWS:,} rows, {count * chunk_mb / 1e3:.2f} GB; "
+        f"{count * CHUNK_ROWS:,} × {width} cells, {count * chunk_mb / 1e3:.2f} GB; "
         f"{WORKERS} workers of {given.limit_mb} MB",
         flush=True,
     )

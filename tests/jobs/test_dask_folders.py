@@ -126,6 +126,25 @@ def test_python_starts_its_own_cluster_and_reads_folder_names_as_columns(tmp_pat
     assert result.rows.collect().sort("line")["class"].equals(TABLE["class"])
 
 
+def test_a_piece_is_scored_in_short_runs_that_join_up(data, tmp_path, monkeypatch):
+    def assess(estimator, table, max_missing, whole=pieces.assess):
+        sizes.append(table.values.height * table.values.width)
+        return whole(estimator, table, max_missing)
+
+    sizes, asked = [], {"method": "pds-fcm", "n_init": 2, "max_iter": 5, "ignore": "class"}
+    monkeypatch.setattr(pieces, "assess", assess)
+    monkeypatch.setattr(pieces, "_SCORED_CELLS", 1000)
+    with pytest.warns(gm.Notice):
+        found = gm.cluster(data, 3, out=tmp_path / "out", **asked)
+        expected = found.model.apply(TABLE)
+    assert max(sizes) <= 1000
+    assert_frame_equal(found.rows.collect(), expected.rows)
+    assert_frame_equal(found.filled.collect(), expected.filled)
+    assert_frame_equal(found.fills.collect(), expected.fills)
+    assert found.findings.status_counts == expected.findings.status_counts
+    assert found.findings.sizes.tolist() == expected.findings.sizes.tolist()
+
+
 def test_a_failed_run_leaves_earlier_results_whole(run, data, address, tmp_path, monkeypatch):
     def full(*_, **__):
         raise OSError(28, "No space left on device")

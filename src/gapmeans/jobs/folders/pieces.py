@@ -24,6 +24,9 @@ from gapmeans.tables import ColumnRule, Table, apply_rules
 from gapmeans.tables.columns.rules import Typed, as_cells, exact_values, read_categories
 from gapmeans.tables.writing.atomic import replacing, stage
 
+_SCORED_CELLS = 2**17
+"""Scoring takes some hundreds of bytes a cell, so a piece is scored in runs of this many."""
+
 
 def _typed(cells: pl.DataFrame, rules: Sequence[ColumnRule], piece: Piece | None) -> Typed:
     typed = apply_rules(cells, rules)
@@ -132,16 +135,25 @@ def score(
     targets: Mapping[str, Path],
 ) -> Tally:
     """Count a piece's clusters and statuses, and write its part of each table in `targets`."""
-    table, schemas = reader.table(piece), {}
-    found = assess(estimator, table, reader.max_missing)
+    whole, step = reader.table(piece), max(_SCORED_CELLS // len(reader.pattern.rules), 1)
+    frames: dict[str, list[pl.DataFrame]] = {name: [] for name in targets}
+    sizes, statuses = np.zeros(len(keys), np.int64), Counter[str]()
+    for at in range(0, piece.length, step):
+        table = whole.take(np.arange(at, min(at + step, piece.length)))
+        found = assess(estimator, table, reader.max_missing)
+        for name, made in frames.items():
+            made.append(
+                BY_ROW[name].make(Scored(table, found, keys, piece.start + at, draws=draws))
+            )
+        members = members_of(found.labels, found.status, estimator.has_noise)
+        sizes += np.bincount(members + 1, minlength=len(keys) + 1)[1:]
+        statuses.update(dict(found.status.value_counts().iter_rows()))
+    schemas = {}
     for name, path in targets.items():
-        frame = BY_ROW[name].make(Scored(table, found, keys, piece.start, draws=draws))
-        write_part(frame, path)
+        write_part(frame := pl.concat(frames.pop(name), how="vertical_relaxed"), path)
         schemas[name] = frame.schema
-    members = members_of(found.labels, found.status, estimator.has_noise)
-    sizes = np.bincount(members + 1, minlength=len(keys) + 1)[1:]
-    cells = treatment(estimator).count_cells(table.values, bounded_cells(table))
-    return Tally(sizes, Counter(dict(found.status.value_counts().iter_rows())), cells, schemas)
+    cells = treatment(estimator).count_cells(whole.values, bounded_cells(whole))
+    return Tally(sizes, statuses, cells, schemas)
 
 
 def write_part(frame: pl.DataFrame, path: Path) -> None:
