@@ -51,8 +51,15 @@ def compare(
         # The count of fits is the progress here, not the steps within each.
         logging.getLogger("gapmeans").setLevel(logging.INFO)
         logging.getLogger("gapmeans.compare").setLevel(logging.DEBUG)
-        own, how = o.settings_of(settings, gaps=gaps), read_options(**reading, transpose=transpose)
-        chosen = FitOptions(None, truth, use, ignore, seed, published, None, how, own)
+        chosen = FitOptions(
+            labels=truth,
+            use=use,
+            ignore=ignore,
+            seed=seed,
+            published=published,
+            settings=o.settings_of(settings, gaps=gaps),
+            reading=read_options(**reading, transpose=transpose),
+        )
         result = run(file, chosen, Plan(methods, missing, labelled, trials), out, progress=True)
     for notice in result.notices:
         tell(f"Note: {for_command(notice)}")

@@ -40,22 +40,20 @@ def fit(
         from gapmeans.jobs.fit import run
         from gapmeans.jobs.options import FitOptions, read_options
 
-        own = o.settings_of(settings, n_clusters=k, m=m, scale=scale, gaps=gaps)
-        how = read_options(**reading, transpose=transpose)
         chosen = FitOptions(
-            method,
-            labels,
-            use,
-            ignore,
-            seed,
-            published,
-            max_missing,
-            how,
-            own,
-            id,
-            weights,
-            describe,
-            draws,
+            method=method,
+            labels=labels,
+            use=use,
+            ignore=ignore,
+            seed=seed,
+            published=published,
+            max_missing=max_missing,
+            settings=o.settings_of(settings, n_clusters=k, m=m, scale=scale, gaps=gaps),
+            reading=read_options(**reading, transpose=transpose),
+            id=id,
+            weights=weights,
+            describe=describe,
+            draws=draws,
         )
         result = run(file, chosen, out, xlsx, scheduler)
         summary = result.summary()

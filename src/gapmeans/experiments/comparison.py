@@ -6,9 +6,8 @@ from pathlib import Path
 
 import polars as pl
 
-from gapmeans.jobs.destination import PathLike
 from gapmeans.tables import write_csv, write_files
-from gapmeans.tables.writing.atomic import Content
+from gapmeans.tables.writing.atomic import Content, PathLike
 
 TABLE, PLOT = "compare.csv", "compare.png"
 COLUMNS = {

@@ -20,7 +20,7 @@ from gapmeans.errors import InputError, announce
 from gapmeans.experiments.comparison import COLUMNS, PLOT, TABLE, Comparison
 from gapmeans.experiments.contenders import Contender, set_up
 from gapmeans.experiments.trials import HiddenCells, draw
-from gapmeans.jobs.destination import PathLike, check_writable
+from gapmeans.jobs.destination import check_writable
 from gapmeans.jobs.fit import read_for_fit
 from gapmeans.jobs.options import FitOptions, take_reading
 from gapmeans.jobs.origin import path_of
@@ -29,6 +29,7 @@ from gapmeans.messages import Message, Option, Part
 from gapmeans.report.describe import counted
 from gapmeans.tables import Table
 from gapmeans.tables.text import listing
+from gapmeans.tables.writing.atomic import PathLike
 
 _METHODS = ("mixture", "pds-fcm", "mean-kmeans", "knn-kmeans", "iterative-kmeans", "knn-gmm")
 _WITH_LABELS = ("ssfcm-id", "knn-logistic")
@@ -81,7 +82,15 @@ def compare(
         baselines take too, is the number of classes by default.
     """
     reading = take_reading(settings)
-    options = FitOptions(None, truth, use, ignore, seed, published, None, reading, settings)
+    options = FitOptions(
+        labels=truth,
+        use=use,
+        ignore=ignore,
+        seed=seed,
+        published=published,
+        reading=reading,
+        settings=settings,
+    )
     return run(source, options, Plan(methods, missing, labelled, trials), out, progress)
 
 

@@ -9,9 +9,7 @@ from gapmeans.errors import InputError
 from gapmeans.jobs.outputs import BY_ROW, OPTIONAL, OVERALL
 from gapmeans.messages import Message, Option
 from gapmeans.tables import check_outputs
-from gapmeans.tables.writing.atomic import hidden_folder
-
-PathLike = str | os.PathLike[str]
+from gapmeans.tables.writing.atomic import PathLike, hidden_folder
 
 MODEL, REPORT, WORKBOOK = "model.json", "report.html", "result.xlsx"
 ELSEWHERE = Message(" Choose another folder with ", Option("out"), ".")

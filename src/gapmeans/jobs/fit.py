@@ -20,16 +20,17 @@ from gapmeans.estimators.batch import BatchClusterer
 from gapmeans.estimators.mixture import FuzzyMixture
 from gapmeans.estimators.sources import is_lazy
 from gapmeans.inference.draws import Draws
-from gapmeans.jobs.destination import PathLike
 from gapmeans.jobs.model import Model
 from gapmeans.jobs.opening import open_input
-from gapmeans.jobs.options import FitOptions, find_id, optional_tables, take_reading
+from gapmeans.jobs.options import FitOptions, optional_tables, take_reading
 from gapmeans.jobs.result import Result
 from gapmeans.jobs.source import Source
 from gapmeans.messages import Message, Option
 from gapmeans.report.describe import counted
 from gapmeans.tables import Table, read_table
 from gapmeans.tables.columns.categories import read_labels
+from gapmeans.tables.options import find_column
+from gapmeans.tables.writing.atomic import PathLike
 
 
 def cluster(
@@ -97,19 +98,19 @@ def cluster(
     unset = [name for name in ("n_clusters", "m") if settings.get(name, 0) is None]
     settings = {name: value for name, value in settings.items() if name not in unset}
     options = FitOptions(
-        method,
-        labels,
-        use,
-        ignore,
-        seed,
-        published,
-        max_missing,
-        reading,
-        settings,
-        id,
-        weights,
-        describe,
-        draws,
+        method=method,
+        labels=labels,
+        use=use,
+        ignore=ignore,
+        seed=seed,
+        published=published,
+        max_missing=max_missing,
+        reading=reading,
+        settings=settings,
+        id=id,
+        weights=weights,
+        describe=describe,
+        draws=draws,
     )
     return run(source, options, out, xlsx, scheduler)
 
@@ -127,7 +128,7 @@ def run(
         table = source.read(
             partial(read_for_fit, options=options), options.category_columns, options.seed
         )
-        id_column = find_id(options.id, table.cells.columns)
+        id_column = find_column(options.id, table.cells.columns, Option("id"))
         count = int(estimator.n_clusters) if isinstance(estimator.n_clusters, Integral) else 2
         source.check_capacity(count, xlsx, options.method_name != "mixture", options.draws or 0)
         estimator, draws, notices = _fit(estimator, source, options)
@@ -177,8 +178,8 @@ def _fit(
     estimator: Clusterer, source: Source, options: FitOptions
 ) -> tuple[Clusterer, Draws, list[str]]:
     """Fit the rows that are not set aside, and give the models of any draws and the notices too."""
-    x, y, weights, learnt, n_rows, labelled = source.training()
-    most, notices = source.max_missing, list[str]()
+    x, y, weights, learnt, labelled = source.training()
+    n_rows, most, notices = source.n_rows, source.max_missing, list[str]()
     if not learnt:
         raise InputError(
             f"Every row lacks more than {most:g} of its cells. Raise ", Option("max_missing"), "."

@@ -15,13 +15,12 @@ from gapmeans.diagnostics.modelling import as_input
 from gapmeans.errors import InputError, announce, nearest
 from gapmeans.estimators.base import Clusterer
 from gapmeans.estimators.online_mixture import from_stream_state
-from gapmeans.jobs.destination import PathLike
+from gapmeans.jobs.destination import MODEL
 from gapmeans.jobs.opening import open_input
 from gapmeans.jobs.options import (
     READING,
     apply_command,
     check_weights,
-    find_id,
     optional_tables,
     read_options,
 )
@@ -34,8 +33,9 @@ from gapmeans.store import model_file, stream_file
 from gapmeans.store.model_file import Manifest
 from gapmeans.tables import ColumnRule, ReadOptions, Table, read_like, write_file
 from gapmeans.tables.columns.rules import read_categories
-from gapmeans.tables.options import as_names
+from gapmeans.tables.options import as_names, find_column
 from gapmeans.tables.text import fold, listing, match_columns
+from gapmeans.tables.writing.atomic import PathLike
 
 _SHOWN, _FORCE = 3, Option("force", True)
 
@@ -114,7 +114,7 @@ class Model:
             aside: dict[str, Any] = {"weights": weights, "describe": as_names(describe)}
             read = partial(self.read, force=force, options=options, **aside)
             table = rows.read(read, self._category_columns, seed=0)
-            id_column = find_id(id, table.cells.columns)
+            id_column = find_column(id, table.cells.columns, Option("id"))
             rows.check_capacity(estimator.n_clusters_, xlsx)
             command = apply_command(self.path, source, options, force=force, id=id_column, **aside)
             found = assess(estimator, table, rows.max_missing)
@@ -254,7 +254,7 @@ def _cluster_names(classes: list[str], n_clusters: int) -> tuple[str, ...] | Non
 def load(path: PathLike) -> Model:
     """Read a model file, the state of a stream, or the model.json in a folder of results."""
     path = Path(path).expanduser()
-    path = path / "model.json" if path.is_dir() else path
+    path = path / MODEL if path.is_dir() else path
     found = model_file.read_json(path)
     progress = stream_file.from_json(found, path) if stream_file.is_state(found) else None
     if progress and progress.model is None:

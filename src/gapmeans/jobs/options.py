@@ -1,7 +1,7 @@
 """The options of a fit, and the estimator and the command that they stand for."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
 from pathlib import Path
@@ -15,7 +15,7 @@ from gapmeans.estimators.methods import METHODS, method
 from gapmeans.messages import Option, shell_line
 from gapmeans.tables import ReadOptions
 from gapmeans.tables.options import as_names
-from gapmeans.tables.text import find_columns, listing
+from gapmeans.tables.text import find_columns
 
 READING = tuple(option.name for option in fields(ReadOptions))
 _FLAGGED = ("m", "scale", "gaps")
@@ -53,15 +53,7 @@ def optional_tables(describe: Any, draws: int | None = None, applied: bool = Fal
     return ["outcomes"] * bool(as_names(describe)) + ["draws"] * bool(draws) + ["drift"] * applied
 
 
-def find_id(given: str | int | None, columns: Sequence[str]) -> str | None:
-    """The column that the option `id` names."""
-    found = find_columns(as_names(given), columns, Option("id"))
-    if found[1:]:
-        raise InputError(Option("id"), f" takes one column, not {listing(found)}.")
-    return next(iter(found), None)
-
-
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class FitOptions:
     """The arguments of `gapmeans.cluster`, which describes them."""
 

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from gapmeans.engine.columns.filling import with_values
 from gapmeans.tables import Table
 from gapmeans.tables.sources.frames import as_text, categories_of
-from gapmeans.tables.writing.cells import like
+from gapmeans.tables.writing.cells import as_native
 
 
 def path_of(source: Any) -> Path | None:
@@ -118,5 +118,5 @@ def _as_own(fills: pl.Series, column: Any) -> NDArray:
     cells, categories = categories_of(column)
     known = dict(zip(as_text(categories), cells, strict=True))
     text = fills.cast(pl.String)
-    others = like(text, categories.dtype)
+    others = as_native(text, categories.dtype)
     return np.array([known.get(*pair) for pair in zip(text, others, strict=True)], object)

@@ -161,7 +161,7 @@ def _draws(scored: Scored) -> pl.DataFrame:
     return pl.concat([cells for cells, _ in _each_draw(scored)], how="vertical_relaxed")
 
 
-class Run(NamedTuple):
+class WholeRun(NamedTuple):
     """What the tables about a run as a whole are made from."""
 
     outline: Findings
@@ -178,7 +178,7 @@ class Run(NamedTuple):
         )
 
 
-def _clusters(run: Run) -> pl.DataFrame:
+def _clusters(run: WholeRun) -> pl.DataFrame:
     """A line for each cluster: its size, its stability, its centre and its description."""
     outline, keys = run.outline, run.scored.keys
     stability = run.checks.stability if run.checks else None
@@ -207,7 +207,7 @@ _COLUMNS = {
 }
 
 
-def _columns(run: Run) -> pl.DataFrame:
+def _columns(run: WholeRun) -> pl.DataFrame:
     """A line for each input column: why it was left out, or how the model takes it."""
     outline, table, how = run.outline, run.scored.table, run.outline.treatment
     lines: dict[str, dict[str, Any]] = {
@@ -243,7 +243,7 @@ BY_ROW = {
     "fills": Output(_fills),
     "draws": Output(_draws),
 }
-OVERALL: dict[str, Callable[[Run], pl.DataFrame | None]] = {
+OVERALL: dict[str, Callable[[WholeRun], pl.DataFrame | None]] = {
     "clusters": _clusters,
     "columns": _columns,
     "counts": lambda run: run.estimates.counts,

@@ -22,15 +22,14 @@ from gapmeans.estimators.cmeans import FuzzyCMeans
 from gapmeans.inference.draws import Draws
 from gapmeans.inference.estimates import Estimates
 from gapmeans.inference.members import Members
-from gapmeans.jobs import destination as folder
-from gapmeans.jobs import outputs
+from gapmeans.jobs import destination, outputs
 from gapmeans.jobs.options import optional_tables
 from gapmeans.jobs.origin import is_array
 from gapmeans.jobs.source import Source
 from gapmeans.messages import for_command
 from gapmeans.report import terminal
 from gapmeans.report.methods import paragraph
-from gapmeans.tables.writing.atomic import Content
+from gapmeans.tables.writing.atomic import Content, PathLike
 
 if TYPE_CHECKING:
     from gapmeans.jobs.model import Model
@@ -94,7 +93,7 @@ class Result:
             for name, new in outputs.renames(table.cells.columns, added.get(output, ())).items()
         ]
 
-    def _finish(self, out: folder.PathLike | None, xlsx: bool) -> None:
+    def _finish(self, out: PathLike | None, xlsx: bool) -> None:
         """Take the one pass over all rows that the findings need, saving them if there is `out`."""
         if out is None:
             self._source.score_all(self.model.estimator, self._scored)
@@ -117,7 +116,7 @@ class Result:
         return {*super().__dir__(), *outputs.BY_ROW, *outputs.OVERALL}
 
     def _overall(self, name: str) -> pl.DataFrame | None:
-        run = outputs.Run(self._outline, self._scored, self._checks, self._estimates)
+        run = outputs.WholeRun(self._outline, self._scored, self._checks, self._estimates)
         return outputs.OVERALL[name](run)
 
     @cached_property
@@ -213,7 +212,7 @@ class Result:
             given_labels=given,
         )
 
-    def save(self, directory: folder.PathLike, xlsx: bool = False) -> list[Path]:
+    def save(self, directory: PathLike, xlsx: bool = False) -> list[Path]:
         """Write the tables, the model and the report, all or none, and return their paths."""
         directory, source = Path(directory).expanduser(), self._source
         scored = self._scored
@@ -224,7 +223,7 @@ class Result:
         inputs = [path for path in (source.path, *self.model.inputs) if path]
         others = partial(self._other_files, directory, xlsx)
         written = source.save(directory, self.model.estimator, scored, others, inputs)
-        self.notices += folder.earlier_results(directory, written, inputs)
+        self.notices += destination.earlier_results(directory, written, inputs)
         return written
 
     def _other_files(self, directory: Path, xlsx: bool) -> dict[str, Content]:
@@ -233,10 +232,12 @@ class Result:
 
         tables = {name: t for name in outputs.OVERALL if (t := self._overall(name)) is not None}
         files = outputs.csv_files(tables)
-        if not folder.is_among(directory / folder.MODEL, [self.model.path]):
-            files[folder.MODEL] = self.model.to_json()
-        files[folder.REPORT] = render(self.findings)
-        return files | ({folder.WORKBOOK: outputs.workbook(self._scored, tables)} if xlsx else {})
+        if not destination.is_among(directory / destination.MODEL, [self.model.path]):
+            files[destination.MODEL] = self.model.to_json()
+        files[destination.REPORT] = render(self.findings)
+        return files | (
+            {destination.WORKBOOK: outputs.workbook(self._scored, tables)} if xlsx else {}
+        )
 
     def summary(self) -> str:
         """The text that `gapmeans fit` prints."""

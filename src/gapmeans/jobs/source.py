@@ -13,12 +13,12 @@ from gapmeans.diagnostics.findings import RowCounts
 from gapmeans.diagnostics.modelling import as_input, kish_factor, weight_sums
 from gapmeans.errors import InputError
 from gapmeans.estimators.base import Clusterer
-from gapmeans.jobs.destination import PathLike, check_folder
+from gapmeans.jobs.destination import check_folder
 from gapmeans.jobs.options import FitOptions
 from gapmeans.jobs.origin import Origin, path_of
 from gapmeans.jobs.outputs import Scored, csv_files
 from gapmeans.tables import Table, check_sheet_size, limits, write_files
-from gapmeans.tables.writing.atomic import Content
+from gapmeans.tables.writing.atomic import Content, PathLike
 
 CategoryFinder = Callable[[list[str]], Collection[str]]
 """Picks, from a table's column names, those that hold categories even if they are numbers."""
@@ -32,8 +32,7 @@ class Training(NamedTuple):
     y: Any
     weights: Any
     n_learnt: int
-    """The rows in `x`: those of `n_rows` that are not set aside."""
-    n_rows: int
+    """The rows in `x`: those that are not set aside."""
     has_labels: bool
 
 
@@ -114,9 +113,10 @@ class Source:
     def training(self) -> Training:
         """The rows to learn from."""
         table = learnt_from(self.table, self.max_missing)
-        heights = table.values.height, self.table.values.height
         has_labels = table.labels is not None and table.labels.count() > 0
-        return Training(as_input(table), given_labels(table), table.weights, *heights, has_labels)
+        return Training(
+            as_input(table), given_labels(table), table.weights, table.values.height, has_labels
+        )
 
     def score_all(self, estimator: Clusterer, scored: Scored) -> None:
         """Set `counts`, if `table` is a sample."""

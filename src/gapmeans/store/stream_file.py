@@ -73,7 +73,7 @@ class Header(NamedTuple):
     """Those that the model uses."""
 
 
-class Origin(NamedTuple):
+class StartingModel(NamedTuple):
     """The saved model that a stream began with."""
 
     sha256: str
@@ -101,7 +101,7 @@ class Progress(NamedTuple):
     """The places in the files that came before the latest input."""
     waiting: str = ""
     """The tag of a file beside the state that has the held lines, if they have ignored cells."""
-    origin: Annotated[Origin, _BY_NAME] | None = None
+    origin: Annotated[StartingModel, _BY_NAME] | None = None
     watch: _Watch | None = None
     reasons: bool = True
     """Whether the output has outlier scores and reasons, which that of version 1 lacked."""

@@ -83,10 +83,12 @@ def with_shared_mark(rules: tuple[ColumnRule, ...], unshown: set[str]) -> tuple[
     """If any column has a decimal comma, so have those that are yet to show their mark."""
     if all(rule.notation.decimal != "," for rule in rules):
         return rules
-    return tuple(renotated(rule, decimal=",") if rule.name in unshown else rule for rule in rules)
+    return tuple(
+        with_notation(rule, decimal=",") if rule.name in unshown else rule for rule in rules
+    )
 
 
-def renotated(rule: ColumnRule, **changes: str) -> ColumnRule:
+def with_notation(rule: ColumnRule, **changes: str) -> ColumnRule:
     """A rule with some of its notation changed."""
     return rule.model_copy(update={"notation": rule.notation.model_copy(update=changes)})
 

@@ -72,26 +72,26 @@ def on_arrival(
     filled = np.where((found.labels < 0)[:, None], np.nan, found.filled)
     x, codes, *_ = as_rows(estimator.schema_, filled)
     scores = found._asdict() | {"x": x, "codes": codes}
-    judged = from_scores(estimator, scores, count_missing(batch.table), reasons)
+    assessed = from_scores(estimator, scores, count_missing(batch.table), reasons)
     u = found.memberships.copy()
     for event in (event for event in found.events if event.kind == "birth"):
         u[: max(event.row - found.start, 0), event.cluster] = np.nan
-    return replace(judged, memberships=u, filled=decoded(estimator, x, codes))
+    return replace(assessed, memberships=u, filled=decoded(estimator, x, codes))
 
 
-def answers(batch: Batch, judged: Assessment) -> Answers:
+def answers(batch: Batch, assessed: Assessment) -> Answers:
     """The results for a batch's rows, without those that an earlier run has answered.
 
     A category that the model lacks is written as it came.
     """
-    u = np.where((judged.labels < 0)[:, None], np.nan, judged.memberships.round(_DIGITS))
-    second = np.where(np.isnan(u[np.arange(len(u)), judged.runners_up]), -1, judged.runners_up)
-    verdicts = pl.DataFrame({"cluster": judged.labels, "runner_up": second}).select(
-        pl.all().replace(-1, None), n_missing=judged.n_missing, status=judged.status
+    u = np.where((assessed.labels < 0)[:, None], np.nan, assessed.memberships.round(_DIGITS))
+    second = np.where(np.isnan(u[np.arange(len(u)), assessed.runners_up]), -1, assessed.runners_up)
+    verdicts = pl.DataFrame({"cluster": assessed.labels, "runner_up": second}).select(
+        pl.all().replace(-1, None), n_missing=assessed.n_missing, status=assessed.status
     )
     filled = []
     table = batch.table
-    for rule, column, fills in zip(table.rules, table.values, judged.filled, strict=True):
+    for rule, column, fills in zip(table.rules, table.values, assessed.filled, strict=True):
         if rule.kind == "category" and column.has_nulls():
             own = text_frame(batch.records, [rule.name])
             unseen = apply_rules(own, [rule]).unseen.get(rule.name, [])
@@ -104,7 +104,7 @@ def answers(batch: Batch, judged: Assessment) -> Answers:
         verdicts[new],
         u[new],
         pl.DataFrame(filled)[new],
-        as_columns(judged.reasons)[new] if judged.reasons else pl.DataFrame(),
+        as_columns(assessed.reasons)[new] if assessed.reasons else pl.DataFrame(),
     )
 
 
@@ -146,7 +146,7 @@ def _is_object(text: bytes) -> bool:
         return False
 
 
-def _misfit(problem: str) -> InputError:
+def _cannot_append(problem: str) -> InputError:
     return InputError(f"Cannot add to the output file: {problem}. Send the output to a new file.")
 
 
@@ -159,9 +159,11 @@ class Output:
         extra = [name for name in own.names if name not in sources.values()]
         if standard_output.size():
             if (kept.sep is None) != (own.sep is None):
-                raise _misfit(f"it is {'CSV' if kept.sep else 'JSON Lines'}, and this input is not")
+                raise _cannot_append(
+                    f"it is {'CSV' if kept.sep else 'JSON Lines'}, and this input is not"
+                )
             if extra:
-                raise _misfit(f"its header lacks this input's {listing(extra)}")
+                raise _cannot_append(f"its header lacks this input's {listing(extra)}")
             if late := [name for name in own.filled if name not in kept.filled]:
                 _log.info(f"Note: The output's header has no place for fills of {listing(late)}.")
         elif extra or (kept.sep, kept.filled) != (own.sep, own.filled):
@@ -184,7 +186,7 @@ class Output:
         ours = b"n_missing" in first and first.endswith(b"\n")
         same = first.splitlines()[:1] == title.splitlines()[:1] if title else first[:1] == b"{"
         if ours and not same:
-            raise _misfit("its header has other columns, or another order")
+            raise _cannot_append("its header has other columns, or another order")
 
         def cut_short(rest: bytes) -> bool:
             if b"\n" + rest in b"\n" + title + data:

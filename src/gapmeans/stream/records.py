@@ -151,7 +151,7 @@ class Splitter:
             )
         return False if self.shape.sep and self._fits(splits.get(self.shape.sep)) else None
 
-    def _heads(self, cells: list[str]) -> bool:
+    def _is_later_header(self, cells: list[str]) -> bool:
         """Whether cells are a header: all the names, or most of them among words, out of place."""
         words = list(map(fold, cells))
         if set(words) - {""} == self._known:
@@ -211,7 +211,9 @@ class Splitter:
             return None
         if not (first := next(filter(str.strip, cells), "")):
             return None
-        if (fold(first) in self._known or self._spelt.intersection(cells)) and self._heads(cells):
+        if (
+            fold(first) in self._known or self._spelt.intersection(cells)
+        ) and self._is_later_header(cells):
             spelt = {fold(name): name for name in self.shape.header}
             if list(map(fold, cells)) != list(map(fold, self.shape.header)):
                 self._adopt(

@@ -50,10 +50,10 @@ def run(
         output = standard_output.file_status()
         if output and os.path.samestat(output, lines.status):
             raise InputError("The output is being added to the input. Send it to another file.")
-        store = StateFile(state, filter(None, [lines.status, output])) if state else None
-        if store:
-            stack.enter_context(store.locked())
-        running = _Run(lines, store, given, start)
+        state_file = StateFile(state, filter(None, [lines.status, output])) if state else None
+        if state_file:
+            stack.enter_context(state_file.locked())
+        running = _Run(lines, state_file, given, start)
         for number in (signal.SIGINT, signal.SIGTERM):
             stack.callback(signal.signal, number, signal.signal(number, running.stop))
         running.go(save_every)
@@ -62,10 +62,10 @@ def run(
 
 class _Run:
     def __init__(
-        self, lines: Lines, store: StateFile | None, given: Mapping[str, Any], start: Start
+        self, lines: Lines, state_file: StateFile | None, given: Mapping[str, Any], start: Start
     ) -> None:
         """Start reading after any lines of this input that the state has had."""
-        saved = store.read() if store else None
+        saved = state_file.read() if state_file else None
         before = saved_model.start_from(start.model, start.learn, given, saved)
         options = settle(given, before and before.options, bool(before and before.model))
         progress = before._replace(options=options) if before else Progress(options)
@@ -78,7 +78,11 @@ class _Run:
                 held=() if progress.shape else progress.held,
                 at_top=bool(progress.shape),
             )
-        self.lines, self.session, self.store = lines, Session(progress, start.force), store
+        self.lines, self.session, self.state_file = (
+            lines,
+            Session(progress, start.force),
+            state_file,
+        )
         self.header = progress.header or self.session.header
         self.earlier = tuple(b for b in known if b != place and b.lines)[-_MOST_INPUTS:]
         if place:
@@ -111,14 +115,14 @@ class _Run:
                 warm = self.session.splitter or self.session.saved
                 if batch := self.lines.take() if warm else self.lines.take(1):
                     self._write(self.session.feed(batch))
-                    if self.store and not self.session.at_top:
+                    if self.state_file and not self.session.at_top:
                         self._unsaved = self._progress()
                 if time.monotonic() >= due:
                     self._save()
                     due = time.monotonic() + save_every
             if self.lines.ended:
                 self._finish()
-            elif not self.store:
+            elif not self.state_file:
                 with suppress(TooFewRows):
                     self._write(self.session.feed([], last=True))
         except BrokenPipeError:
@@ -147,7 +151,7 @@ class _Run:
         try:
             self._write(session.feed(rest, last=True))
         except TooFewRows as error:
-            if not self.store or len(before.held) > session.settings.warm_up:
+            if not self.state_file or len(before.held) > session.settings.warm_up:
                 raise
             _log.info(
                 f"Note: {for_command(error.message)} The state keeps these lines until more come."
@@ -156,14 +160,14 @@ class _Run:
             return
         held = tuple(line._replace(answered=True) for line in before.held)
         bookmark = before.bookmark
-        if bookmark and rest and self.store:
+        if bookmark and rest and self.state_file:
             bookmark = bookmark._replace(unfinished=bookmark.mark(rest[0].text))
             _log.info(
                 f"Note: Line {rest[0].number} has no line ending and may be half written, "
                 "so the state will learn it once it has one."
             )
         model = before.model
-        if self.store and not (before.stream or model):
+        if self.state_file and not (before.stream or model):
             model = with_model(self._progress()).model
         self._unsaved = before._replace(
             held=held, bookmark=bookmark, model=model, header=self.header
@@ -174,9 +178,9 @@ class _Run:
         return progress._replace(header=self.header, earlier=self.earlier)
 
     def _save(self) -> None:
-        if self.store and self._unsaved:
+        if self.state_file and self._unsaved:
             standard_output.sync()
-            self.store.write(with_model(self._unsaved))
+            self.state_file.write(with_model(self._unsaved))
             self._unsaved = None
 
     def _write(self, batches: list[Answers]) -> None:
@@ -200,6 +204,6 @@ class _Run:
             said.append(f"Skipped {counted(faults[None], 'malformed line')}.")
         if cells := faults.total() - faults[None]:
             said.append(f"Unreadable, and taken for gaps: {counted(cells, 'cell')}.")
-        if self.store and self.store.path.exists():
-            said.append(f"The state is in {self.store.given}.")
+        if self.state_file and self.state_file.path.exists():
+            said.append(f"The state is in {self.state_file.given}.")
         _log.info(" ".join(said))

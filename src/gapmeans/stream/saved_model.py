@@ -17,11 +17,11 @@ from gapmeans.jobs.model import Model, load
 from gapmeans.jobs.options import READING
 from gapmeans.messages import Option
 from gapmeans.store import model_file
-from gapmeans.store.stream_file import Origin, Progress, Shape
-from gapmeans.stream.channels import fresh_watch
-from gapmeans.stream.columns import first_cells, renotated, with_shared_mark
+from gapmeans.store.stream_file import Progress, Shape, StartingModel
+from gapmeans.stream.columns import first_cells, with_notation, with_shared_mark
 from gapmeans.stream.options import ANOTHER_STREAM, fit_options, flag, settle
 from gapmeans.stream.records import Record
+from gapmeans.stream.watch import fresh_watch
 from gapmeans.tables import ColumnRule, ReadOptions
 from gapmeans.tables.text import column_names
 
@@ -31,7 +31,7 @@ _USUAL_ROWS = 1000
 """What a model counts for if it does not say how many rows it had."""
 
 
-def opened(document: dict[str, Any]) -> Model:
+def from_document(document: dict[str, Any]) -> Model:
     """The model whose file has this content."""
     manifest, estimator = model_file.from_json(document, Path("model"))
     return Model(estimator, manifest)
@@ -79,7 +79,7 @@ def start_from(
         _check_given(given, origin.learn)
         return saved
     _check_given(given, learn)
-    model = opened(document)
+    model = from_document(document)
     manifest, options = model.manifest, settle({**given, **_method(model)}, None, False)
     stream, numbers = None, [rule.name for rule in manifest.columns if rule.kind == "number"]
     if learn:
@@ -92,7 +92,7 @@ def start_from(
         columns=manifest.columns,
         stream=stream,
         model=document,
-        origin=Origin(mark, learn, manifest.cluster_names or ()),
+        origin=StartingModel(mark, learn, manifest.cluster_names or ()),
         watch=fresh_watch(len(numbers), levels_by_cluster),
     )
 
@@ -102,7 +102,7 @@ def _contradiction(*began: str | Option) -> InputError:
     return InputError("The state began ", *began, *advice, ANOTHER_STREAM)
 
 
-class Suited(NamedTuple):
+class MatchedInput(NamedTuple):
     """How a saved model reads an input."""
 
     shape: Shape
@@ -114,9 +114,9 @@ class Suited(NamedTuple):
     """Whether more rows may yet show other units, or a decimal comma."""
 
 
-def suited(
+def match_input(
     model: Model, shape: Shape, records: Sequence[Record], options: ReadOptions, force: bool
-) -> Suited:
+) -> MatchedInput:
     """Read an input's first rows as `apply` would, and refuse what it would refuse."""
     options = replace(options, sep=None, encoding=None, header_row=None, skip_rows=())
     table = model.read(first_cells(records, options, bounds=True), force, options)
@@ -137,7 +137,7 @@ def suited(
     }
     # A column with no value yet is taken to have the model's unit sign.
     rules = tuple(
-        renotated(new, prefix=old.notation.prefix, suffix=old.notation.suffix)
+        with_notation(new, prefix=old.notation.prefix, suffix=old.notation.suffix)
         if new.kind == "number" and not column.count()
         else new
         for old, new, column in zip(model.manifest.columns, table.rules, values, strict=True)
@@ -145,4 +145,6 @@ def suited(
     fractions = any(column.least % 1 or column.most % 1 for column in references.values())
     unmarked = fractions and shape.sep not in ("", ",", None) and not (shown or options.decimal)
     in_doubt = unmarked or (not force and may_be_rescaled(table, references))
-    return Suited(shape, with_shared_mark(rules, set(numbers) - shown), table.changes, in_doubt)
+    return MatchedInput(
+        shape, with_shared_mark(rules, set(numbers) - shown), table.changes, in_doubt
+    )

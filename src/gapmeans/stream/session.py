@@ -21,7 +21,6 @@ from gapmeans.jobs.model import Model
 from gapmeans.messages import for_command
 from gapmeans.store.stream_file import Bookmark, Header, Line, Progress, Shape
 from gapmeans.stream import saved_model
-from gapmeans.stream.channels import Channels, fresh_watch
 from gapmeans.stream.columns import Batch, TooFewRows, find_rules, type_records, with_labels
 from gapmeans.stream.options import fit_options
 from gapmeans.stream.output import (
@@ -32,6 +31,7 @@ from gapmeans.stream.output import (
     on_arrival,
 )
 from gapmeans.stream.records import Fault, Record, Splitter, find_shape, is_blank
+from gapmeans.stream.watch import Watcher, fresh_watch
 from gapmeans.tables import ColumnRule, Table
 from gapmeans.tables.text import column_names, listing
 
@@ -42,7 +42,7 @@ _MOST_IDLE_LINES = 10_000
 """A warm-up that has had this many lines beyond its length is given up."""
 _TOP_LINES = 10
 """A saved model refuses no input on fewer lines than this, while more may come."""
-_ROWS_IN_DOUBT, _OPENING_ROWS = 30, 200
+_ROWS_IN_DOUBT, _RECHECKED_ROWS = 30, 200
 """It waits for the first number of rows if fewer leave a doubt, and checks again at the second."""
 
 
@@ -55,7 +55,9 @@ class Session:
         self.rules, self.at_top, self._force = progress.columns, progress.at_top, force
         self.splitter = Splitter(progress.shape) if progress.shape else None
         self.origin, self._document = progress.origin, progress.model
-        self.saved = saved_model.opened(progress.model) if self.origin and progress.model else None
+        self.saved = (
+            saved_model.from_document(progress.model) if self.origin and progress.model else None
+        )
         """The model that the stream was given, if any; as last saved, if it learns."""
         self.reasons = progress.reasons
         self.learns = not self.origin or self.origin.learn
@@ -64,17 +66,17 @@ class Session:
         names = self.origin.cluster_names if self.origin else ()
         self.clusters = Clusters(self.settings.n_clusters, self.settings.grow, names)
         self._bounds = bool(self.saved) or self.estimator.probabilistic
-        self._channels = Channels(progress.watch) if progress.watch else None
+        self._watcher = Watcher(progress.watch) if progress.watch else None
         self._changes: Counter[str] = Counter()
-        self._due = self.settings.warm_up
+        self._head_wanted = self.settings.warm_up
         self.head: list[Line] = []
-        self._waited, self._opening = False, list[Record]()
-        self._again = list(progress.held)
+        self._waited, self._first_records = False, list[Record]()
+        self._to_replay = list(progress.held)
         """An earlier run's warm-up lines, which go through `feed` as they did then."""
         if progress.stream:
             self.estimator = from_stream_state(progress.stream)
         if self.splitter:
-            self.splitter.open, self._again = self._again, []
+            self.splitter.open, self._to_replay = self._to_replay, []
         self.faults: Counter[str | None] = Counter()
         self._keys = {rule.name for rule in self.rules}
         self._shape = progress.shape
@@ -93,11 +95,11 @@ class Session:
                 self.splitter.split(self._below_top(self.splitter, lines))
                 self._shape = self.splitter.shape
             elif lines and lines[0].number == 1:
-                self._again += lines[: find_shape(lines, self.chosen.reading)[1]]
+                self._to_replay += lines[: find_shape(lines, self.chosen.reading)[1]]
 
     def progress(self, bookmark: Bookmark | None) -> Progress:
         """A copy of where the stream stands. Its model for scoring is at most the given one."""
-        held = tuple(self.splitter.open) if self.splitter else (*self.head, *self._again)
+        held = tuple(self.splitter.open) if self.splitter else (*self.head, *self._to_replay)
         progress = Progress(self.options, bookmark, held, columns=self.rules, origin=self.origin)
         if self.splitter:
             progress = progress._replace(shape=self.splitter.shape, at_top=self.at_top)
@@ -107,19 +109,19 @@ class Session:
             else None,
             model=self._document if self.saved else None,
             reasons=self.reasons,
-            watch=self._channels.state() if self._channels else None,
+            watch=self._watcher.state() if self._watcher else None,
         )
 
     def feed(self, lines: list[Line], last: bool = False) -> list[Answers]:
         """Learn some lines. With `last` none follow, and the warm-up ends if it has not."""
         skipped, found = self.chosen.reading.skip_rows, []
-        lines = self._again + [line for line in lines if line.number not in skipped]
-        taken, self._again = 0, []
+        lines = self._to_replay + [line for line in lines if line.number not in skipped]
+        taken, self._to_replay = 0, []
         while not self.splitter and taken < len(lines):
             if self.head or lines[taken].text.strip():
                 self.head.append(lines[taken])
             taken += 1
-            if not self.saved and len(self.head) >= self._due:
+            if not self.saved and len(self.head) >= self._head_wanted:
                 found += self._begin(last=False)
         if self.saved and not self.splitter:
             return self._begin_with(self.saved, last)
@@ -127,7 +129,7 @@ class Session:
             return self._begin(last=True) if last else []
         lines = self._below_top(self.splitter, lines[taken:])
         records, faults = self.splitter.split(lines, last)
-        if self._opening:
+        if self._first_records:
             self._check_again(records, last)
         if not records:
             self._report(faults)
@@ -160,7 +162,7 @@ class Session:
         splitter = Splitter(shape)
         records, faults = splitter.split(self.head[top:], last)
         if len(records) < wanted and not last:
-            self._due = len(self.head) + wanted - len(records)
+            self._head_wanted = len(self.head) + wanted - len(records)
             return []
         blank = [name for name, cell in zip(splitter.names, shape.header, strict=True) if not cell]
         try:
@@ -169,14 +171,14 @@ class Session:
             if last:
                 self._report(faults)
                 raise
-            self._due = len(self.head) + wanted
+            self._head_wanted = len(self.head) + wanted
             return []
         if chosen.profiles:
             rules = tuple(rule for rule in rules if rule.kind == "number")
         batch = self._typed(records, rules)
         if len(batch.records) < wanted:
             if not last:
-                self._due = len(self.head) + wanted - len(batch.records)
+                self._head_wanted = len(self.head) + wanted - len(batch.records)
                 return []
             try:
                 codes = batch.table.values.select(pl.all().rank("dense").cast(pl.Float64))
@@ -194,7 +196,7 @@ class Session:
             records = Splitter(shape).split(head[top:], last)[0]
             if not records or (shape.sep and len(head) < 2 and not last):
                 raise TooFewRows("The input has no rows of data.")
-            shape, rules, said, in_doubt = saved_model.suited(
+            shape, rules, said, in_doubt = saved_model.match_input(
                 model, shape, records, reading, self._force
             )
         except InputError:
@@ -208,16 +210,16 @@ class Session:
             return []
         records, faults = (splitter := Splitter(shape)).split(head[top:], last)
         self._open(splitter, shape, records, notices + said)
-        self._opening = records.copy() if len(records) < _OPENING_ROWS else []
+        self._first_records = records.copy() if len(records) < _RECHECKED_ROWS else []
         return self._learn(self._typed(records, rules), faults)
 
     def _check_again(self, records: list[Record], last: bool) -> None:
         """Refuse a slow input after all, once it has had rows enough to show other units."""
         assert self.saved and self._shape
-        self._opening += records
-        if last or len(self._opening) >= _OPENING_ROWS:
-            opening, self._opening = self._opening, []
-            typed = self._typed(opening, self.rules).table
+        self._first_records += records
+        if last or len(self._first_records) >= _RECHECKED_ROWS:
+            first, self._first_records = self._first_records, []
+            typed = self._typed(first, self.rules).table
             self.saved.check_units(typed, self._force)
 
     def _open(
@@ -238,7 +240,7 @@ class Session:
         if not batch.records:
             return []
         with quietly():
-            parts = self._judged(batch) if self.learns else [self._scored(batch)]
+            parts = self._learnt(batch) if self.learns else [self._scored(batch)]
         results = [answers(*part) for part in parts]
         return [result for result in results if result.batch.records]
 
@@ -248,38 +250,36 @@ class Session:
         estimator, manifest, table = self.saved.estimator, self.saved.manifest, batch.table
         if manifest.label_column:
             table = with_labels(batch, manifest.label_column, estimator.classes)
-        judged = assess(estimator, table, manifest.max_missing)
-        self._watch(batch, judged.labels, [])
-        return batch, judged
+        assessed = assess(estimator, table, manifest.max_missing)
+        self._watch(batch, assessed.labels, [])
+        return batch, assessed
 
-    def _judged(self, batch: Batch) -> list[tuple[Batch, Assessment]]:
+    def _learnt(self, batch: Batch) -> list[tuple[Batch, Assessment]]:
         """Learn rows, and give what was made of each as it came."""
         explained = self.estimator.explain_arrivals if self.reasons else dict
         parts = [(self.estimator.process(as_input(batch.table)), explained())]
         if len(parts[0][0].labels) < len(batch.records):
             parts.append((self.estimator.flush(), explained()))
-        done, judged = 0, []
+        done, assessed = 0, []
         for part, why in (pair for pair in parts if len(pair[0].labels)):
             piece = batch.take(range(done, done := done + len(part.labels)))
             reasons = in_words(why, self.estimator.schema_, piece.table) if why else None
-            judged.append((piece, on_arrival(piece, part, self.estimator, reasons)))
+            assessed.append((piece, on_arrival(piece, part, self.estimator, reasons)))
             moves = [event.row - part.start for event in part.events if event.cluster >= 0]
             self._watch(piece, part.labels, moves)
-        return judged
+        return assessed
 
     def _watch(self, batch: Batch, labels: NDArray, moves: list[int]) -> None:
         """Say what has changed in a column. The clusters change before the rows at `moves`."""
         names = [rule.name for rule in self.rules if rule.kind == "number"]
         if not names:
             return
-        self._channels = self._channels or Channels(fresh_watch(len(names)))
+        self._watcher = self._watcher or Watcher(fresh_watch(len(names)))
         x, lines = as_numbers(at_limits(batch.table)[names]), batch.table.row_numbers
         for part, rows in enumerate(np.split(np.arange(len(x)), moves)):
             if part:
-                self._channels.forget_clusters()
-            for name, text in self._channels.see(
-                x[rows], labels[rows], lines[rows].tolist(), names
-            ):
+                self._watcher.forget_clusters()
+            for name, text in self._watcher.see(x[rows], labels[rows], lines[rows].tolist(), names):
                 self._changes[name] += 1
                 if self._changes[name] <= _MOST_REPORTS:
                     _log.warning(text)

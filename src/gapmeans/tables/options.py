@@ -7,7 +7,7 @@ from typing import Any
 
 from gapmeans.errors import InputError, nearest
 from gapmeans.messages import Option
-from gapmeans.tables.text import match_columns, match_pattern
+from gapmeans.tables.text import find_columns, listing, match_columns, match_pattern
 
 SEPARATORS = {"tab": "\t", "semicolon": ";", "bar": "|", "comma": ",", "space": " "}
 
@@ -113,3 +113,11 @@ def as_names(names: Iterable[object] | str | float | None) -> tuple[str, ...]:
     if isinstance(names, str) or not isinstance(names, Iterable):
         return (str(names),)
     return tuple(str(name) for name in names)
+
+
+def find_column(given: Any, columns: Sequence[str], option: Option) -> str | None:
+    """Return the one column that an option names, if it is given."""
+    found = find_columns(as_names(given), columns, option)
+    if found[1:]:
+        raise InputError(option, f" takes one column, not {listing(found)}.")
+    return next(iter(found), None)

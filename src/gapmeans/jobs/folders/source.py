@@ -21,7 +21,7 @@ from gapmeans.errors import InputError
 from gapmeans.estimators.base import Clusterer
 from gapmeans.estimators.batch import BatchClusterer
 from gapmeans.estimators.partitions import Partitions
-from gapmeans.jobs.destination import ELSEWHERE, PathLike, check_folder
+from gapmeans.jobs.destination import ELSEWHERE, check_folder
 from gapmeans.jobs.folders.parquet import ParquetFolder, common_schema
 from gapmeans.jobs.folders.pieces import Reader, Tally, retype_part, score
 from gapmeans.jobs.folders.survey import naming_files, survey
@@ -31,7 +31,7 @@ from gapmeans.jobs.outputs import BY_ROW, OPTIONAL, Scored
 from gapmeans.jobs.source import CategoryFinder, Files, Source, Training
 from gapmeans.messages import Option
 from gapmeans.tables import ReadOptions, Table
-from gapmeans.tables.writing.atomic import check_outputs, replacing, stage
+from gapmeans.tables.writing.atomic import PathLike, check_outputs, replacing, stage
 
 _READING = {"decimal", "missing_values", "categorical", "ordinal", "continuous", "as_typed"}
 _PARTS = {name: f"{name}.parquet" for name in BY_ROW}
@@ -122,7 +122,7 @@ class FolderSource(Source):
 
     def training(self) -> Training:
         reader, pieces, y, weights = self._reader, self._folder.pieces, None, None
-        learnt = n_rows = self._folder.n_rows
+        learnt = self.n_rows
         if self.max_missing is not None:
             learnt = sum(compute({}, tasks("count", reader.count, pieces)))
         values = tasks("read", reader.values, pieces)
@@ -133,9 +133,8 @@ class FolderSource(Source):
             parts = tasks("read", partial(reader.weights, self._weight_factor), pieces)
             weights = Partitions(parts, list(parts))
         x = Partitions(values, list(values), ordered_values(self.table).clear(1))
-        return Training(
-            x, y, weights, learnt, n_rows, bool(reader.label_rule and reader.label_rule.categories)
-        )
+        has_labels = bool(reader.label_rule and reader.label_rule.categories)
+        return Training(x, y, weights, learnt, has_labels)
 
     def score_all(self, estimator: Clusterer, scored: Scored, into: Path | None = None) -> None:
         """Also write the parts of the tables, if there is a folder to write them `into`."""

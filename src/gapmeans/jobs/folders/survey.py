@@ -45,7 +45,7 @@ class Sample(NamedTuple):
         return grid
 
 
-def _witnesses(categorical: Collection[str], rows: Sample) -> Sample:
+def _essential_rows(categorical: Collection[str], rows: Sample) -> Sample:
     """The rows that a sample must not miss: each category's first, and each column's extremes."""
     found = [np.zeros(1, np.intp)]
     for column in rows.cells:
@@ -67,12 +67,12 @@ def _survey(
     rows = Sample(read_piece(schema, piece), piece.start + np.arange(piece.length))
     runs = rows.take(np.flatnonzero(lottery(rows.places // _RUN, 0) < rate))
     uniform = rows.take(np.flatnonzero(lottery(rows.places, seed) < rate))
-    return runs, uniform, _witnesses(categorical, rows)
+    return runs, uniform, _essential_rows(categorical, rows)
 
 
 def _join(categorical: Collection[str], left: tuple, right: tuple) -> tuple:
-    runs, uniform, witnesses = (a.then(b) for a, b in zip(left, right, strict=True))
-    return runs, uniform, _witnesses(categorical, witnesses)
+    runs, uniform, essential = (a.then(b) for a, b in zip(left, right, strict=True))
+    return runs, uniform, _essential_rows(categorical, essential)
 
 
 def survey(folder: ParquetFolder, categorical: Collection[str], seed: int) -> tuple[Sample, Sample]:
@@ -84,8 +84,8 @@ def survey(folder: ParquetFolder, categorical: Collection[str], seed: int) -> tu
     rate = min(SAMPLE_ROWS, max(_SAMPLE_CELLS // len(folder.schema), _LEAST_ROWS)) / folder.n_rows
     look = partial(_survey, folder.schema, categorical, rate, seed)
     graph, root = tree(partial(_join, categorical), tasks("sample", look, folder.pieces))
-    runs, uniform, witnesses = compute(graph, root)[0]
-    both = runs.then(witnesses)
+    runs, uniform, essential = compute(graph, root)[0]
+    both = runs.then(essential)
     return both.take(np.unique(both.places, return_index=True)[1]), uniform
 
 

@@ -11,7 +11,7 @@ from gapmeans.tables.columns import number_rules
 from gapmeans.tables.columns.decisions import Columns, Names
 from gapmeans.tables.columns.number_reader import NumberReader
 from gapmeans.tables.columns.rules import ColumnRule, exact_values
-from gapmeans.tables.options import ReadOptions, as_names
+from gapmeans.tables.options import ReadOptions, as_names, find_column
 from gapmeans.tables.text import find_columns, listing, quoted
 
 
@@ -21,10 +21,8 @@ def read_aside(
     """Return those fields of a `Table`. Doubts are added to the reader's grid."""
     found: dict[str, Any] = {}
     names = list(reader.columns)
-    if weighing := find_columns(as_names(weights), names, Option("weights")):
-        if weighing[1:]:
-            raise InputError(Option("weights"), f" takes one column, not {listing(weighing)}.")
-        found["weights"], found["weights_rule"] = _read_weights(reader, weighing[0], options)
+    if weighing := find_column(weights, names, Option("weights")):
+        found["weights"], found["weights_rule"] = _read_weights(reader, weighing, options)
     if described := find_columns(as_names(describe), names, Option("describe")):
         columns = Columns(reader, options, described)
         if lacking := [name for name in described if name not in columns.rules]:

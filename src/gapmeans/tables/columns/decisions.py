@@ -15,7 +15,7 @@ from gapmeans.tables.columns.number_cells import Reading
 from gapmeans.tables.columns.number_reader import NumberReader
 from gapmeans.tables.columns.rules import ColumnRule, read_categories, type_columns
 from gapmeans.tables.grid import SPLIT_WRONGLY
-from gapmeans.tables.options import ReadOptions, as_names
+from gapmeans.tables.options import ReadOptions, as_names, find_column
 from gapmeans.tables.remarks import advice
 from gapmeans.tables.text import find_columns, listing
 
@@ -43,7 +43,9 @@ class Columns:
         def named(option: str, given: Any, patterns: bool = True) -> list[str]:
             return find_columns(as_names(given), names, Option(option), patterns)
 
-        self.used, self.label_names = set(named("use", use)), named("labels", aside.get("labels"))
+        self.used = set(named("use", use))
+        label = find_column(aside.get("labels"), names, Option("labels"))
+        self.label_names = [label] if label else []
         set_aside = {name: Option(key) for key in aside for name in named(key, aside[key])}
         self.asked: dict[str, str] = {}
         """The option that names a column's kind."""
@@ -52,10 +54,6 @@ class Columns:
                 if self.asked.setdefault(name, kind) != kind:
                     raise _named_twice(name, Option(self.asked[name]), Option(kind))
         self.as_typed = set(named("as_typed", options.as_typed))
-        if self.label_names[1:]:
-            raise InputError(
-                Option("labels"), f" takes one column, not {listing(self.label_names)}."
-            )
         for name in sorted(named("use", use, patterns=False) & set_aside.keys()):
             raise _named_twice(name, Option("use"), set_aside[name])
 
@@ -71,7 +69,7 @@ class Columns:
                 self.excluded[name] = Message("is named by ", set_aside[name])
             elif self.used and name not in self.used:
                 self.excluded[name] = Message("is not named by ", Option("use"))
-            elif reason := self._sort(column):
+            elif reason := self._classify(column):
                 self.left_out[name] = reason
         self.left_out |= self.excluded
         self._leave_out_serial()
@@ -133,8 +131,8 @@ class Columns:
             column, self.gap_words[name], self.grid.from_text, name in self.as_typed
         )
 
-    def _sort(self, column: pl.Series) -> str | None:
-        """File a column under numbers or words, or return the reason for leaving it out."""
+    def _classify(self, column: pl.Series) -> str | None:
+        """Add a column to `numbers` or `words`, or return the reason for leaving it out."""
         name = column.name
         asked = self.asked.get(name)
         wanted = name in self.used or asked is not None
@@ -148,13 +146,13 @@ class Columns:
         if asked == "categorical" or (typed and asked != "continuous"):
             if not wanted and (reason := roles.reason_from_contacts(column)):
                 return reason
-            return self._file_words(name, self._spellings(column))
+            return self._add_words(name, self._spellings(column))
         reading = self.reader.read(name, self.gap_words[name])
         if self._holds_numbers(reading, asked):
             if not (wanted or self.grid.from_array) and (why := roles.reason_from_numbers(reading)):
                 return why
             if not asked and self.grid.kinds.get(name) == "categorical":
-                return self._file_words(name, self._spellings(column))
+                return self._add_words(name, self._spellings(column))
             self.numbers[name] = reading
             return None
         if not wanted and (reason := roles.reason_from_text(reading)):
@@ -162,9 +160,9 @@ class Columns:
         found = self._spellings(column)
         if not wanted and (reason := roles.reason_from_categories(found.counts, len(column))):
             return reason
-        return self._file_words(name, found)
+        return self._add_words(name, found)
 
-    def _file_words(self, name: str, found: Spellings) -> str | None:
+    def _add_words(self, name: str, found: Spellings) -> str | None:
         if doubt := categories.too_many(name, found):
             self.grid.doubt(doubt)
             return roles.TOO_MANY

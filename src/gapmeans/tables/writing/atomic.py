@@ -16,7 +16,7 @@ PathLike = str | os.PathLike[str]
 # The text or bytes of a file, or a function that writes it at the path it is given.
 Content = str | bytes | Callable[[Path], object]
 
-_ENDINGS = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")]
+_FATAL_SIGNALS = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")]
 
 
 def check_outputs(folder: PathLike, names: Iterable[str], inputs: Iterable[PathLike] = ()) -> None:
@@ -91,7 +91,7 @@ def replacing(folder: Path, draft: str | None = None) -> Iterator[Path]:
     What is replaced passes on its mode. A caller that holds a lock may name the `draft` folder,
     and so clear away one that a killed process left.
     """
-    with _explained(folder), _Ending() as ending:
+    with _explained(folder), _DeferredSignals() as signals:
         folder.mkdir(parents=True, exist_ok=True)
         if draft:
             shutil.rmtree(folder / draft, ignore_errors=True)
@@ -100,7 +100,7 @@ def replacing(folder: Path, draft: str | None = None) -> Iterator[Path]:
             new, old = hidden_folder(staging, "new"), hidden_folder(staging, "old")
             with suppress(OSError):  # a file system without modes
                 staging.chmod(0o700)
-            with ending.allowed():
+            with signals.allowed():
                 yield new
             _move_in(new, old, folder)
         finally:
@@ -115,16 +115,16 @@ def _explained(folder: Path) -> Iterator[None]:
         raise InputError(f"Cannot write in {str(folder)!r}: {error.strerror or error}.") from error
 
 
-class _Ending:
+class _DeferredSignals:
     """Puts off a signal that would end the process until the block has cleared up.
 
     A signal that the program handles itself is left to it.
     """
 
-    def __enter__(self) -> "_Ending":
+    def __enter__(self) -> "_DeferredSignals":
         self._caught, self._allowed = 0, False
         main = threading.current_thread() is threading.main_thread()
-        self._ours = [n for n in _ENDINGS if main and signal.getsignal(n) == signal.SIG_DFL]
+        self._ours = [n for n in _FATAL_SIGNALS if main and signal.getsignal(n) == signal.SIG_DFL]
         for number in self._ours:
             signal.signal(number, self._catch)
         return self

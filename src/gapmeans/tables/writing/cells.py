@@ -74,10 +74,10 @@ def _filled(column: pl.Series, rows: np.ndarray, fill: pl.Series, rule: ColumnRu
         spellings = dict(zip(read_categories(own, rule)[0], own, strict=True))
         lacking = set(text) - set(own)
         text = text.replace({cell: spellings.get(cell, cell) for cell in lacking})
-    return with_values(column, rows, like(text, dtype).to_numpy().astype(object))
+    return with_values(column, rows, as_native(text, dtype).to_numpy().astype(object))
 
 
-def like(text: pl.Series, dtype: pl.DataType) -> pl.Series:
+def as_native(text: pl.Series, dtype: pl.DataType) -> pl.Series:
     """Return categories as numbers or Booleans, if `dtype` is such and can hold them all."""
     if dtype == pl.Boolean and text.str.to_lowercase().is_in(["true", "false"]).all():
         return text.str.to_lowercase() == "true"

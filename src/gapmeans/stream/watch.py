@@ -33,7 +33,7 @@ def fresh_watch(width: int, levels: NDArray | None = None) -> Watch:
     return Watch(np.empty((0, width + 1)), levels, first, np.zeros(width), nothing, spells, flags)
 
 
-class Channels:
+class Watcher:
     """A `Watch` at work."""
 
     def __init__(self, watch: Watch) -> None:
@@ -59,10 +59,13 @@ class Channels:
         self._watch = self._watch._replace(window=rows[whole:].copy())
         for end in range(_WINDOW, whole + 1, _WINDOW):
             cells, clusters = rows[end - _WINDOW : end, :-1], rows[end - _WINDOW : end, -1]
-            for j, text in [*self._spells(cells), *self._drifts(cells, clusters.astype(np.intp))]:
+            for j, text in [
+                *self._stuck_or_silent(cells),
+                *self._drifts(cells, clusters.astype(np.intp)),
+            ]:
                 yield names[j], f"Line {lines[end - held - 1]}: column {names[j]!r} {text}."
 
-    def _spells(self, x: NDArray) -> Iterator[tuple[int, str]]:
+    def _stuck_or_silent(self, x: NDArray) -> Iterator[tuple[int, str]]:
         watch, ordered, cells = self._watch, np.sort(x, axis=0), (x == x).sum(axis=0)
         values = (np.diff(ordered, axis=0) > 0).sum(axis=0) + (cells > 0)
         (stuck, silent), (varied, regular, _) = watch.spells, watch.flags
