@@ -63,6 +63,27 @@ def test_bounded_cells_are_learnt_as_such_however_they_are_cut():
     assert_array_equal(cut.cluster_centers_, whole.cluster_centers_)
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+def test_fills_in_a_skewed_column_keep_its_sign_and_make_no_pile_on_zero(sign):
+    rng = np.random.default_rng(0)
+    whole = np.exp(rng.normal(size=(600, 1)) + rng.normal(0, 0.5, (600, 3)))
+    x, below = hide(whole, 0.15), (whole < 0.4) & [True, False, False]
+    limits = {"high" if sign > 0 else "low": np.where(below, 0.4 * sign, np.nan)}
+    rows = gm.Bounded(np.where(below, np.nan, sign * x), **limits)
+    filled = sign * online(2).process(rows).filled
+    assert filled.min() > 0 and filled[below].max() < 0.4
+    assert abs((filled - whole)[below].mean()) < 0.08
+
+
+def test_fills_come_near_zero_where_a_column_is_mostly_zero():
+    rng = np.random.default_rng(0)
+    wet = rng.random(600) < 0.3
+    rain = np.where(wet | (rng.random(600) < 0.1), rng.exponential(1 + 4 * wet), 0)
+    x = hide(np.column_stack([rain, 8 * wet[:, None] + rng.normal(size=(600, 2))]), 0.2)
+    dry = np.isnan(x[:, 0]) & ~wet
+    assert online(2).fit(x).impute(x)[dry, 0].mean() < 2 * rain[~wet].mean()
+
+
 @pytest.mark.parametrize(
     ("batch", "name"),
     [("mixture", "online-mixture"), ("fcm", "online-pds"), ("ocs-pcm", "online-pcm")],

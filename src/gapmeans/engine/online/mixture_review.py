@@ -18,6 +18,7 @@ from gapmeans.engine.mixture.covariances import Diagonal, Full, Scales, Structur
 from gapmeans.engine.mixture.em import Params, Setting
 from gapmeans.engine.mixture.lens import Lens, LowGaps
 from gapmeans.engine.mixture.model import Mixture, remoteness
+from gapmeans.engine.mixture.search import fillers
 from gapmeans.engine.mixture.search.explorer import Explorer
 from gapmeans.engine.mixture.search.learn import Wishes, learn
 from gapmeans.engine.mixture.search.rules import TAILS
@@ -69,8 +70,15 @@ def _searched(task: Task, trials: Trials, count: int, like: Params) -> Running:
     return trials.settled(trials.from_partition(u, like), _SWEEPS)
 
 
-def _support(scaler: Scaler) -> Support:
-    return Support.everywhere(int(scaler.used.sum()))
+def _support(scaler: Scaler, task: Task) -> Support:
+    """As in a batch fit, a column of one sign keeps it.
+
+    A pile on zero is learnt as plain numbers here, so the uncut law has the right mean already.
+    """
+    whole_line, none = Support.everywhere(len(scaler.used))
+    limits, none = scaler.transform_centres(scaler.plausible(whole_line)), none[:, scaler.used]
+    piles = fillers.support(task._replace(support=Support(limits, none))).heaps
+    return Support(np.where(np.isnan(piles), limits, whole_line[:, scaler.used]), none)
 
 
 def _measured(fit: MixtureFit, rows: Rows, wild: float) -> MixtureFit:
@@ -118,8 +126,8 @@ def begin(
     trials = Trials(rows, shape, explorer.setting, task.rng(row))
     running = _searched(task, trials, count, _blank(count, explorer, shape))
     running = running.select(np.argsort(-running.sums.mass, kind="stable"))
-    plain = Coding.plain(schema), scaler, Lens(Warp.none(), LowGaps.none()), _support(scaler)
-    fit = _new_fit(*plain, running, shape, explorer.setting)
+    plain = Coding.plain(schema), scaler, Lens(Warp.none(), LowGaps.none())
+    fit = _new_fit(*plain, _support(scaler, task), running, shape, explorer.setting)
     columns = column_map(schema, scaler, table.shape[1])
     return _measured(fit, rows, wild), decisions.left_out(schema, columns, row)
 
@@ -221,8 +229,7 @@ def _carried(old: MixtureFit, schema: Schema, scaler: Scaler, x: NDArray, width:
     sums = sums._replace(first=np.zeros((count, p)), second=second, counts=counts.clip(0))
     sizes = scaler.sizes[scaler.sizes > 0]
     running = Running(params._replace(centres=centres[:, :p], scales=scales, sizes=sizes), sums)
-    frame = {"coding": Coding.plain(schema), "scaler": scaler, "support": _support(scaler)}
-    return old._replace(**frame, running=running, homes=homes)  # type: ignore[arg-type]
+    return old._replace(coding=Coding.plain(schema), scaler=scaler, running=running, homes=homes)
 
 
 def _rescaled(
@@ -302,6 +309,8 @@ def review(
     setting, shape = explorer.setting, fit.shape
     carried = fit.running.updated(shape, setting)
     fit = fit._replace(running=carried, setting=setting, stuck=stuck)
+    if not old.earlier_rows:
+        fit = fit._replace(support=_support(fit.scaler, task))
     trials, count = Trials(rows, shape, setting, task.rng(row)), len(fit.cutoffs)
 
     refit |= is_flat(old)
