@@ -168,6 +168,37 @@ def test_an_instrument_that_rests_in_quiet_hours_has_no_low_gaps():
     assert gm.FuzzyMixture(1, random_state=0, **QUICK).fit(x).gaps_ == "random"
 
 
+def three_groups(seed):
+    rng = np.random.default_rng(seed)
+    group = rng.integers(3, size=900)
+    return rng.normal(size=(900, 5)) + 3 * rng.normal(size=(3, 5))[group]
+
+
+@pytest.mark.parametrize("seed", [1, 4, 21])
+def test_a_cut_in_one_column_is_found_though_the_groups_foretell_its_gaps(seed):
+    whole = three_groups(seed)
+    gaps = (whole < np.quantile(whole, 0.2, axis=0)) & (np.arange(5) == 0)
+    model = fit(x := np.where(gaps, np.nan, whole), **QUICK)
+    assert model.low_gap_columns_ == [0]
+    assert abs((model.impute(x) - whole)[gaps].mean()) < 0.4
+
+
+def test_the_lower_side_of_a_group_is_no_cut():
+    x = three_groups(21)
+    x[(x[:, 0] < x[:, 0].mean()) & (np.random.default_rng(0).random(900) < 0.3), 0] = np.nan
+    assert fit(x, **QUICK).gaps_ == "random"
+
+
+@pytest.mark.parametrize("floor", ["skew", "heap"])
+def test_a_columns_own_floor_is_no_cut_where_its_gaps_follow_another_column(floor):
+    rng = np.random.default_rng(0)
+    level = rng.normal(size=900)
+    x = level[:, None] + rng.normal(0, 0.5, (900, 4))
+    x[:, 0] = rng.exponential(np.exp(level)) if floor == "skew" else np.maximum(x[:, 0], -0.5)
+    x[1.5 * x[:, 1] + rng.normal(size=900) < -1.5, 0] = np.nan
+    assert gm.FuzzyMixture(1, random_state=0, **QUICK).fit(x).gaps_ == "random"
+
+
 def low_profiles(softness):
     rng = np.random.default_rng(0)
     x = rng.normal(0, 1.5, (3, 5))[rng.integers(0, 3, 300)] + rng.normal(24, 1.5, (300, 1))

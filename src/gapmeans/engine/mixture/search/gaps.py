@@ -3,17 +3,23 @@
 Each column is regressed on the others, and two accounts of its gaps are compared by likelihood.
 In one they follow the column's own value, which also cuts off the lower tail of what is seen. In
 the other they follow cells that were observed, or nothing.
+
+Clusters can explain where gaps lie as well as a cut does, so the likeliest column is tried again
+within clusters. There only a sharp edge counts: a soft one is any cluster's own lower side.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit, log_expit, log_ndtr, ndtr
+from scipy.special import expit, log_expit, log_ndtr, ndtr, softmax
 
 from gapmeans.engine.blocks import sampling
 from gapmeans.engine.blocks.task import Task
 from gapmeans.engine.columns.kinds import MOST_LEVELS
 from gapmeans.engine.mixture.lens import LowGaps
 from gapmeans.engine.mixture.search.valleys import tied_scores
+from gapmeans.engine.starts import Seeder
 
 _MOST_ROWS, _MOST_PREDICTORS, _LEAST_GAPS = 1500, 30, 3
 _SUSPICION = 3.5
@@ -26,6 +32,9 @@ _RARE = -5.0
 """The log odds of a gap at random, unless the column shows that it has more."""
 _SHARPEST = 0.02
 """The least ζ, in standard deviations."""
+_SHIFTS, _STEEP_SHIFTS = (1e3, 0.5), (0.15, 0.05, 0.01)
+"""How far below the least cell a logarithm starts, as a share of the way up to the median."""
+_CLUSTERS = 5
 
 
 def of_task(task: Task, mode: str) -> LowGaps:
@@ -46,7 +55,7 @@ def of_task(task: Task, mode: str) -> LowGaps:
     )
     everywhere = mode == "low" or lowness.sum() > _SUSPICION * np.sqrt(len(lowness))
     suspects = columns[: len(lowness)][everywhere | (lowness > _SUSPICION)].tolist()
-    found, gains = {}, {}
+    found, gains, alone = {}, {}, {}
     # Others' gaps go in as low: right under the one account, and mere noise under the other.
     sunk = tied_scores(np.where(absent, -np.inf, x)) if suspects else seen
     for j in suspects:
@@ -55,14 +64,24 @@ def of_task(task: Task, mode: str) -> LowGaps:
         gains[j], found[j] = _own(x[:, j], predictors)
         # No regression is quite right, so some gain comes with every gap.
         gains[j] -= _rival(seen, absent, j) + _SLACK * absent[:, j].sum()
+        alone[j] = gains[j] - _of_a_floor(x[:, j], predictors)
     charge = np.log(len(x))
-    if mode == "low" or (everywhere and sum(gains.values()) > 2 * charge):
+    together = sum((gains if len(columns) > 1 else alone).values())
+    if mode == "low" or (everywhere and together > 2 * charge):
         # Of very many columns, the first speak for the rest.
         least = np.fmin.reduce(x, axis=0)[:, None] * [1, 0, 0]
         usual = np.median([curve - least[j] for j, curve in found.items()], axis=0)
         found = {j: found.get(j, usual + least[j]) for j in columns.tolist()}
     else:
-        found = {j: curve for j, curve in found.items() if gains[j] > 3 * charge}
+        j = int(columns[lowness.argmax()])
+        if lowness.max() > _SUSPICION and alone[j] <= 3 * charge:
+            clusters = _memberships(np.delete(x, j, axis=1), task.rng(15, 1))[:, 1:]
+            predictors = np.column_stack([clusters, _predicted(sunk, absent, j)])
+            gain, found[j] = _own(x[:, j], predictors)
+            if found[j][1] < 2 * _SHARPEST * np.nanstd(x[:, j]):
+                rival = max(_rival(seen, absent, j), _logistic(predictors, absent[:, j]))
+                alone[j] = gain - rival - _of_a_floor(x[:, j], predictors)
+        found = {j: curve for j, curve in found.items() if alone[j] > 3 * charge}
     curves = np.array([*found.values()]).reshape(-1, 3).T.copy()
     return LowGaps(np.array(list(found), np.int64), *curves)
 
@@ -83,6 +102,13 @@ def _lowness(predicted: NDArray, gaps: NDArray) -> float:
     if gaps.sum() < _LEAST_GAPS or not predicted.std():
         return 0.0
     return float(-np.corrcoef(predicted, gaps)[0, 1] * np.sqrt(len(gaps)))
+
+
+def _memberships(x: NDArray, rng: np.random.Generator) -> NDArray:
+    """Soft memberships of a few round clusters, by k-means."""
+    seeder = Seeder(x)
+    centres, _, cost = seeder.kmeans(seeder.seed(_CLUSTERS, rng))
+    return softmax(-seeder.costs(centres).T / (2 * cost / seeder.seen.sum() + 1e-12), axis=1)
 
 
 def _logistic(features: NDArray, gaps: NDArray) -> float:
@@ -114,6 +140,44 @@ def _rival(seen: NDArray, absent: NDArray, j: int) -> float:
     return max([*scores, _logistic(seen[:, whole], gaps) - len(whole) / 2])
 
 
+def _reach(values: NDArray) -> tuple[float, float]:
+    """The least value, and how far above it the median lies."""
+    return values.min(), max(np.median(values) - values.min(), 1e-6)
+
+
+class _Regression(NamedTuple):
+    y: NDArray
+    """The logarithms, from 0 up and in units of their deviation."""
+    unit: float
+    jacobian: float
+    line: NDArray
+    log_sigma: float
+    likelihood: float
+
+
+def _regressed(values: NDArray, design: NDArray, shift: float) -> _Regression:
+    least, span = _reach(values)
+    logs = np.log(values - least + shift * span)
+    y, unit = (logs - logs.min()) / (logs.std() + 1e-12), logs.std() + 1e-12
+    jacobian, line = -(logs + np.log(unit)).sum(), np.linalg.lstsq(design, y)[0]
+    log_sigma = np.log((y - design @ line).std() + 1e-3)
+    return _Regression(y, unit, jacobian, line, log_sigma, jacobian - len(y) * (log_sigma + 0.5))
+
+
+def _of_a_floor(column: NDArray, predictors: NDArray) -> float:
+    """How much of a cut's gain the column's own floor explains, by steeper logarithms.
+
+    It is all, if the lowest value is clearly the commonest: low cells are then reported, not lost.
+    """
+    seen = column == column
+    counts = np.unique(column[seen], return_counts=True)[1]
+    if counts[0] - counts[1:].max() > 2 * np.sqrt(counts[0] + counts[1:].max()):
+        return np.inf
+    design = np.column_stack([np.ones(len(column)), predictors])[seen]
+    fits = [_regressed(column[seen], design, shift).likelihood for shift in _SHIFTS + _STEEP_SHIFTS]
+    return max(fits) - max(fits[: len(_SHIFTS)])
+
+
 def _own(column: NDArray, predictors: NDArray) -> tuple[float, NDArray]:
     """The curve of a column, and what it adds to the log-likelihood of a plain regression.
 
@@ -122,16 +186,12 @@ def _own(column: NDArray, predictors: NDArray) -> tuple[float, NDArray]:
     from scipy.optimize import minimize  # Slow to import, and seldom needed.
 
     seen = column == column
-    least, span = column[seen].min(), max(np.median(column[seen]) - column[seen].min(), 1e-6)
+    least, span = _reach(column[seen])
     design = np.column_stack([np.ones(len(column)), predictors])
     plain, best = -np.inf, (-np.inf, np.zeros(3))
-    for shift in (1e3, 0.5):
-        logs = np.log(column[seen] - least + shift * span)
-        y, unit = (logs - logs.min()) / (logs.std() + 1e-12), logs.std() + 1e-12
-        jacobian = -(logs + np.log(unit)).sum()
-        line = np.linalg.lstsq(design[seen], y)[0]
-        log_sigma = np.log((y - design[seen] @ line).std() + 1e-3)
-        plain = max(plain, jacobian - len(y) * (log_sigma + 0.5))
+    for shift in _SHIFTS:
+        y, unit, jacobian, line, log_sigma, score = _regressed(column[seen], design[seen], shift)
+        plain = max(plain, score)
 
         def loss(theta: NDArray, y: NDArray = y) -> float:
             log_sigma, log_blur, cut, odds = theta[:4]
