@@ -62,3 +62,8 @@ def mixture(
     means *= apart / np.sqrt(means.var(axis=0, ddof=1).sum() * 2)
     shared = rng.normal(size=(n, factors)) @ rng.normal(0, 0.7, (factors, p))
     return means[truth] + shared + rng.normal(size=(n, p)), truth
+
+
+def factor_table(n: int, p: int, count: int, rng: Generator) -> tuple[NDArray, NDArray]:
+    """Means of deviation 4.5/√p, five factors that all clusters share, and unit noise."""
+    return mixture(n, p, count, 4.5 * 2**0.5, rng, factors=5)

@@ -1,39 +1,38 @@
 """Speed and memory beside the peers, all in one run.
 
-Run `python benchmarks/speed.py [PART ...]` on an idle machine. We get 20% gaps; the peers, which
-take none, get the complete data. Times are the best of several rounds in which the contenders take
-turns, so that a busy moment does not fall on one of them alone.
+Run `python benchmarks/speed.py [PART ...]` on an idle machine. We get 20% gaps; the peers that take
+none get the complete data. Contenders take turns, and a figure is the median ratio over the rounds.
 """
 
 import argparse
 import os
-import platform
 import subprocess
 import sys
 import tempfile
-import time
 import tracemalloc
+import warnings
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
+from simulated import factor_table
 from sklearn.cluster import KMeans
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer
 from sklearn.metrics import adjusted_rand_score
 from sklearn.mixture import GaussianMixture
+from timing import Fitter, by_turns, machine, per_sweep, show, show_ratio
 
 import gapmeans as gm
-
-Fitter = Callable[[int], int]
-"""Fits for at most so many sweeps, and says how many it took."""
 
 SHAPES = {
     (1_000_000, 4, 3): (35, 15, 0.8),
     (1_000_000, 16, 8): (28, 12, 1.0),
-    (200_000, 64, 32): (13, 10, 2.5),
+    (200_000, 64, 32): (13, 10, 1.2),
 }
 """The least speed-up over scikit-fuzzy and tribble-clustering, and the most time against KMeans."""
 VARIANTS = {
@@ -47,20 +46,6 @@ VARIANTS = {
 PENGUINS = Path(__file__).parents[1] / "examples" / "penguins_raw.csv"
 
 
-def show(what: str, figure: float, target: float, least: bool, detail: str = "") -> None:
-    met = figure >= target if least else figure <= target
-    bound = f"{'≥' if least else '≤'} {target:g}"
-    print(
-        f"| {what} | {figure:.3g} | {bound} | {'met' if met else 'MISSED'} | {detail} |", flush=True
-    )
-
-
-def timed(function: Callable[[], object]) -> tuple[float, object]:
-    began = time.perf_counter()
-    result = function()
-    return time.perf_counter() - began, result
-
-
 def with_gaps(x: NDArray) -> NDArray:
     return np.where(np.random.default_rng(1).random(x.shape) < 0.2, np.nan, x)
 
@@ -71,17 +56,13 @@ def overlapping(n: int, p: int, c: int) -> NDArray:
     return rng.normal(size=(n, p)) + rng.normal(size=(c, p))[rng.integers(c, size=n)] / p**0.5
 
 
-def per_sweep(fitters: dict[str, tuple[Fitter, int]], rounds: int) -> dict[str, float]:
-    """Milliseconds a sweep: a long fit less a short one, over the extra sweeps."""
-    best: dict[tuple[str, bool], tuple[float, int]] = {}
-    for _ in range(rounds):
-        for name, (fitter, extra) in fitters.items():
-            for long in (False, True):
-                seconds, sweeps = timed(partial(fitter, 2 + extra * long))
-                assert isinstance(sweeps, int)
-                best[name, long] = min(best.get((name, long), (np.inf, 0)), (seconds, sweeps))
-    spans = {name: np.subtract(best[name, True], best[name, False]) for name in fitters}
-    return {name: 1000 * seconds / sweeps for name, (seconds, sweeps) in spans.items()}
+def ellipsoids(n: int, p: int = 16, c: int = 8) -> tuple[NDArray, NDArray]:
+    """Gaussian clusters, each with its own random covariance."""
+    rng = np.random.default_rng(0)
+    truth, x = rng.integers(c, size=n), rng.normal(size=(n, p))
+    for i in range(c):
+        x[truth == i] = x[truth == i] @ rng.normal(size=(p, p)) / p**0.5 + 1.15 * rng.normal(size=p)
+    return x, truth
 
 
 def ours(name: str, x: NDArray, start: NDArray, m: float, sweeps: int) -> int:
@@ -105,17 +86,16 @@ def sweeps(rounds: int) -> None:
     for (n, p, c), (over_fuzzy, over_tribble, against_kmeans) in SHAPES.items():
         x = overlapping(n, p, c)
         fitters: dict[str, tuple[Fitter, int]] = {
-            "ours": (partial(ours, "pds-fcm", with_gaps(x), x[:c], 2.0), 50),
-            "KMeans": (partial(kmeans, x, c), 50),
-            "scikit-fuzzy": (partial(fuzzy, x, c), 3),
-            "tribble-clustering": (partial(tribble, x, c), 3),
+            "ours": (partial(ours, "pds-fcm", with_gaps(x), x[:c], 2.0), 100),
+            "KMeans": (partial(kmeans, x, c), 100),
+            "scikit-fuzzy": (partial(fuzzy, x, c), 20),
+            "tribble-clustering": (partial(tribble, x, c), 20),
         }
-        ms, shape = per_sweep(fitters, rounds), f"{n:,} × {p}, {c} clusters"
+        took, shape = per_sweep(fitters, rounds), f"{n:,} × {p}, {c} clusters"
         for peer, target in (("scikit-fuzzy", over_fuzzy), ("tribble-clustering", over_tribble)):
-            detail = f"{ms['ours']:.1f} and {ms[peer]:.0f} ms"
-            show(f"{shape}: speed-up over {peer}", ms[peer] / ms["ours"], target, True, detail)
-        detail, ratio = f"{ms['ours']:.1f} and {ms['KMeans']:.1f} ms", ms["ours"] / ms["KMeans"]
-        show(f"{shape}: time against KMeans", ratio, against_kmeans, False, detail)
+            show_ratio(f"{shape}: speed-up over {peer}", took[peer], took["ours"], "≥", target)
+        what = f"{shape}: time against KMeans"
+        show_ratio(what, took["ours"], took["KMeans"], "≤", against_kmeans)
 
 
 def variants(rounds: int) -> None:
@@ -123,35 +103,70 @@ def variants(rounds: int) -> None:
     x, start = with_gaps(whole), whole[:8]
     m = gm.FuzzyCMeans(8, n_init=1, max_iter=1, random_state=0).fit(x).m_
     fitters: dict[str, tuple[Fitter, int]] = {
-        "pds-fcm": (partial(ours, "pds-fcm", x, start, 2.0), 50),
-        f"automatic m = {m:.3g}": (partial(ours, "pds-fcm", x, start, m), 50),
+        "pds-fcm": (partial(ours, "pds-fcm", x, start, 2.0), 100),
+        f"automatic m = {m:.3g}": (partial(ours, "pds-fcm", x, start, m), 100),
     }
-    fitters |= {name: (partial(ours, name, x, start, 2.0), 30) for name in VARIANTS}
-    ms = per_sweep(fitters, rounds)
+    fitters |= {name: (partial(ours, name, x, start, 2.0), 50) for name in VARIANTS}
+    took = per_sweep(fitters, rounds)
     for name in list(fitters)[1:]:
-        ratio, detail = ms[name] / ms["pds-fcm"], f"{ms[name]:.0f} and {ms['pds-fcm']:.1f} ms"
-        show(f"{name}: time against pds-fcm", ratio, VARIANTS.get(name, 1.5), False, detail)
+        what = f"{name}: time against pds-fcm"
+        show_ratio(what, took[name], took["pds-fcm"], "≤", VARIANTS.get(name, 1.5))
 
 
-def ellipsoids(n: int, p: int = 16, c: int = 8) -> tuple[NDArray, NDArray]:
-    """Gaussian clusters, each with its own random covariance."""
-    rng = np.random.default_rng(0)
-    truth, x = rng.integers(c, size=n), rng.normal(size=(n, p))
-    for i in range(c):
-        x[truth == i] = x[truth == i] @ rng.normal(size=(p, p)) / p**0.5 + 1.15 * rng.normal(size=p)
-    return x, truth
+def float32(rounds: int) -> None:
+    def mixture(x: NDArray, c: int, most: int) -> int:
+        settings = {"structure": "full", "n_init": 1, "tune_fills": False, "random_state": 0}
+        return gm.FuzzyMixture(c, max_iter=most, tol=0, **settings).fit(x).n_iter_
+
+    def cmeans(x: NDArray, c: int, most: int) -> int:
+        return ours("pds-fcm", x, np.nan_to_num(x[:c]), 2.0, most)
+
+    for name, fit, (n, p, c), extra in (
+        ("pds-fcm", cmeans, (1_000_000, 16, 8), 200),
+        ("pds-fcm", cmeans, (200_000, 64, 32), 200),
+        ("mixture", mixture, (200_000, 16, 8), 100),
+        ("mixture", mixture, (50_000, 64, 8), 50),
+    ):
+        x = with_gaps(overlapping(n, p, c) if fit is cmeans else ellipsoids(n, p, c)[0])
+        kinds = ("float64", "float32")
+        took = per_sweep({kind: (partial(fit, x.astype(kind), c), extra) for kind in kinds}, rounds)
+        what = f"{name}, {n:,} × {p}, {c} clusters: a float32 sweep's speed-up"
+        show_ratio(what, took["float64"], took["float32"], "≥", 1.5)
+
+
+def _against_imputing(
+    what: str, job: Callable[[], NDArray], x: NDArray, truth: NDArray, target: float, rounds: int
+) -> None:
+    """`job` gives labels."""
+    peer, labels = GaussianMixture(truth.max() + 1, random_state=0), {"ours": job()}
+
+    def impute_first() -> None:
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            labels["peer"] = peer.fit_predict(IterativeImputer().fit_transform(x))
+
+    took = by_turns({"ours": job, "peer": impute_first}, rounds)
+    what += ": speed-up over IterativeImputer + GaussianMixture"
+    show_ratio(what, took["peer"], took["ours"], "≥", target)
+    own, other = (adjusted_rand_score(truth, found) for found in labels.values())
+    show("Its ARI, against the peer's", own, "≥", round(other, 3))
 
 
 def mixture(rounds: int) -> None:
     whole, truth = ellipsoids(200_000)
-    x, model = with_gaps(whole), gm.FuzzyMixture(8, random_state=0)
-    seconds = min(timed(partial(model.fit, x))[0] for _ in range(rounds))
-    peer = GaussianMixture(8, random_state=0)
-    theirs, labels = timed(lambda: peer.fit_predict(IterativeImputer().fit_transform(x)))
-    what = "200,000 × 16 mixture: speed-up over IterativeImputer + GaussianMixture"
-    show(what, theirs / seconds, 15, True, f"{seconds:.2f} and {theirs:.1f} s")
-    score = partial(adjusted_rand_score, truth)
-    show("Its ARI, against the peer's", score(model.labels_), round(score(labels), 3), True)
+    job = partial(gm.FuzzyMixture(8, random_state=0).fit_predict, x := with_gaps(whole))
+    _against_imputing("200,000 × 16 mixture", job, x, truth, 30, rounds)
+
+
+def whole_job(rounds: int) -> None:
+    """From a CSV file to the report, with the count found and the checks made."""
+    whole, truth = factor_table(5000, 100, 6, np.random.default_rng(0))
+    with tempfile.TemporaryDirectory() as folder:
+        pl.DataFrame(x := with_gaps(whole), nan_to_null=True).write_csv(f"{folder}/table.csv")
+
+        def job() -> NDArray:
+            return gm.cluster(f"{folder}/table.csv", out=f"{folder}/out").findings.labels
+
+        _against_imputing("5,000 × 100, the whole job", job, x, truth, 10, rounds)
 
 
 def censored(rounds: int) -> None:
@@ -159,60 +174,65 @@ def censored(rounds: int) -> None:
     limits = np.quantile(whole, 0.2, axis=0)
     tables = gm.Bounded(np.where(whole < limits, np.nan, whole), high=limits), with_gaps(whole)
     fit = gm.FuzzyMixture(8, random_state=0).fit
-    bounded, blank = np.min([[timed(partial(fit, x))[0] for x in tables] for _ in range(rounds)], 0)
+    took = by_turns({i: partial(fit, x) for i, x in enumerate(tables)}, rounds)
     what = "200,000 × 16 mixture: time with 20% of the cells censored, against blank at random"
-    show(what, bounded / blank, 3, False, f"{bounded:.2f} and {blank:.2f} s")
+    show_ratio(what, took[0], took[1], "≤", 3)
+
+
+def _peak(job: Callable[[], object]) -> int:
+    tracemalloc.start()
+    job()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
 
 
 def growth(rounds: int) -> None:
-    x = with_gaps(ellipsoids(2_000_000)[0])
+    long = with_gaps(ellipsoids(2_000_000)[0])
+    wide = [factor_table(2000, p, 6, np.random.default_rng(0))[0] for p in (200, 2000)]
     for name in ("pds-fcm", "mixture"):
-        model = gm.method(name, n_clusters=8, random_state=0)
-        small, large = (
-            min(timed(partial(model.fit, rows))[0] for _ in range(rounds))
-            for rows in (x[:200_000], x)
-        )
-        detail = f"{small:.2f} and {large:.2f} s"
-        show(f"{name}: time for ten times the rows", large / small, 11, False, detail)
-    x = x[:1_000_000]
-    tracemalloc.start()
-    model = gm.FuzzyCMeans(8, random_state=0).fit(x)
-    extra = tracemalloc.get_traced_memory()[1] - model.memberships_.nbytes
-    tracemalloc.stop()
-    show(
-        "pds-fcm: peak memory beyond input and memberships, in inputs",
-        extra / x.nbytes,
-        1.25,
-        False,
-    )
+        for what, count, tables, target in (
+            ("rows", 8, [long[:200_000], long], 11),
+            ("columns", 6, [*map(with_gaps, wide)], 15),
+        ):
+            fit = gm.method(name, n_clusters=count, random_state=0).fit
+            jobs = {i: partial(fit, x) for i, x in enumerate(tables)}
+            small, large = map(_peak, jobs.values())
+            took, detail = by_turns(jobs, rounds), f"{large / 1e6:.0f} and {small / 1e6:.0f} MB"
+            show_ratio(f"{name}: time for ten times the {what}", took[1], took[0], "≤", target)
+            show(f"{name}: memory for ten times the {what}", large / small, "≤", target, detail)
+    x, model = long[:1_000_000], gm.FuzzyCMeans(8, random_state=0)
+    extra = _peak(partial(model.fit, x)) - model.memberships_.nbytes
+    what = "pds-fcm: peak memory beyond input and memberships, in inputs"
+    show(what, extra / x.nbytes, "≤", 1.25)
 
 
 def start_up(rounds: int) -> None:
     with tempfile.TemporaryDirectory() as folder:
         settings = os.environ | {"NUMBA_CACHE_DIR": folder}
 
-        def run(*arguments: object) -> float:
+        def run(*arguments: object) -> Callable[[], object]:
             command = [sys.executable, *map(str, arguments)]
-            call = partial(subprocess.run, command, env=settings, capture_output=True, check=True)
-            return timed(call)[0]
+            return partial(subprocess.run, command, env=settings, capture_output=True, check=True)
 
-        fit = ("-m", "gapmeans", "fit", PENGUINS, "-k", 3, "--ignore", "Species", "-o", folder)
-        commands = [("-c", "import sklearn.cluster"), ("-m", "gapmeans", "--help"), fit]
-        first = run(*fit)
-        times = [[run(*command) for command in commands] for _ in range(rounds)]
-    unit, helping, cached = np.min(times, axis=0)
+        fit = run("-m", "gapmeans", "fit", PENGUINS, "-k", 3, "--ignore", "Species", "-o", folder)
+        first = by_turns({"fit": fit}, 1)["fit"]
+        jobs = {
+            "unit": run("-c", "import sklearn.cluster"),
+            "help": run("-m", "gapmeans", "--help"),
+        }
+        took = by_turns(jobs | {"fit": fit}, rounds)
     for what, seconds, target in (
-        ("gapmeans --help", helping, 0.33),
-        ("The penguins command", cached, 3),
+        ("gapmeans --help", took["help"], 0.33),
+        ("The penguins command", took["fit"], 3),
         ("The penguins command, compiling", first, 20),
     ):
-        detail = f"{seconds:.2f} and {unit:.2f} s"
-        show(
-            f"{what}: time against importing sklearn.cluster", seconds / unit, target, False, detail
-        )
+        what += ": time against importing sklearn.cluster"
+        show_ratio(what, seconds, took["unit"], "≤", target)
 
 
-PARTS = {part.__name__: part for part in (sweeps, variants, mixture, censored, growth, start_up)}
+_PARTS = sweeps, variants, float32, mixture, whole_job, censored, growth, start_up
+PARTS = {part.__name__: part for part in _PARTS}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
@@ -221,7 +241,7 @@ if __name__ == "__main__":
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):
         parser.error(f"no such part: {', '.join(sorted(unknown))}")
-    print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}\n")
-    print("| Measure | Figure | Target | | Times |\n|---|---|---|---|---|")
+    print(machine(), end="\n\n")
+    print("| Measure | Median | Range | Target | | Times |\n|---|---|---|---|---|---|")
     for name in options.parts or PARTS:
         PARTS[name](options.rounds)

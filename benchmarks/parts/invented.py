@@ -84,7 +84,7 @@ def calibration(seed: int) -> Iterator[Trial]:
 
 def _wide(seed: int, with_peers: bool) -> Iterator[Score]:
     rng = np.random.default_rng([4, seed])
-    whole, truth = simulated.mixture(2000, 1000, 6, 4.5 * 2**0.5, rng, factors=5)
+    whole, truth = simulated.factor_table(2000, 1000, 6, rng)
     gaps = np.isnan(x := simulated.hidden(whole, 0.2, rng))
     fills = mixture(seed, 6).fit(x).assess(x, fill=True)
     covered = (fills["low"] <= whole) & (whole <= fills["high"])
