@@ -18,7 +18,7 @@ from gapmeans.kernels.cmeans.sweep import aligned
 from gapmeans.kernels.lanes import QUAD
 from gapmeans.kernels.mixture.factors import Scratch, Sited, invert_each, narrow_factors
 
-MOST_FACTORS, _ROWS_PER_FACTOR = 24, 8
+MOST_FACTORS, _ROWS_PER_FACTOR, _TURNS = 24, 8, 6
 _PRIOR_ROWS = 1.0
 """Means and loadings are drawn towards 0 as if by this many rows."""
 _POOLING = 4.0
@@ -140,7 +140,11 @@ class Pass:
 
 
 def update(sums: Regressions, count: int, floor: NDArray) -> tuple[NDArray, LowRank]:
-    """The centres and scales. The factors are left uncorrelated and of variance 1."""
+    """The centres and scales.
+
+    The factors' means and covariance, and the mean tail weight, are estimated too and then folded
+    into the rest, which speeds EM up many times (parameter expansion; Liu, Rubin and Wu 1998).
+    """
     p, size = sums.right.shape
     rank, normal = size - count, np.zeros((p, size, size))
     own, mixed, factors = np.hsplit(sums.normal, [count, count + count * rank])
@@ -152,28 +156,35 @@ def update(sums: Regressions, count: int, floor: NDArray) -> tuple[NDArray, LowR
     left = sums.squares - np.einsum("ja,ja->j", solved, sums.right + _PRIOR_ROWS * solved)
     left, freedom = np.maximum(left, 0.0), np.maximum(sums.cells - size, sums.cells / 2)
     noise = (left + _POOLING * left.sum() / max(freedom.sum(), 1e-300)) / (freedom + _POOLING)
-    # A cluster's mean factors belong in its centre. Else its shrinkage piles up in them.
-    drift = mixed.sum(axis=0).reshape(count, rank) / (own + _PRIOR_ROWS).sum(axis=0)[:, None]
-    loadings = solved[:, count:].copy()
+    weights, moved = (own + _PRIOR_ROWS).sum(axis=0), mixed.sum(axis=0).reshape(count, rank)
+    drift, loadings = moved / weights[:, None], solved[:, count:]
     centres = np.ascontiguousarray(solved[:, :count].T + drift @ loadings.T)
+    scatter = factors.sum(axis=0).reshape(rank, rank) - drift.T @ moved + _PRIOR_ROWS * np.eye(rank)
+    total = own.sum() + _PRIOR_ROWS
+    loadings = loadings @ np.linalg.cholesky(scatter / total)
+    noise *= (sums.cells.sum() + _PRIOR_ROWS) / total
     return centres, LowRank(loadings, noise + floor, np.eye(rank)[None])
 
 
 def start(residuals: NDArray, floor: NDArray) -> LowRank:
-    """The principal axes of rows with gaps, as many as stand out from the noise, and at least one.
+    """The factors of rows with gaps: as many as stand out from the noise, and at least one.
 
-    Noise alone has no variance beyond (1 + √(p/n))² times its own (Marchenko and Pastur 1967).
+    In units of each column's noise, noise alone has no variance beyond (1 + √(p/n))² along any axis
+    (Marchenko and Pastur 1967). Noise and factors are found by turns, on the leading axes.
     """
-    (n, p), cover = residuals.shape, np.maximum((residuals == residuals).mean(axis=0), 1e-9)
-    filled = np.nan_to_num(residuals)
-    variances = (filled**2).mean(axis=0) / cover + floor
+    (n, p), seen = residuals.shape, residuals == residuals
+    cover, filled = np.maximum(seen.mean(axis=0), 1e-9), np.where(seen, residuals, 0.0)
+    variances = np.einsum("kj,kj->j", filled, filled) / n / cover + floor
     unit = np.sqrt(variances * cover)
     most = max(min(MOST_FACTORS, n // _ROWS_PER_FACTOR, p // 2), 1)
     _, lengths, axes = randomized_svd(filled / unit, most, n_iter=3, random_state=0)
-    along = lengths**2 / n
-    noise = np.maximum(p - np.cumsum(along), 1e-3) / np.maximum(p - np.arange(1, len(along) + 1), 1)
-    rank = max(int(np.cumprod(along > noise * (1 + np.sqrt(p / n)) ** 2).sum()), 1)
-    strength = np.sqrt(np.maximum(along[:rank] - noise[rank - 1], 1e-3))
-    loadings = axes[:rank].T * strength * (unit / cover.clip(0.05))[:, None]
+    leading, noise = axes * lengths[:, None] / np.sqrt(n), np.ones(p)
+    for _ in range(_TURNS):
+        along, turn = np.linalg.eigh(leading / noise @ leading.T)
+        rank = max(int((along > (1 + np.sqrt(p / n)) ** 2).sum()), 1)
+        shrunk = np.sqrt(np.maximum(1 - 1 / np.maximum(along[-rank:], 1.0), 1e-3))
+        loadings = leading.T @ turn[:, -rank:] * shrunk
+        noise = np.maximum(1 - (loadings**2).sum(axis=1), 1e-3)
+    loadings *= (unit / cover.clip(0.05))[:, None]
     left = np.maximum(variances - (loadings**2).sum(axis=1), variances / 10)
     return LowRank(loadings, left, np.eye(rank)[None])

@@ -112,9 +112,10 @@ def has_clusters(
     """
     rng, sketch = task.rng(6), whole.sketch
     ranked = whole.with_numbers(*valleys.normal_scores(whole.rows, rng))
-    if whole.wide or whole.n < 10 * whole.p:  # Else the thin directions have their say too.
-        ranked = ranked.sketch
-    if any(_is_evident(ranked, start, bar) for start in starts):
+    views = [ranked.sketch]
+    if ranked.sketch is not ranked and not whole.wide and whole.n >= 10 * whole.p:
+        views.append(ranked)  # The thin directions have their say too.
+    if any(_is_evident(view, start, bar) for view in views for start in starts):
         return True
     fit = sketch.likeliest(starts[0], sketch.shape("shared"))
     evident, shares = sketch.evidence(fit) > rules.EVIDENT, fit.params.shares

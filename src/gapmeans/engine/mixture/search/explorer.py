@@ -98,10 +98,13 @@ class Explorer:
 
     def likeliest(self, u: NDArray, shape: Structure) -> Fit:
         """EM from a partition, with the tail that suits best."""
-        fits = [self.fit(u, shape)]
+        best = self.fit(u, shape)
         for tail in rules.TAILS[1:] if self.p else ():
-            fits.append(self.resume(fits[-1].params._replace(tail=tail), shape))
-        return min(fits, key=lambda fit: fit.objective)
+            lighter = self.resume(best.params._replace(tail=tail), shape)
+            if lighter.objective >= best.objective:
+                break
+            best = lighter
+        return best
 
     @cached_property
     def single(self) -> Fit:
@@ -151,13 +154,14 @@ class Explorer:
         return [(fold == f, part(fold != f), part(fold == f)) for f in range(min(count, self.n))]
 
     @cached_property
-    def _folds(self) -> "list[tuple[NDArray, Explorer, Explorer]]":
+    def folds(self) -> "list[tuple[NDArray, Explorer, Explorer]]":
+        """The `split` on which structures are compared."""
         return self.split(rules.FOLDS)
 
     def held_out(self, params: Params, shape: Structure) -> float:
         """The log-likelihood of each fold, after a few sweeps on the others."""
         total = 0.0
-        for _, kept, hidden in self._folds:
+        for _, kept, hidden in self.folds:
             refitted = kept.resume(params, shape, 3, 0.0).params
             total += em.expect(LocalBlocks([hidden.block]), refitted, self.setting).scalars[0]
         return total

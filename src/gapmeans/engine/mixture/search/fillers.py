@@ -3,7 +3,7 @@
 The clustering is regularised so that it finds groups, which is not what predicts a cell best. So
 fills average over the clusters' own laws and three finer mixtures, which can follow a curved
 cluster. Each has half the components of the last, and starts from its own random completion.
-A wide table gets a single low-rank law in their place.
+Many columns that a few factors explain get a single low-rank law in their place.
 """
 
 import numpy as np
@@ -63,7 +63,7 @@ def _stretch(rows: Rows, truth: NDArray, models: list[Params]) -> NDArray:
 
 
 def refine(
-    task: Task, every: Explorer, first: Params, own_shape: Structure
+    task: Task, every: Explorer, first: Params, own_shape: Structure, factored: bool
 ) -> tuple[tuple[Params, ...], NDArray]:
     """Add finer mixtures to the `first`, and find each column's factor on its intervals.
 
@@ -77,7 +77,7 @@ def refine(
     masked = every.with_numbers(np.where(hidden, np.nan, x), setting.floor, every.rows.bounds)
     again = masked.resume(first, own_shape, 2).params
     again = select(again, np.argsort(again.shares))  # So that draws do not hang on the numbering.
-    shape = every.shape("full")._replace(pooling=every.p + 2.0)
+    shape = every.shape("low-rank" if factored else "full")._replace(pooling=every.p + 2.0)
     most = min(_MOST_PARTS, every.n // _ROWS_PER_PART, _MOST_NUMBERS // max(every.p**2, 1))
     most = max(most, min(2, every.n))
 
@@ -90,7 +90,7 @@ def refine(
         return blind, _without_specks(every.resume(blind, shape, 3).params, every.n)
 
     counts = sorted({-(-most // share) for share in (1, 2, 4)}, reverse=True)
-    if every.wide:  # Here it is the clusters' many means that overfit.
+    if factored:  # Here it is the clusters' many means that overfit.
         counts = [1] if len(first.shares) > 1 else []
     finer = every.each(fitted, counts)
     blind, final = [pair[0] for pair in finer], [pair[1] for pair in finer]

@@ -145,4 +145,5 @@ def _filling(
         own = every.fit(u, shape, choice.params.tail, sweeps=3).params
     if not wishes.tune_fills:
         return Filling(lens, (own,), np.ones(every.p), fillers.support(task))
-    return Filling(lens, *fillers.refine(task, every, own, shape), fillers.support(task))
+    factored = every.wide or (choice.shape.form is LowRank and every.p > rules.MANY_COLUMNS)
+    return Filling(lens, *fillers.refine(task, every, own, shape, factored), fillers.support(task))

@@ -43,6 +43,8 @@ MUCH_BOUNDED = 0.2
 itself filled in. It is then drawn halfway to the common one."""
 FOLDS = 3
 """For the held-out likelihood of a structure."""
+RACED_ROWS = 300
+"""From this many rows, one fold can rule a structure out before it has been fitted in full."""
 
 # Relevance
 

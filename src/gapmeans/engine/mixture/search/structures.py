@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,8 @@ from gapmeans.engine.mixture.covariances import Structure
 from gapmeans.engine.mixture.em import Params, Setting
 from gapmeans.engine.mixture.search import rules, valleys
 from gapmeans.engine.mixture.search.explorer import STRUCTURES, Explorer, merged
+
+_SIMPLE = STRUCTURES[:2]
 
 
 class Choice(NamedTuple):
@@ -116,63 +119,91 @@ def _starts(task: Task, whole: Explorer, count: int) -> tuple[list[NDArray], lis
     return seeds, tied
 
 
-def _partitions(
-    task: Task, whole: Explorer, count: int, hint: NDArray | None
-) -> dict[str, NDArray]:
-    """A partition to start each structure from.
+class _Partitions:
+    """A partition to start each structure from, found when it is first asked for."""
 
-    Free covariances have many fits of nearly equal likelihood, and the likeliest often follows a
-    quirk of shape. So a fit is also credited with how far the simplest structures agree with it.
-    """
-    if count == 1:
-        return dict.fromkeys(STRUCTURES, np.ones((whole.n, 1)))
-    sketch, (seeds, tied) = whole.sketch, _starts(task, whole, count)
-    others = _around_classes(task, whole, count) if task.n_classes else []
-    tied += [sketch.fit(u, sketch.shape("shared")) for u in (others if hint is None else [hint])]
-    leads = _distinct(sketch, tied, max(task.n_init // 2, 1))
-    if not whole.p:
-        return {"diagonal": leads[0]}
-    rings = np.eye(count)[whole.remoteness.argsort().argsort() * count // whole.n]
-    nested = not task.n_classes and valleys.depth(whole.remoteness) > rules.DEEP
+    def __init__(self, task: Task, whole: Explorer, count: int, hint: NDArray | None) -> None:
+        self.task, self.whole, self.count, sketch = task, whole, count, whole.sketch
+        self._found: dict[str, NDArray] = {}
+        if count == 1:
+            self.leads = [np.ones((whole.n, 1))]
+            return
+        (self._seed, *_), tied = _starts(task, whole, count)
+        others = _around_classes(task, whole, count) if task.n_classes else []
+        tied += [sketch.fit(u, sketch.shape("shared")) for u in (others if hint is None else [hint])]
+        self.leads = _distinct(sketch, tied, max(task.n_init // 2, 1))
 
-    def simple(name: str) -> NDArray:
+    def of(self, name: str) -> NDArray:
+        if name == "low-rank" or self.count == 1 or not self.whole.p:
+            return self.leads[0]
+        name = name if name in _SIMPLE else "full"
+        if name not in self._found:
+            self._found[name] = self._simple(name) if name in _SIMPLE else self._free()
+        return self._found[name]
+
+    def _simple(self, name: str) -> NDArray:
+        whole, count = self.whole, self.count
         shape = whole.shape(name, count)
-        fits = [whole.fit(u, shape) for u in (seeds[0], leads[0])]
-        if name == "diagonal" and nested:
+        fits = whole.each(partial(whole.fit, shape=shape), [self._seed, self.leads[0]])
+        may_nest = name == "diagonal" and not self.task.n_classes
+        if may_nest and valleys.depth(whole.remoteness) > rules.DEEP:
             # Clusters may lie one within another. A heavy tail would pass for the outer one.
+            rings = np.eye(count)[whole.remoteness.argsort().argsort() * count // whole.n]
             fits.append(whole.fit(rings, shape, rules.TAILS[-1]))
         return whole.partition(min(fits, key=partial(_rank, whole)).params)
 
-    found = dict(zip(STRUCTURES[:2], whole.each(simple, STRUCTURES[:2]), strict=True))
-    free = partial(sketch.fit, shape=sketch.shape(_freest(whole), count), sweeps=40)
-    freed = sketch.each(free, [*leads, seeds[0]])
+    def _free(self) -> NDArray:
+        """Free covariances have many fits of nearly equal likelihood, and the likeliest often
+        follows a quirk of shape. So a fit is also credited with how far the simple ones agree."""
+        whole, sketch = self.whole, self.whole.sketch
 
-    def merit(fit: Fit) -> tuple[int, float]:
-        u = sketch.partition(fit.params)
-        agreed = np.mean([_agreement(u, v) for v in found.values()])
-        return _rank(sketch, fit)[0], float(fit.objective / whole.n - rules.CONSENSUS * agreed)
+        def merit(fit: Fit) -> tuple[int, float]:
+            u = sketch.partition(fit.params)
+            agreed = np.mean([_agreement(u, self.of(name)) for name in _SIMPLE])
+            return _rank(sketch, fit)[0], float(fit.objective / whole.n - rules.CONSENSUS * agreed)
 
-    best = sketch.partition(min(freed, key=merit).params)
-    return found | dict.fromkeys(STRUCTURES[3:], best) | {"low-rank": leads[0]}
+        free = partial(sketch.fit, shape=sketch.shape(_freest(whole), self.count), sweeps=40)
+        return sketch.partition(min(sketch.each(free, [*self.leads, self._seed]), key=merit).params)
+
+
+def _contenders(whole: Explorer, u: NDArray) -> list[str]:
+    """The structures that a short fit to one fold does not show to be hopeless."""
+    names = _worth_trying(whole)
+    if len(names) == 1 or whole.n < rules.RACED_ROWS:
+        return list(names)
+    held, kept, hidden = whole.folds[0]
+
+    def densities(name: str) -> NDArray:
+        fit = kept.fit(u[~held], whole.shape(name, u.shape[1]), sweeps=2)
+        return em.measure(hidden.block, fit.params).density
+
+    found = np.array(whole.each(densities, names))
+    behind = found[found.mean(axis=1).argmax()] - found
+    surely = behind.mean(axis=1) - 3 * behind.std(axis=1) / np.sqrt(hidden.n)
+    return list(compress(names, surely < 2 * rules.CONSENSUS))
 
 
 def choose(task: Task, whole: Explorer, count: int, structure: str, hint: NDArray | None) -> Choice:
     """The best mixture of each structure; of those, the best on held-out rows and by consensus."""
     progress.debug("Trying starts for %d clusters", count)
-    found = _partitions(task, whole, count, hint)
-
-    def fitted(name: str) -> tuple[tuple[int, float], Params, Structure]:
-        shape = whole.shape(name, count)
-        fit = whole.likeliest(found.get(name, found["diagonal"]), shape)
-        u, others = whole.partition(fit.params), ("spherical", "diagonal", "full")
-        agreed = np.mean([_agreement(u, found.get(other, u)) for other in others])
-        merit = whole.held_out(fit.params, shape) / whole.n + 2 * rules.CONSENSUS * agreed
-        return (_rank(whole, fit)[0], -float(merit)), fit.params, shape
-
+    found = _Partitions(task, whole, count, hint)
     progress.debug("Choosing the clusters' structure")
-    tried = whole.each(fitted, _worth_trying(whole) if structure == "auto" else (structure,))
-    _, params, shape = min(tried, key=lambda entry: entry[0])
-    return Choice(whole.resume(params, shape, 100, 1e-5).params, shape, whole.setting)
+    names = _contenders(whole, found.leads[0]) if structure == "auto" else [structure]
+    trials = [(found.of(name), whole.shape(name, count)) for name in names]
+    fits, best = whole.each(lambda trial: whole.likeliest(*trial), trials), 0
+    if len(trials) > 1:
+        voters = [found.of(name) for name in (*_SIMPLE, "full")]
+
+        def merit(i: int) -> tuple[int, float]:
+            params = fits[i].params
+            agreed = np.mean([_agreement(whole.partition(params), u) for u in voters])
+            held_out = whole.held_out(params, trials[i][1]) / whole.n
+            return _rank(whole, fits[i])[0], -float(held_out + 2 * rules.CONSENSUS * agreed)
+
+        merits = whole.each(merit, range(len(trials)))
+        best = merits.index(min(merits))
+    shape = trials[best][1]
+    return Choice(whole.resume(fits[best].params, shape, 100, 1e-5).params, shape, whole.setting)
 
 
 def _freest(whole: Explorer) -> str:
@@ -184,7 +215,7 @@ def _worth_trying(whole: Explorer) -> tuple[str, ...]:
         return ("diagonal",)
     if whole.wide:
         return STRUCTURES[:3]
-    simple = STRUCTURES[:2] if whole.sketch is whole else STRUCTURES[:3]
+    simple = _SIMPLE if whole.sketch is whole else STRUCTURES[:3]
     return (*simple, "shared", _freest(whole))
 
 
