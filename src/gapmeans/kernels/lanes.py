@@ -1,26 +1,34 @@
-"""Short vectors of doubles for Numba, so that a kernel states its own vectorisation.
+"""Short vectors for Numba, so that a kernel states its own vectorisation.
 
-A vector is an LLVM `<n x double>`, which becomes AVX, NEON or plain SSE as the processor allows.
-Arithmetic and comparisons work lane by lane, and a scalar operand goes to every lane. Kernels
-written this way keep their accumulators in registers and sum in the same order on any machine.
+A vector is an LLVM `<n x double>` or `<n x float>`, which becomes AVX, NEON or plain SSE as the
+processor allows. Arithmetic and comparisons work lane by lane. A scalar operand goes to every lane,
+in the vector's precision, and floats that meet doubles become doubles.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
+from numba.core import cgutils, codegen, config
 from numba.extending import intrinsic as _intrinsic
 from numba.extending import lower_builtin, models, register_model, type_callable
+from numpy.typing import DTypeLike, NDArray
 
 WIDE = 8
 """Lanes of `load` and `spread`: the c-means kernels take this many rows at a time."""
 LONG = 32
 """Lanes of `load_long` and `spread_long`: enough work to hide the wait for a polynomial."""
 QUAD = 4
-"""Lanes of `load_quad` and `spread_quad`: the mixture kernels take this many clusters."""
+"""Lanes of `load_quad` and `spread_quad`. All these are doubles, whatever the array holds."""
+TILE = 16
+"""Lanes of `load_tile` and `tile_like`, in the array's own precision: the mixture's rows."""
+_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+_REGISTER_BITS = 512 if "+avx512f" in _FEATURES else 256
+"""Of `load_full` and `full_like`, in the array's own precision. No layout may depend on it."""
 
 
 # Numba's own hints count the typing context among an intrinsic's arguments.
@@ -28,18 +36,21 @@ intrinsic: Callable[[Any], Any] = _intrinsic
 
 
 class Vector(types.Type):
-    """Numba's type for `width` doubles, or for as many truth values."""
+    """Numba's type for `width` numbers of so many `bits`; truth values have 1."""
 
-    def __init__(self, width: int, mask: bool = False) -> None:
-        self.width, self.mask = width, mask
-        super().__init__(name=f"{'mask' if mask else 'vector'}{width}")
+    def __init__(self, width: int, bits: int = 64) -> None:
+        self.width, self.bits = width, bits
+        super().__init__(name=f"vector{width}x{bits}")
+
+
+def _element(bits: int) -> Any:
+    return {1: ir.IntType(1), 32: ir.FloatType(), 64: ir.DoubleType()}[bits]
 
 
 @register_model(Vector)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Vector) -> None:
-        element = ir.IntType(1) if kind.mask else ir.DoubleType()
-        super().__init__(manager, kind, ir.VectorType(element, kind.width))
+        super().__init__(manager, kind, ir.VectorType(_element(kind.bits), kind.width))
 
 
 def constant(like: Any, value: float) -> Any:
@@ -52,31 +63,44 @@ def _shuffle(builder: Any, vector: Any, lanes: list[int]) -> Any:
     return builder.shuffle_vector(vector, vector, order)
 
 
-def _widen(context: Any, builder: Any, value: Any, kind: Any, width: int) -> Any:
+def _in_bits(builder: Any, vector: Any, bits: int) -> Any:
+    convert = builder.fpext if bits == 64 else builder.fptrunc
+    return convert(vector, ir.VectorType(_element(bits), vector.type.count))
+
+
+def _widen(context: Any, builder: Any, value: Any, kind: Any, to: Vector) -> Any:
     if isinstance(kind, Vector):
-        return value
-    scalar = context.cast(builder, value, kind, types.float64)
-    blank = ir.Constant(ir.VectorType(ir.DoubleType(), width), ir.Undefined)
-    return _shuffle(builder, builder.insert_element(blank, scalar, ir.IntType(32)(0)), [0] * width)
+        return value if kind.bits == 1 else _in_bits(builder, value, to.bits)
+    scalar = context.cast(builder, value, kind, types.float64 if to.bits == 64 else types.float32)
+    blank = ir.Constant(ir.VectorType(scalar.type, to.width), ir.Undefined)
+    first = builder.insert_element(blank, scalar, ir.IntType(32)(0))
+    return _shuffle(builder, first, [0] * to.width)
 
 
-def _typed(kinds: tuple[Any, ...], mask: bool = False) -> Vector | None:
-    widths = [kind.width for kind in kinds if isinstance(kind, Vector)]
-    return Vector(widths[0], mask) if widths else None
+def _common(*kinds: Any) -> Any:
+    """The type in which some operands meet, if any is a vector."""
+    if not (vectors := [kind for kind in kinds if isinstance(kind, Vector)]):
+        return None
+    return Vector(vectors[0].width, max((v.bits for v in vectors if v.bits > 1), default=64))
 
 
 def _lowered(emit: Callable[..., Any]) -> Callable[..., Any]:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        width = signature.return_type.width
+        to = _common(signature.return_type, *signature.args)
         pairs = zip(values, signature.args, strict=True)
-        return emit(builder, *(_widen(context, builder, *pair, width) for pair in pairs))
+        return emit(builder, *(_widen(context, builder, *pair, to) for pair in pairs))
 
     return generate
 
 
 def _define(function: Any, emit: Callable[..., Any], mask: bool = False) -> None:
     """Teach Numba a two-operand function of vectors, or of a vector and a scalar."""
-    type_callable(function)(lambda _: lambda left, right: _typed((left, right), mask))
+
+    def typer(left: Any, right: Any) -> Any:
+        result = _common(left, right)
+        return Vector(result.width, 1) if result and mask else result
+
+    type_callable(function)(lambda _: typer)
     for kinds in ((Vector, Vector), (Vector, types.Number), (types.Number, Vector)):
         lower_builtin(function, *kinds)(_lowered(emit))
 
@@ -101,10 +125,10 @@ for _name, _sign in {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "=="}.i
 
 
 def lanewise(emit: Callable[..., Any]) -> Any:
-    """Make a compiled function of one vector from a function that emits its instructions."""
+    """Make a compiled function of one vector from what emits its instructions, in doubles."""
 
     def typer(_: Any, vector: Any) -> Any:
-        return vector(vector), _lowered(emit)
+        return Vector(vector.width)(vector), _lowered(emit)
 
     typer.__name__ = emit.__name__
     return intrinsic(typer)
@@ -112,8 +136,7 @@ def lanewise(emit: Callable[..., Any]) -> Any:
 
 def _pairwise(emit: Callable[..., Any]) -> Any:
     def typer(_: Any, left: Any, right: Any) -> Any:
-        result: Any = _typed((left, right))
-        return result(left, right), _lowered(emit)
+        return _common(left, right)(left, right), _lowered(emit)
 
     return intrinsic(typer)
 
@@ -124,7 +147,7 @@ def _reduction(emit: Callable[..., Any]) -> Any:
         while (half := vector.type.count // 2) > 0:
             low, high = list(range(half)), list(range(half, 2 * half))
             vector = emit(builder, _shuffle(builder, vector, low), _shuffle(builder, vector, high))
-        return builder.extract_element(vector, ir.IntType(32)(0))
+        return builder.extract_element(_in_bits(builder, vector, 64), ir.IntType(32)(0))
 
     return intrinsic(lambda _, vector: (types.float64(vector), generate))
 
@@ -136,14 +159,14 @@ total, largest = _reduction(_arithmetic("fadd")), _reduction(_choice(">"))
 @intrinsic
 def where(_: Any, mask: Any, yes: Any, no: Any) -> Any:
     """Choose lane by lane."""
-    return Vector(mask.width)(mask, yes, no), _lowered(lambda b, *values: b.select(*values))
+    return _common(mask, yes, no)(mask, yes, no), _lowered(lambda b, *values: b.select(*values))
 
 
 @intrinsic
 def only(_: Any, mask: Any, value: Any) -> Any:
     """The value in the mask's lanes, and 0 in the others."""
     emit = _lowered(lambda b, kept, vector: b.select(kept, vector, constant(vector, 0.0)))
-    return Vector(mask.width)(mask, value), emit
+    return _common(mask, value)(mask, value), emit
 
 
 @intrinsic
@@ -200,35 +223,72 @@ def _address(context: Any, builder: Any, kinds: Any, values: Any, width: int) ->
     return builder.bitcast(start, ir.VectorType(element, width).as_pointer())
 
 
-def _of_width(width: int) -> tuple[Any, Any]:
+def _loader(kind_for: Callable[[Any], Vector]) -> Any:
     def read(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        vector = builder.load(_address(context, builder, signature.args, values, width), align=4)
-        return builder.fpext(vector, ir.VectorType(ir.DoubleType(), width))
+        kind = signature.return_type
+        address = _address(context, builder, signature.args, values, kind.width)
+        return _in_bits(builder, builder.load(address, align=4), kind.bits)
 
     def load(_: Any, array: Any, index: Any) -> Any:
-        return (Vector(width)(array, index), read) if array.layout == "C" else None
+        return (kind_for(array)(array, index), read) if array.layout == "C" else None
 
+    return intrinsic(load)
+
+
+def _of_doubles(width: int) -> tuple[Any, Any]:
     def spread(_: Any, scalar: Any) -> Any:
         return Vector(width)(scalar), _lowered(lambda builder, vector: vector)
 
-    return intrinsic(load), intrinsic(spread)
+    return _loader(lambda _: Vector(width)), intrinsic(spread)
 
 
-load, spread = _of_width(WIDE)
-load_long, spread_long = _of_width(LONG)
-load_quad, spread_quad = _of_width(QUAD)
+def _of_own_precision(kind_for: Callable[[Any], Vector]) -> tuple[Any, Any]:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _widen(context, builder, values[1], signature.args[1], signature.return_type)
+
+    def like(_: Any, array: Any, scalar: Any) -> Any:
+        return kind_for(array)(array, scalar), emit
+
+    return _loader(kind_for), intrinsic(like)
+
+
+def _register(array: Any) -> Vector:
+    return Vector(_REGISTER_BITS // array.dtype.bitwidth, array.dtype.bitwidth)
+
+
+load, spread = _of_doubles(WIDE)
+load_long, spread_long = _of_doubles(LONG)
+load_quad, spread_quad = _of_doubles(QUAD)
+load_tile, tile_like = _of_own_precision(lambda array: Vector(TILE, array.dtype.bitwidth))
+load_full, full_like = _of_own_precision(_register)
+
+
+@intrinsic
+def full_width(_: Any, array: Any) -> Any:
+    """The lanes of `load_full`."""
+    width = _register(array).width
+    return types.intp(array), lambda context, *_: context.get_constant(types.intp, width)
 
 
 @intrinsic
 def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
-    """Write a vector into a C-ordered array of doubles, from `index` along the last axis."""
+    """Write a vector into a C-ordered array, from `index` along the last axis."""
 
     def write(context: Any, builder: Any, signature: Any, values: Any) -> None:
         address = _address(context, builder, signature.args, values, vector.width)
-        builder.store(values[2], address, align=8)
+        builder.store(_in_bits(builder, values[2], array.dtype.bitwidth), address, align=4)
 
-    fits = array.layout == "C" and array.dtype == types.float64
-    return (types.void(array, index, vector), write) if fits else None
+    return (types.void(array, index, vector), write) if array.layout == "C" else None
+
+
+@intrinsic
+def flat(_: Any, array: Any) -> Any:
+    """A pointer to a C-ordered array's cells. Unlike `ravel`, it costs nothing."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return context.make_array(array)(context, builder, values[0]).data
+
+    return (types.CPointer(array.dtype)(array), emit) if array.layout == "C" else None
 
 
 @intrinsic
@@ -243,3 +303,11 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
         builder.call(hint, [builder.bitcast(address, cgutils.voidptr_t), word(0), word(2), word(1)])
 
     return types.void(array, index), ask
+
+
+def aligned(*shape: int, dtype: DTypeLike = np.float64) -> NDArray:
+    """An uninitialised array that starts on a cache line, as whole vectors should."""
+    size = math.prod(shape)
+    raw = np.empty(size + 16, dtype)
+    start = -raw.ctypes.data % 64 // raw.itemsize
+    return raw[start : start + size].reshape(shape)

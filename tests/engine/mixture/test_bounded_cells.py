@@ -42,7 +42,7 @@ def log_factor(rows, params):
 
 def moments(rows, params):
     """The means and covariance of the row's gaps, as the M step gets them."""
-    sums = ellipsoids.summarize(ellipsoids.prepare(NO_SIZES, rows), em.laws_of(params), 1)
+    sums = ellipsoids.summarize(ellipsoids.prepare(NO_SIZES, rows), em.laws_of(params))
     centres, scatter = ellipsoids.recentre(params.centres, sums, type(params.scales))
     gaps = np.isnan(rows.x[0])
     return centres[0, gaps], Full.of(scatter).matrices[0][gaps][:, gaps] / sums.tail_mass[0]

@@ -20,7 +20,7 @@ from gapmeans.engine.mixture import ellipsoids
 from gapmeans.engine.mixture.covariances import Diagonal, Full, Scales, Structure
 from gapmeans.engine.mixture.ellipsoids import Block, Moments
 from gapmeans.kernels.cmeans.memberships import assign
-from gapmeans.kernels.mixture.sweep import Laws
+from gapmeans.kernels.mixture.conditioning import Laws
 
 _GAUSSIAN = 1e30
 """Degrees of freedom at which every tail weight is exactly 1."""
@@ -33,7 +33,7 @@ def _laws(params: Params) -> tuple[Laws, NDArray]:
     assert params.covariances is not None
     count, width = params.centres.shape
     laws = ellipsoids.lay_out(params.centres, params.covariances, np.zeros(count), _GAUSSIAN)
-    return laws, np.exp(-2 * laws.offsets[:count] / width)
+    return laws, np.exp(-2 * laws.offsets / width)
 
 
 def _assign(block: Block, q: NDArray, volumes: NDArray, choices: Choices) -> tuple[State, float]:
@@ -52,10 +52,8 @@ def _assign(block: Block, q: NDArray, volumes: NDArray, choices: Choices) -> tup
 def _summarize(
     laws: Laws, volumes: NDArray, choices: Choices, block: Block, _: Any
 ) -> tuple[Moments, None]:
-    found, objective = _assign(
-        block, ellipsoids.measure(block, laws, len(volumes)).q, volumes, choices
-    )
-    sums = ellipsoids.summarize(block, laws, len(volumes), found["um"])
+    found, objective = _assign(block, ellipsoids.measure(block, laws).q, volumes, choices)
+    sums = ellipsoids.summarize(block, laws, found["um"])
     return sums._replace(scalars=np.array([objective])), None
 
 
@@ -113,7 +111,7 @@ class Run:
 def evaluate(rows: Rows, choices: Choices, params: Params, fill: bool = False) -> State:
     """Score rows: `u`, `d`, `um` and, if asked, `x` with its conditional means blended."""
     block, (laws, volumes) = prepare(rows), _laws(params)
-    report = ellipsoids.measure(block, laws, len(volumes), gaps=fill)
+    report = ellipsoids.measure(block, laws, gaps=fill)
     found, _ = _assign(block, report.q, volumes, choices)
     if fill:
         found["x"], gaps = block.x.astype(np.float64), np.nonzero(block.x != block.x)

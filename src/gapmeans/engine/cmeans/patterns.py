@@ -15,8 +15,8 @@ from gapmeans.engine.cmeans.rules import Choices, Params, Run, sharing
 from gapmeans.engine.cmeans.tiles import Tiles, joined, tiled
 from gapmeans.kernels.cmeans import patterns as kernel
 from gapmeans.kernels.cmeans.memberships import Sharing
-from gapmeans.kernels.cmeans.sweep import Steps, Sums, aligned
-from gapmeans.kernels.lanes import QUAD
+from gapmeans.kernels.cmeans.sweep import Steps, Sums
+from gapmeans.kernels.lanes import QUAD, aligned
 
 _LEAST_ROWS, _MOST_COLUMNS = 30_000, 1024
 

@@ -15,10 +15,9 @@ from gapmeans.kernels.cmeans.sweep import (
     Scratch,
     Steps,
     Sums,
-    aligned,
     visit,
 )
-from gapmeans.kernels.lanes import LONG
+from gapmeans.kernels.lanes import LONG, aligned
 
 State = dict[str, NDArray]
 """The fields of `Kept` that outlive a pass."""

@@ -29,9 +29,7 @@ class Diagonal(NamedTuple):
 
     def inverted(self) -> tuple[NDArray, NDArray]:
         """What the kernel takes for the precisions, and each log determinant."""
-        precisions = 1 / self.variances
-        stacked = np.stack([precisions, np.log(precisions), self.variances], axis=1)
-        return stacked, np.log(self.variances).sum(axis=1)
+        return 1 / self.variances[:, None], np.log(self.variances).sum(axis=1)
 
     def take(self, which: NDArray) -> "Diagonal":
         """Some of the clusters, in the order given."""
@@ -71,7 +69,10 @@ class Full(NamedTuple):
     def centred(cls, second: NDArray, step: NDArray, first: NDArray) -> "Full":
         scatter = cls(second + second.transpose(0, 2, 1))
         scatter.variances[:] /= 2
-        return cls(scatter.matrices - step[:, :, None] * first[:, None, :])
+        pooled = len(second) < len(step)
+        return cls(
+            scatter.matrices - (step.T @ first if pooled else step[:, :, None] * first[:, None])
+        )
 
     def inverted(self) -> tuple[NDArray, NDArray]:
         roots = np.linalg.cholesky(self.matrices).diagonal(axis1=1, axis2=2)
@@ -124,6 +125,11 @@ class Structure(NamedTuple):
     loosening: float = 0.0
     """The common correlations shrink as if this many rows had none."""
 
+    @property
+    def shared(self) -> bool:
+        """Whether the clusters have one scale matrix."""
+        return self.pooling == np.inf
+
     def regularise(self, scatter: Scales, mass: NDArray, floor: NDArray) -> Scales:
         """Σ_i = (A_i + κ·pooled)/(Σu + κ) + floor, where pooled = ΣA/Σu."""
         form = Diagonal if self.form is Diagonal else Full
@@ -136,7 +142,7 @@ class Structure(NamedTuple):
             pooled *= mass.sum() / (mass.sum() + self.loosening)
             form(pooled).variances[:] = variances
         target = np.repeat(pooled, len(mass), axis=0)
-        if self.pooling < np.inf:
+        if not self.shared:
             target = ((own + self.pooling * target).T / (mass + self.pooling)).T
         scales = form(np.ascontiguousarray(target))
         scales.variances[:] += floor

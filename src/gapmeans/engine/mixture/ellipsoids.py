@@ -1,18 +1,21 @@
 """Passes over rows for clusters with covariances: the mixture and Gustafson–Kessel share them."""
 
-from functools import lru_cache
+import threading
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 from scipy.special import gammaln
 
 from gapmeans.engine.blocks.rows import Rows
 from gapmeans.engine.mixture.covariances import Diagonal, Scales
-from gapmeans.kernels.cmeans.sweep import aligned
-from gapmeans.kernels.lanes import QUAD
-from gapmeans.kernels.mixture.conditioning import ROWS
-from gapmeans.kernels.mixture.sweep import Block, Laws, Report, Scratch, Sums, visit
+from gapmeans.kernels.lanes import QUAD, TILE, aligned
+from gapmeans.kernels.mixture.conditioning import Laws, Scratch
+from gapmeans.kernels.mixture.sums import Sums
+from gapmeans.kernels.mixture.sweep import WINDOW, Report, visit
+from gapmeans.kernels.mixture.tile import Block, Tile
+from gapmeans.kernels.products import LINES
 
 MOST_CORRELATED = 160
 """With more columns than this, full covariances cost too much."""
@@ -27,7 +30,10 @@ class Moments(NamedTuple):
     tail_mass: NDArray
     first: NDArray
     second: NDArray
-    """Clusters × columns × columns with the lower triangle set, or clusters × 1 × columns."""
+    """Clusters × columns × columns with the lower triangle set, or clusters × 1 × columns.
+
+    If it was asked for pooled, there is one matrix: the sum of the clusters'.
+    """
     counts: NDArray
     scalars: NDArray
     regressions: Any = 0
@@ -50,25 +56,11 @@ def prepare(sizes: NDArray, rows: Rows) -> Block:
     )
 
 
-@lru_cache(maxsize=64)
-def lanes(c: int) -> NDArray:
-    """The cluster in each lane; the last cluster pads the last group."""
-    return np.minimum(np.arange(-(-c // QUAD) * QUAD), c - 1)
-
-
-def _grouped(array: NDArray) -> NDArray:
-    """Clusters × … becomes groups × … × 4."""
-    order = lanes(len(array))
-    out = aligned(len(order) // QUAD, *array.shape[1:], QUAD)
-    out[:] = (
-        array[order].reshape(len(out), QUAD, *array.shape[1:]).transpose(0, *range(2, out.ndim), 1)
-    )
+def padded(array: NDArray, multiple: int = QUAD, dtype: DTypeLike = np.float64) -> NDArray:
+    """With zeros after the last axis, up to a multiple of so many."""
+    out = aligned(*array.shape[:-1], -(-array.shape[-1] // multiple) * multiple, dtype=dtype)
+    out[..., : array.shape[-1]], out[..., array.shape[-1] :] = array, 0.0
     return out
-
-
-def _ungrouped(array: NDArray, c: int) -> NDArray:
-    moved = array.transpose(0, -1, *range(1, array.ndim - 1))
-    return moved.reshape(len(array) * QUAD, *array.shape[1:-1])[:c]
 
 
 @lru_cache(maxsize=64)
@@ -78,21 +70,29 @@ def normalisers(tail: float, p: int) -> NDArray:
     return gammaln(tail / 2 + half) - gammaln(tail / 2) - half * np.log(tail * np.pi)
 
 
-def lay_out(centres: NDArray, scales: Scales, log_shares: NDArray, tail: float) -> Laws:
-    """Laws for the numeric columns alone, with no background and no regard for labels."""
-    c, p = centres.shape
+def lay_out(
+    centres: NDArray,
+    scales: Scales,
+    log_shares: NDArray,
+    tail: float,
+    dtype: DTypeLike = np.float64,
+) -> Laws:
+    """Laws for the numeric columns alone, with no background and no regard for labels.
+
+    A pass works in their `dtype`, but for the densities. `scales` may have one matrix for all.
+    """
     precisions, log_det = scales.inverted()
-    padded = np.full(len(lanes(c)), NEVER)
-    padded[:c] = log_shares - log_det / 2
+    products = centres @ precisions[0] if len(precisions) < len(centres) else centres[:0]
+    line = 64 // np.dtype(dtype).itemsize
     return Laws(
-        _grouped(centres),
-        _grouped(precisions),
+        padded(centres, line, dtype),
+        padded(precisions, line, dtype),
+        products.astype(dtype),
         isinstance(scales, Diagonal),
-        padded,
-        normalisers(tail, p),
+        log_shares - log_det / 2,
+        normalisers(tail, centres.shape[1]),
         float(tail),
-        np.empty((0, len(padded))),
-        np.empty(0),
+        _NO_ROWS,
         NEVER,
         0.0,
         0.0,
@@ -100,61 +100,103 @@ def lay_out(centres: NDArray, scales: Scales, log_shares: NDArray, tail: float) 
     )
 
 
-def by_lane(by_cluster: NDArray) -> NDArray:
-    """Pad the last axis, which runs over clusters, to whole groups."""
-    c = by_cluster.shape[-1]
-    padded = np.zeros((*by_cluster.shape[:-1], len(lanes(c))))
-    padded[..., :c] = by_cluster
-    return padded
-
-
 _NO_ROWS, _NOTHING = np.empty((0, 0)), np.empty(0)
 _NO_REPORT = Report(_NO_ROWS, _NO_ROWS, _NOTHING, _NOTHING, _NO_ROWS, _NO_ROWS)
 
 
-def scratch(laws: Laws, most_gaps: int) -> Scratch:
-    """Working space for the kernel."""
-    groups, p, _ = laws.centres.shape
-    side = most_gaps + 1
-    return Scratch(
-        np.empty((ROWS, p + 1), np.intp),
-        np.empty(ROWS, np.intp),
-        np.empty(ROWS, np.intp),
-        aligned(groups, ROWS, p, QUAD),
-        aligned(ROWS, p, QUAD),
-        aligned(groups, ROWS, side if laws.diagonal else side * (side + 1) // 2, QUAD),
-        np.empty((groups, ROWS, side, 3, QUAD)),
-        np.empty((side, QUAD)),
-        np.empty((ROWS, groups * QUAD)),
-        np.empty((ROWS, groups * QUAD)),
-        np.empty((ROWS, QUAD)),
+def workspace(laws: Laws, most_gaps: int, sited: bool) -> tuple[Tile, Scratch]:
+    """The kernel's arrays, for rows with at most so many gaps, and perhaps with sites."""
+    (c, width), p, m = laws.centres.shape, len(laws.normalisers) - 1, most_gaps
+    n_pairs = m if laws.diagonal else m * (m + 1) // 2
+    own = partial(aligned, dtype=laws.centres.dtype)
+    (x, seen, e, g), lines = own(4, p, TILE), own(4, TILE, width)
+    lines[:] = 0.0
+    tile = Tile(
+        np.empty((3, TILE), np.intp),
+        x,
+        seen,
+        lines[3],
+        aligned(TILE),
+        np.empty((TILE * m + 1, 2), np.uint32),
+        np.empty((TILE * n_pairs, 2), np.uint32),
+        np.zeros((2, TILE + 1), np.intp),
+        aligned(m * sited, 4, TILE),
+    )
+    return tile, Scratch(
+        e,
+        g,
+        own(m, TILE),
+        lines[:3],
+        own(c, m, TILE),
+        own(c if sited else len(laws.precisions), n_pairs, TILE),
+        aligned(c, m * sited, 3, TILE),
+        aligned(c, TILE),
+        aligned(c + 1, TILE),
+        own(c, TILE),
+        aligned(2, TILE),
+        np.zeros(c + QUAD),
+        np.empty(TILE, np.intp),
+        np.empty((4, WINDOW), np.intp),
     )
 
 
-def _visit(block: Block, laws: Laws, given: NDArray, out: Sums, report: Report) -> None:
-    visit(block, given, laws, scratch(laws, block.most_gaps), out, report)
+class _Workshop(threading.local):
+    """Each thread's workspace, kept from pass to pass while its shape holds."""
+
+    shape: tuple = ()
+
+    def visit(self, block: Block, given: NDArray, laws: Laws, out: Sums, report: Report) -> None:
+        rows, own = (block.most_gaps, len(block.sites) > 0), laws.precisions
+        shape = *rows, len(laws.centres), block.x.shape[1], own.shape, own.dtype, laws.diagonal
+        if self.shape != shape:
+            self.shape, self.arrays = shape, workspace(laws, *rows)
+        visit(block, given, laws, *self.arrays, out, report)
 
 
-def summarize(block: Block, laws: Laws, c: int, given: NDArray | None = None) -> Moments:
-    """Sums weighted by the posterior, or by `given` weights (rows × clusters)."""
-    groups, p, _ = laws.centres.shape
-    second = aligned(groups, min(p, 1) if laws.diagonal else p, p, QUAD)
+_workshop = _Workshop()
+
+
+def _no_sums(laws: Laws, pooled: bool) -> Sums:
+    (c, width), lines = laws.centres.shape, laws.precisions.shape[1]
+    masses, lines = np.zeros((2, c)), lines if laws.diagonal else -(-lines // LINES) * LINES
+    second = aligned(1 if pooled else c, lines, width, dtype=laws.centres.dtype)
     second[:] = 0.0
-    masses, counts = np.zeros((2, groups * QUAD)), np.zeros(laws.log_odds.shape)
-    out = Sums(masses[0], masses[1], np.zeros((groups, p, QUAD)), second, counts, np.zeros(2))
-    _visit(block, laws, _NO_ROWS if given is None else by_lane(given), out, _NO_REPORT)
-    first, second = _ungrouped(out.first, c), _ungrouped(second, c)
-    return Moments(out.mass[:c], out.tail_mass[:c], first, second, counts.T[:c], out.scalars)
+    first, counts = np.zeros_like(laws.centres), np.zeros(laws.log_odds.shape)
+    return Sums(masses[0], masses[1], first, second, counts, np.zeros(2))
 
 
-def measure(block: Block, laws: Laws, c: int, gaps: bool = False) -> Report:
+def summarize(
+    block: Block, laws: Laws, given: NDArray | None = None, pooled: bool = False
+) -> Moments:
+    """Sums weighted by the posterior, or by `given` weights (rows × clusters).
+
+    `pooled` says that the clusters' total scatter will do, which is quicker if they share a matrix.
+    """
+    c, p = len(laws.centres), block.x.shape[1]
+    out = _no_sums(laws, pooled and len(laws.products) > 0)
+    weights = _NO_ROWS if given is None else np.require(given, np.float64, ["C", "W"])
+    _workshop.visit(block, weights, laws, out, _NO_REPORT)
+    first, second = out.first[:, :p].astype(np.float64), out.second[:, :p, :p].astype(np.float64)
+    if len(second) < c:
+        centres = laws.centres[:, :p]
+        moved = centres.T @ (first + out.tail_mass[:, None] * centres / 2)
+        second -= moved + moved.T
+    second = second if laws.diagonal else second * _lower(p)
+    return Moments(out.mass, out.tail_mass, first, second, out.counts.T[:c], out.scalars)
+
+
+_lower = lru_cache(maxsize=8)(np.tri)
+
+
+def measure(block: Block, laws: Laws, gaps: bool = False) -> Report:
     """Each row's log densities and distances and, if asked, each gap's conditional laws."""
-    n, width = len(block.x), len(laws.offsets)
-    rows, cells = np.empty((2, n, width)), np.empty((2, gaps * int(np.isnan(block.x).sum()), width))
+    n, c, dtype = len(block.x), len(laws.centres), laws.centres.dtype
+    rows, cells = np.empty((2, n, c)), np.empty((2, np.isnan(block.x).sum() if gaps else 0, c))
     report = Report(rows[0], rows[1], np.empty(n), np.empty(n), cells[0], cells[1])
-    out = Sums(_NOTHING, _NOTHING, np.empty((0,) * 3), np.empty((0,) * 4), _NO_ROWS, np.zeros(2))
-    _visit(block, laws, _NO_ROWS, out, report)
-    return Report(*(part[:, :c] if part.ndim == 2 else part for part in report))
+    first, second = np.empty((0, 0), dtype), np.empty((0, 0, 0), dtype)
+    out = Sums(_NOTHING, _NOTHING, first, second, _NO_ROWS, _NOTHING)
+    _workshop.visit(block, _NO_ROWS, laws, out, report)
+    return report
 
 
 def recentre(centres: NDArray, sums: Moments, form: type[Scales]) -> tuple[NDArray, Scales]:

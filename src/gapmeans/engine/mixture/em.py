@@ -4,14 +4,15 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from gapmeans.engine.blocks.iterate import Fit, Swept, iterate
 from gapmeans.engine.blocks.local import Blocks
 from gapmeans.engine.mixture import ellipsoids, low_rank
-from gapmeans.engine.mixture.covariances import Diagonal, LowRank, Scales, Structure
+from gapmeans.engine.mixture.covariances import Diagonal, Full, LowRank, Scales, Structure
 from gapmeans.engine.mixture.ellipsoids import Block, Moments
-from gapmeans.kernels.mixture.sweep import Laws, Report
+from gapmeans.kernels.mixture.conditioning import Laws
+from gapmeans.kernels.mixture.sweep import Report
 
 _BACKGROUND_WIDTH = 16.0
 """The background is flat, and as dense as if it were this many standard deviations wide."""
@@ -60,15 +61,24 @@ def select(params: Params, which: NDArray) -> Params:
     return Params(shares, centres, params.scales.take(which), odds, *params[4:])
 
 
-def laws_of(params: Params, trust: float = 0.0, unlabelled_weight: float = 1.0) -> Laws:
+def laws_of(
+    params: Params,
+    trust: float = 0.0,
+    unlabelled_weight: float = 1.0,
+    dtype: DTypeLike = np.float64,
+) -> Laws:
     """Lay a mixture out for the kernel."""
     log_shares = np.log(params.shares * (1 - params.background))
     centres, scales = params.centres, params.scales
     if isinstance(scales, LowRank):  # The kernel then gets the numeric cells' density ready made.
         centres, scales = centres[:, :0], Diagonal.unit(len(centres), 0)
-    return ellipsoids.lay_out(centres, scales, log_shares, params.tail)._replace(
-        log_odds=ellipsoids.by_lane(np.log(params.odds.T)),
-        background_log_odds=np.log(params.shares @ params.odds),
+    elif isinstance(scales, Full) and (scales.matrices == scales.matrices[0]).all():
+        scales = Full(scales.matrices[:1])
+    laws = ellipsoids.lay_out(centres, scales, log_shares, params.tail, dtype)
+    if len(params.sizes):
+        odds = np.vstack([params.odds, params.shares @ params.odds])
+        laws = laws._replace(log_odds=ellipsoids.padded(np.log(odds.T)))
+    return laws._replace(
         background_offset=float(np.log(params.background))
         if params.background
         else ellipsoids.NEVER,
@@ -89,8 +99,8 @@ def normalised(tallies: NDArray, sizes: NDArray) -> NDArray:
 def update(params: Params, sums: Moments, shape: Structure, setting: Setting) -> Params:
     """The M step.
 
-    Scatter is divided by the mean tail weight, which is 1 at the maximum. Else the scale would creep
-    there by ν/(ν + p) of the way a sweep (Kent, Tyler and Vardi 1994).
+    Scatter is divided by the mean tail weight, which is 1 at the maximum. Else the scale would
+    creep there by ν/(ν + p) of the way a sweep (Kent, Tyler and Vardi 1994).
     """
     scales: Scales | LowRank
     if isinstance(params.scales, LowRank):
@@ -119,39 +129,40 @@ def _factored(block: Block, params: Params, laws: Laws) -> tuple[low_rank.Pass, 
     if len(found.sited):
         widths = np.minimum(np.diff(block.sites[found.sited, :2])[:, 0], 1.0)
         np.add.at(flat, found.row, laws.background_cell + np.log(widths))
-    densities = np.column_stack([ellipsoids.by_lane(found.log_density), flat])
+    densities = np.column_stack([found.log_density, flat])
     rest = block._replace(
         x=block.x[:, :0].copy(), sites=block.sites[:0], most_gaps=0, densities=densities
     )
-    return found, rest, ellipsoids.measure(rest, laws, len(params.shares))
+    return found, rest, ellipsoids.measure(rest, laws)
 
 
 def measure(block: Block, params: Params, trust: float = 0.0, gaps: bool = False) -> Report:
     """Each row's log densities and distances and, if asked, each gap's conditional laws."""
     laws = laws_of(params, trust)
     if not isinstance(params.scales, LowRank):
-        return ellipsoids.measure(block, laws, len(params.shares), gaps)
+        return ellipsoids.measure(block, laws, gaps)
     found, _, report = _factored(block, params, laws)
     means, scales = found.gaps() if gaps else (report.means, report.scales)
     return report._replace(q=found.q, means=means, scales=scales)
 
 
 def _summarize(
-    params: Params, laws: Laws, given: NDArray | None, block: Block, _: Any
+    params: Params, setting: Setting, pooled: bool, given: NDArray | None, block: Block, _: Any
 ) -> tuple[Moments, None]:
+    dtype = np.float64 if len(block.sites) or isinstance(params.scales, LowRank) else block.x.dtype
+    laws = laws_of(params, setting.trust, setting.unlabelled_weight, dtype)
     if not isinstance(params.scales, LowRank):
-        return ellipsoids.summarize(block, laws, len(params.shares), given), None
+        return ellipsoids.summarize(block, laws, given, pooled), None
     found, rest, report = _factored(block, params, laws)
     u = np.exp(report.u - report.density[:, None]) if given is None else given
     weights = block.weights * np.where(block.y < 0, laws.unlabelled_weight, 1.0)
-    sums = ellipsoids.summarize(rest, laws, len(params.shares), given)
+    sums = ellipsoids.summarize(rest, laws, given)
     return sums._replace(regressions=found.sums(u * weights[:, None])), None
 
 
-def expect(blocks: Blocks, params: Params, setting: Setting) -> Moments:
-    """The E step."""
-    laws = laws_of(params, setting.trust, setting.unlabelled_weight)
-    return blocks.sweep(partial(_summarize, params, laws, None), None)[0]
+def expect(blocks: Blocks, params: Params, setting: Setting, pooled: bool = False) -> Moments:
+    """The E step, in float32 for such rows. `pooled`: the clusters' total scatter will do."""
+    return blocks.sweep(partial(_summarize, params, setting, pooled, None), None)[0]
 
 
 def fit(
@@ -168,7 +179,7 @@ def fit(
 
     def sweep(params: Params) -> Swept:
         nonlocal previous
-        sums = expect(blocks, params, setting)
+        sums = expect(blocks, params, setting, shape.shared)
         objective = -float(sums.scalars[0])
         shift, previous = abs(objective - previous) / (sums.mass.sum() + sums.scalars[1]), objective
         return Swept(update(params, sums, shape, setting), objective, shift)
@@ -190,7 +201,8 @@ def from_weights(
     else:
         scales = shape.form.unit(c, p)
     params = Params(np.full(c, 1 / c), centres, scales, odds, setting.sizes, tail, 0.01 * (p > 0))
+    plain = setting._replace(trust=0.0, unlabelled_weight=1.0)
     for _ in range(rounds if block.most_gaps else 1):
-        sums = _summarize(params, laws_of(params), u, block, None)[0]
+        sums = _summarize(params, plain, shape.shared, u, block, None)[0]
         params = update(params, sums, shape, setting)
     return params

@@ -14,8 +14,7 @@ from sklearn.utils.extmath import randomized_svd
 from gapmeans.engine.mixture import ellipsoids
 from gapmeans.engine.mixture.covariances import LowRank
 from gapmeans.engine.mixture.ellipsoids import Block
-from gapmeans.kernels.cmeans.sweep import aligned
-from gapmeans.kernels.lanes import QUAD
+from gapmeans.kernels.lanes import QUAD, aligned
 from gapmeans.kernels.mixture.factors import Scratch, Sited, invert_each, narrow_factors
 
 MOST_FACTORS, _ROWS_PER_FACTOR, _TURNS = 24, 8, 6
@@ -72,7 +71,8 @@ class Pass:
             self._narrow()
 
     def _narrow(self) -> None:
-        (n, c, rank), lanes = self.z.shape, ellipsoids.lanes(len(self.centres))
+        n, c, rank = self.z.shape
+        lanes = np.minimum(np.arange(-(-c // QUAD) * QUAD), c - 1)
         self.row, self.column = (at[self.sited] for at in np.nonzero(self.missing))
         firsts, laws = (
             self.row.searchsorted(np.arange(n + 1)),

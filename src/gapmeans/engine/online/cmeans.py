@@ -18,9 +18,8 @@ from gapmeans.engine.means import column_means
 from gapmeans.engine.online import decisions
 from gapmeans.engine.online.regimes import LEAST_ROWS, Survey
 from gapmeans.engine.online.state import Settings, StreamFit
-from gapmeans.kernels.cmeans.sweep import aligned
 from gapmeans.kernels.compiling import specialised
-from gapmeans.kernels.lanes import WIDE
+from gapmeans.kernels.lanes import WIDE, aligned
 from gapmeans.kernels.online.cmeans import Clusters, Plan, Work, run
 from gapmeans.kernels.online.rows import ColumnMap
 

@@ -10,10 +10,10 @@ from gapmeans.engine.mixture import ellipsoids, em
 from gapmeans.engine.mixture.ellipsoids import Block, Moments
 from gapmeans.engine.online.state import MixtureFit
 from gapmeans.kernels.compiling import specialised
-from gapmeans.kernels.lanes import QUAD
-from gapmeans.kernels.mixture.sweep import Sums
+from gapmeans.kernels.mixture.sums import Sums
 from gapmeans.kernels.online.mixture import Answers, Watching, enter, run
 from gapmeans.kernels.online.rows import ColumnMap
+from gapmeans.kernels.products import LINES
 
 _compiled: dict[Callable, Callable] = {}
 
@@ -26,16 +26,19 @@ def _call(kernel: Callable, *arguments: object) -> int:
 
 
 def no_sums(like: Moments) -> Moments:
-    """Empty sums for the loop, in which `second` has lines of whole vectors."""
-    c, lines, p = like.second.shape
-    empty = Moments(*(np.zeros(np.shape(part)) for part in like[:6]))
-    return empty._replace(second=np.zeros((c, lines, -(-p // QUAD) * QUAD)))
+    """Empty sums for the loop, whose numeric columns are padded to whole eights."""
+    (c, lines, p), empty = like.second.shape, Moments(*(np.zeros(np.shape(a)) for a in like[:6]))
+    width = -(-p // LINES) * LINES
+    second = np.zeros((c, lines if lines == 1 and p != 1 else width, width))
+    return empty._replace(first=np.zeros((c, width)), second=second)
 
 
-def trimmed(sums: Moments) -> Moments:
-    """The loop's sums in the usual form."""
-    second = sums.second[..., : sums.first.shape[1]]
-    return sums._replace(second=np.tril(second) if second.shape[1] > 1 else second)
+def trimmed(sums: Moments, p: int) -> Moments:
+    """The loop's sums in the usual form, for p columns."""
+    second = sums.second[:, : p or 1, :p]
+    return sums._replace(
+        first=sums.first[:, :p], second=np.tril(second) if second.shape[1] > 1 else second
+    )
 
 
 class Loop:
@@ -46,11 +49,11 @@ class Loop:
         assert model.pending
         self._sizes, self._sums = params.sizes, Sums(*model.pending[:6])
         self._laws = em.laws_of(params)
-        self._work = ellipsoids.scratch(self._laws, self._p)
+        self._work = ellipsoids.workspace(self._laws, self._p, sited=True)
         self.due = model.learnt + model.running.step
         fences = np.array(model.cutoffs), np.array(model.alarms), float(model.allowance)
-        residual, self._flat = np.zeros(self._p + QUAD), np.empty((3, self._p))
-        self._watch = Watching(*fences, float(forget), float(self.due), pool, tally, residual)
+        self._flat = np.empty((3, self._p))
+        self._watch = Watching(*fences, float(forget), float(self.due), pool, tally)
         self._bare = ellipsoids.prepare(params.sizes[:0], Rows.of(np.empty((0, self._p))))
 
     def enter(self, table: NDArray, columns: ColumnMap) -> tuple[Block, NDArray]:
@@ -63,6 +66,6 @@ class Loop:
         """Answer and learn rows until a step or a review is due."""
         n, c = len(table), len(self._watch.cutoffs)
         found = Answers(np.empty(n, np.int64), np.empty((n, c)), np.empty(n))
-        given = self._laws, self._work, self._watch, self._sums
+        given = self._laws, *self._work, self._watch, self._sums
         done = _call(run, table, marks, block, *given, found)
         return found if done == n else Answers(*(part[:done] for part in found))

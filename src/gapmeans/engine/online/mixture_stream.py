@@ -61,7 +61,7 @@ class MixtureStream(Stream[MixtureSettings, MixtureFit]):
         before, after = (model.earlier_rows + n for n in (model.learnt, kept))
         running = model.running.faded(kept_share(before, after, self.settings.forget))
         if model.pending:
-            running = running.added(trimmed(model.pending))
+            running = running.added(trimmed(model.pending, running.params.centres.shape[1]))
         running = running.updated(model.shape, model.setting)
         self.model, self._loop = model._replace(running=running, learnt=kept, pending=None), None
 

@@ -72,7 +72,7 @@ class Running(NamedTuple):
     def plus(self, block: Block) -> "Running":
         """The E step: with the sums of some more rows."""
         params = self.params
-        more = ellipsoids.summarize(block, em.laws_of(params), len(params.shares))
+        more = ellipsoids.summarize(block, em.laws_of(params))
         return self.added(more)
 
     def added(self, more: Moments) -> "Running":

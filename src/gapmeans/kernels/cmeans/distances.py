@@ -93,24 +93,6 @@ def weighted_kernel(
 
 
 @part
-def combine(factors: NDArray, rows: NDArray, out: NDArray) -> None:
-    """out = factors @ rows."""
-    last = len(factors) - 1
-    for r in range(0, rows.shape[1], WIDE):
-        for i in range(0, len(factors), 4):
-            i1, i2, i3 = min(i + 1, last), min(i + 2, last), min(i + 3, last)
-            s0 = s1 = s2 = s3 = spread(0.0)
-            for j in range(len(rows)):
-                row = load(rows, (j, r))
-                s0, s1 = s0 + row * factors[i, j], s1 + row * factors[i1, j]
-                s2, s3 = s2 + row * factors[i2, j], s3 + row * factors[i3, j]
-            store(out, (i, r), s0)
-            store(out, (i1, r), s1)
-            store(out, (i2, r), s2)
-            store(out, (i3, r), s3)
-
-
-@part
 def scale_up(count: NDArray, width: int, d: NDArray) -> None:
     """Turn sums over the observed cells into partial distances: d·p/n_k."""
     for r in range(0, d.shape[1], WIDE):

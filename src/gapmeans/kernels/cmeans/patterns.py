@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from numpy.typing import NDArray
 
-from gapmeans.kernels.cmeans import distances, sums
+from gapmeans.kernels.cmeans import sums
 from gapmeans.kernels.cmeans.memberships import Sharing, assign, weigh
 from gapmeans.kernels.compiling import kernel, part
 from gapmeans.kernels.lanes import (
@@ -23,6 +23,7 @@ from gapmeans.kernels.lanes import (
     store,
     transposed,
 )
+from gapmeans.kernels.products import combine
 
 
 class Scratch(NamedTuple):
@@ -111,7 +112,7 @@ def visit(
     for t in range(len(tiles)):
         x, ahead = tiles[t], tiles[min(t + 1, len(tiles) - 1)]
         label = labels[min(t, len(labels) - 1)]
-        distances.combine(factors, x, d)
+        combine(factors, x, d)
         _add_squares(x, patterns[t], squares, work.noise_share, work.d)
         cover = weights[t] if len(weights) > 0 else ones
         objective += assign(d, label, cover, rule, ones, work.u, um, work.spare, work.noise_share)

@@ -2,13 +2,13 @@
 
 from typing import NamedTuple
 
-import numpy as np
 from numpy.typing import NDArray
 
 from gapmeans.kernels.cmeans import distances, sums
 from gapmeans.kernels.cmeans.memberships import Sharing, assign, choose_nearest, weigh
 from gapmeans.kernels.compiling import kernel, part
 from gapmeans.kernels.lanes import WIDE, largest, load, maximum, spread, store, where
+from gapmeans.kernels.products import combine
 
 # What a pass does about gaps.
 SKIP = 0  # Leave them out: partial distances.
@@ -111,7 +111,7 @@ def _measure_partly(
     plain = d
     if len(shape.weights) > 0:
         plain = work.second
-        distances.combine(shape.weights, work.seen, work.first)
+        combine(shape.weights, work.seen, work.first)
         unweighted = False
         for i in range(len(d)):
             for j in range(len(x)):
@@ -257,13 +257,3 @@ def visit(
             else:
                 sums.add_spreads(um, x, counted, v, out.spreads, out.spread_mass, ahead)
         sums.add_totals(um, out.um)
-
-
-def aligned(*shape: int) -> NDArray:
-    """An uninitialised array of doubles that starts on a cache line, as whole vectors should."""
-    size = 1
-    for length in shape:
-        size *= length
-    raw = np.empty(size + 8)
-    start = -raw.__array_interface__["data"][0] % 64 // 8
-    return raw[start : start + size].reshape(shape)

@@ -13,11 +13,22 @@ from numpy.typing import NDArray
 
 from gapmeans.kernels.compiling import part
 from gapmeans.kernels.elementary import LOG2_E, erfcx, exp2, log, sqrt
-from gapmeans.kernels.lanes import load_quad, maximum, minimum, only, spread_quad, store, where
-from gapmeans.kernels.mixture.conditioning import packed
+from gapmeans.kernels.lanes import (
+    largest,
+    load_tile,
+    maximum,
+    minimum,
+    only,
+    store,
+    tile_like,
+    where,
+)
+from gapmeans.kernels.mixture.tile import packed
 
 _ROOT_HALF, _PEAK = 0.7071067811865476, 0.3989422804014327
 _TINY = 1e-12
+_CERTAIN = 40.0
+"""In deviations. Φ is exactly 1 here, so a gap without bounds is left just as it was."""
 _LEAST_LEFT = 1e-9
 """Of a variance. A site that left less could not be taken out again, for rounding."""
 _MOST_WIDENING = 2.0
@@ -36,127 +47,117 @@ def _lower_tail(z: Any) -> tuple[Any, Any, Any]:
 
 
 @part
-def tilt(site: NDArray, mean: Any, variance: Any) -> tuple[Any, Any, Any]:
+def tilt(site: Any, mean: Any, variance: Any) -> tuple[Any, Any, Any]:
     """ln Z, α and β. A `site` is its lower and upper bound, a blur ζ and a floor ε.
 
     With a floor, Z = ε + (1 − ε)·P(the cell plus noise of deviation ζ lies below the upper bound).
     """
-    low, high, blur, floor = site[0], site[1], site[2], site[3]
+    low, high, blur, floor = site
     unit = 1.0 / sqrt(variance + blur * blur)
-    if low > -1e300 and high < 1e300:
-        a, b = (low - mean) * unit, (high - mean) * unit
-        sign = where(a + b > 0.0, -1.0, 1.0)  # Mirrored, so that the interval lies to the left.
-        a, b = minimum(a * sign, b * sign), maximum(a * sign, b * sign)
-        (_, log_a, ratio_a), (_, log_b, ratio_b) = _lower_tail(a), _lower_tail(b)
-        cut = exp2((log_a - log_b) * LOG2_E)
+    a, b = (low - mean) * unit, (high - mean) * unit
+    sign = where(a + b > 0.0, -1.0, 1.0)  # Mirrored, so that the interval lies to the left.
+    a, b = minimum(a * sign, b * sign), minimum(maximum(a * sign, b * sign), _CERTAIN)
+    mass, log_mass, at_b = _lower_tail(b)
+    at_a = moment = b * 0.0
+    if largest(a) > -1e300:
+        _, log_a, ratio = _lower_tail(a)
+        cut = only(a > -1e300, exp2((log_a - log_mass) * LOG2_E))
         kept = maximum(1.0 - cut, _TINY)
-        at_a, at_b = ratio_a * cut / kept, ratio_b / kept
-        bend = (at_a - at_b) * (at_a - at_b) + b * at_b - a * at_a
-        return log_b + log(kept), (at_a - at_b) * sign * unit, bend * unit * unit
-    side = 1.0 if high < 1e300 else -1.0
-    z = ((high if side > 0 else low) - mean) * unit * side
-    mass, log_mass, ratio = _lower_tail(z)
-    if floor > 0.0:
+        at_a, at_b = only(a > -1e300, ratio * cut / kept), at_b / kept
+        log_mass, moment = log_mass + log(kept), only(a > -1e300, a * at_a)
+    if largest(floor) > 0.0:
         whole = mass * (1.0 - floor) + floor
-        log_mass, ratio = log(whole), ratio * mass * (1.0 - floor) / whole
-    return log_mass, ratio * unit * -side, ratio * (z + ratio) * unit * unit
+        log_mass = where(floor > 0.0, log(whole), log_mass)
+        at_b = where(floor > 0.0, at_b * mass * (1.0 - floor) / whole, at_b)
+    bend = at_b * (b + at_b - at_a) - at_a * (at_b - at_a) - moment
+    return log_mass, (at_a - at_b) * sign * unit, bend * unit * unit
 
 
 @part
-def variance_at(a: int, diagonal: bool) -> int:
-    """Where a row's table holds the negated scale of its gap a."""
-    return a if diagonal else packed(a, a)
+def _removable(effect: Any, variance: Any) -> Any:
+    return (1.0 - effect[0] * variance) * effect[2] * _MOST_WIDENING > variance
 
 
 @part
-def is_site(site: NDArray) -> bool:
-    """Whether anything is known of a gap."""
-    return bool(site[0] > -1e300 or site[1] < 1e300)
-
-
-@part
-def _removable(effect: NDArray, variance: Any) -> Any:
-    kept = 1.0 - load_quad(effect, 0) * variance
-    return kept * load_quad(effect, 2) * _MOST_WIDENING > variance
-
-
-@part
-def without(effect: NDArray, mean: Any, variance: Any) -> tuple[Any, Any]:
+def without(effect: Any, mean: Any, variance: Any) -> tuple[Any, Any]:
     """A number's mean and variance with its site's effect taken out."""
     removable = _removable(effect, variance)
-    gain = 1.0 / (1.0 - only(removable, load_quad(effect, 0) * variance))
-    return (mean - only(removable, load_quad(effect, 1) * variance)) * gain, variance * gain
+    gain = 1.0 / (1.0 - only(removable, effect[0] * variance))
+    return (mean - only(removable, effect[1] * variance)) * gain, variance * gain
 
 
 @part
-def absorb(
-    site: NDArray, centre: Any, noise: Any, mean: Any, variance: Any, effect: NDArray, again: bool
-) -> tuple[Any, Any, Any]:
-    """ln Z, α and β for a number of this mean and variance. Its cell adds a centre and noise to it.
+def absorb(site: Any, noise: Any, mean: Any, variance: Any, effect: Any, again: bool) -> Any:
+    """ln Z, α, β and the new effect, for a number of this mean and variance. Its cell adds noise.
 
-    `effect` gets what the site adds to the number's precision and to its precision times its mean,
+    An effect is what the site adds to the number's precision and to its precision times its mean,
     and the variance that it first met.
     """
     m, v = without(effect, mean, variance) if again else (mean, variance)
-    log_mass, slope, bend = tilt(site, centre + m, v + noise)
+    log_mass, slope, bend = tilt(site, m, v + noise)
     left = 1.0 - bend * v
     bend = where(left < _LEAST_LEFT, (1.0 - _LEAST_LEFT) / v, bend)
     gain = 1.0 / maximum(left, _LEAST_LEFT)
     precision, shift = bend * gain, (slope + bend * m) * gain
     if not again:
-        store(effect, 0, precision)
-        store(effect, 1, shift)
-        store(effect, 2, variance)
-        return log_mass, slope, bend
-    old_precision, old_shift = load_quad(effect, 0), load_quad(effect, 1)
+        return log_mass, slope, bend, (precision, shift, variance)
     removable = _removable(effect, variance)
-    more, moved = only(removable, precision - old_precision), only(removable, shift - old_shift)
-    store(effect, 0, old_precision + more)
-    store(effect, 1, old_shift + moved)
-    gain = 1.0 / (1.0 + more * variance)
-    return spread_quad(0.0), (moved - more * mean) * gain, more * gain
+    more, moved = only(removable, precision - effect[0]), only(removable, shift - effect[1])
+    gain, effect = 1.0 / (1.0 + more * variance), (effect[0] + more, effect[1] + moved, effect[2])
+    return gain * 0.0, (moved - more * mean) * gain, more * gain, effect
+
+
+@part
+def site_at(sites: NDArray, a: int) -> Any:
+    """That of each row's gap a."""
+    own = sites[a]
+    return load_tile(own, 0), load_tile(own, 1), load_tile(own, 2), load_tile(own, 3)
+
+
+@part
+def effect_at(effects: NDArray, a: int) -> Any:
+    """Likewise."""
+    return load_tile(effects, (a, 0)), load_tile(effects, (a, 1)), load_tile(effects, (a, 2))
 
 
 @part
 def narrow(
     sites: NDArray,
-    gaps: NDArray,
-    centres: NDArray,
     stretch: Any,
     diagonal: bool,
-    e: NDArray,
+    fills: NDArray,
     table: NDArray,
     column: NDArray,
     effects: NDArray,
     again: bool,
 ) -> Any:
-    """Update a row's gaps, in `e` and `table`, by a round of its sites; return the sum of ln Z.
+    """Update a tile's gaps, in `fills` and `table`, by a round of their sites; return Σ ln Z.
 
     The gaps' covariance is their scale times `stretch`, which is 1/τ.
     """
-    total, m, last = spread_quad(0.0), len(gaps), len(gaps) - 1
-    while last >= 0 and not is_site(sites[last]):
-        last -= 1
-    for a in range(last if again else last + 1):  # The last site has met all the others already.
-        if not is_site(sites[a]):
+    total, m, one = tile_like(sites, 0.0), len(sites), tile_like(sites, 1.0)
+    for a in range(m):
+        site, at = site_at(sites, a), packed(a, a, diagonal)
+        if largest(maximum(site[0], 0.0 - site[1])) < -1e300:
             continue
-        j, at = gaps[a], variance_at(a, diagonal)
-        residual, scale = load_quad(e, j), 0.0 - load_quad(table, at)
+        mean, scale = load_tile(fills, a) * one, 0.0 - load_tile(table, at)
         variance = scale * stretch
-        log_mass, slope, bend = absorb(
-            sites[a], load_quad(centres, j), 0.0, residual, variance, effects[a], again
+        log_mass, slope, bend, effect = absorb(
+            site, 0.0, mean, variance, effect_at(effects, a), again
         )
         total += log_mass
+        for b in range(3):
+            store(effects, (a, b), effect[b])
         if diagonal:
-            store(e, j, residual + variance * slope)
+            store(fills, a, mean + variance * slope)
             store(table, at, scale * (bend * variance - 1.0))
             continue
         for b in range(m):
-            store(column, b, load_quad(table, packed(max(a, b), min(a, b))))
+            store(column, b, load_tile(table, packed(max(a, b), min(a, b), False)))
         for b in range(m):
-            shared, first = load_quad(column, b) * stretch, packed(b, 0)
-            store(e, gaps[b], load_quad(e, gaps[b]) - shared * slope)
+            shared, first = load_tile(column, b) * stretch, packed(b, 0, False)
+            store(fills, b, load_tile(fills, b) - shared * slope)
             shared *= bend
             for h in range(b + 1):
-                store(table, first + h, load_quad(table, first + h) + shared * load_quad(column, h))
+                store(table, first + h, load_tile(table, first + h) + shared * load_tile(column, h))
     return total

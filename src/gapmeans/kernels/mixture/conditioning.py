@@ -1,113 +1,196 @@
-"""Rows with gaps under full covariances: distances, conditional gaps and scatter.
+"""A tile's rows under each cluster's t law: distances, densities and the laws of the gaps.
 
-Rows differ in their gaps, so a vector runs across four clusters, which share them. Arrays end in
-that axis of four. Rows come four at a time too, so that each matrix entry is loaded once for all.
+Let e be a row's residual with any values in its gaps M, here those of cells at 0, and g = Λe. The
+squared distance of its exact cells is eᵀg − g_Mᵀ Λ_MM⁻¹ g_M. The gaps' conditional means lie
+−Λ_MM⁻¹ g_M from those values, and their conditional scale is Λ_MM⁻¹.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
 from gapmeans.kernels.compiling import part
 from gapmeans.kernels.elementary import log
-from gapmeans.kernels.lanes import load_quad, spread_quad, store
+from gapmeans.kernels.lanes import TILE, flat, load_tile, maximum, only, store, tile_like
+from gapmeans.kernels.mixture.bounds import narrow
+from gapmeans.kernels.mixture.tile import Tile, packed
+from gapmeans.kernels.products import combine
 
-ROWS = 4
+
+class Laws(NamedTuple):
+    """The mixture. Its numeric columns are padded with zeros to whole registers."""
+
+    centres: NDArray
+    precisions: NDArray
+    """Λ: clusters × columns × columns. A diagonal one has one line, and a shared one is alone."""
+    products: NDArray
+    """Λ times each centre, if the clusters share it; else empty."""
+    diagonal: bool
+    offsets: NDArray
+    """log share − ½ log det Σ."""
+    normalisers: NDArray
+    """The log of a t density's constant, by the number of observed cells."""
+    tail: float
+    log_odds: NDArray
+    """Categories × clusters and then the background, padded to whole fours."""
+    background_offset: float
+    background_cell: float
+    """The background's log share, and its log density for each numeric cell."""
+    trust: float
+    """What a labelled row's log density loses in any other cluster."""
+    unlabelled_weight: float
+
+
+class Scratch(NamedTuple):
+    """Working space for one tile, and what a pass has found of it so far."""
+
+    e: NDArray
+    g: NDArray
+    column: NDArray
+    lines: NDArray
+    """Three arrays like the tile's. The last stays 0."""
+    fills: NDArray
+    """Clusters × gaps × lanes: the conditional means."""
+    tables: NDArray
+    """Clusters × pairs of gaps × lanes: −Λ_MM⁻¹. Clusters that share it have the first alone."""
+    effects: NDArray
+    q: NDArray
+    u: NDArray
+    """Log densities in the clusters and then the background; later, memberships."""
+    weights: NDArray
+    by_row: NDArray
+    """Two lines of lanes."""
+    by_cluster: NDArray
+    kept: NDArray
+    window: NDArray
 
 
 @part
-def multiply(precision: NDArray, e: NDArray, g: NDArray) -> None:
-    """g_r = Λ e_r for the four rows."""
-    p = len(precision)
-    for j in range(0, p, 2):
-        j1 = min(j + 1, p - 1)
-        a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = spread_quad(0.0)
-        for h in range(p):
-            a, b = load_quad(precision, (j, h)), load_quad(precision, (j1, h))
-            e0, e1 = load_quad(e, (0, h)), load_quad(e, (1, h))
-            e2, e3 = load_quad(e, (2, h)), load_quad(e, (3, h))
-            a0, a1, a2, a3 = a0 + a * e0, a1 + a * e1, a2 + a * e2, a3 + a * e3
-            b0, b1, b2, b3 = b0 + b * e0, b1 + b * e1, b2 + b * e2, b3 + b * e3
-        store(g, (0, j), a0)
-        store(g, (1, j), a1)
-        store(g, (2, j), a2)
-        store(g, (3, j), a3)
-        store(g, (0, j1), b0)
-        store(g, (1, j1), b1)
-        store(g, (2, j1), b2)
-        store(g, (3, j1), b3)
-
-
-@part
-def packed(a: int, b: int) -> int:
-    """Where entry (a, b ≤ a) of a lower triangle lies."""
-    return (a * (a + 1) >> 1) + b
-
-
-@part
-def condition(
-    precision: NDArray, g: NDArray, gaps: NDArray, e: NDArray, table: NDArray, column: NDArray
+def _invert(
+    precision: NDArray, tile: Tile, m: int, diagonal: bool, table: NDArray, column: NDArray
 ) -> Any:
-    """Condition one row on its observed cells; return its squared distance and log det Λ_MM.
-
-    `e` is the residual, 0 in the gaps M, and g = Λe. Sweeping the matrix [Λ_MM, g_M; g_Mᵀ, eᵀg] on
-    M leaves −Λ_MM⁻¹ in `table`, which is the gaps' conditional scale, negated. It also gives the
-    distance eᵀg − g_Mᵀ Λ_MM⁻¹ g_M, and the gaps' conditional residuals −Λ_MM⁻¹ g_M, put into `e`.
-    """
-    m = len(gaps)
-    whole = spread_quad(0.0)
-    for j in range(len(e)):
-        whole += load_quad(e, j) * load_quad(g, j)
+    """Put −Λ_MM⁻¹ into `table`, by sweeping, and return log det Λ_MM."""
+    own, pairs, cells, matrix = (
+        len(tile.x) - load_tile(tile.exact, 0),
+        flat(tile.pairs),
+        flat(table),
+        flat(precision),
+    )
     for a in range(m):
-        for b in range(a + 1):
-            store(table, packed(a, b), load_quad(precision, (gaps[a], gaps[b])))
-        store(table, packed(m, a), load_quad(g, gaps[a]))
-    store(table, packed(m, m), whole)
-
-    log_det, product = spread_quad(0.0), spread_quad(1.0)
+        for b in range(0 if diagonal else a):
+            store(table, packed(a, b, False), tile_like(table, 0.0))
+        store(table, packed(a, a, diagonal), only(own <= a, 1.0))
+    for pair in range(tile.starts[1, TILE]):
+        cells[pairs[2 * pair + 1]] = matrix[pairs[2 * pair]]
+    log_det, product = tile_like(tile.exact, 0.0), tile_like(tile.exact, 1.0)
     for k in range(m):
-        for a in range(m + 1):
-            store(column, a, load_quad(table, packed(max(a, k), min(a, k))))
-        pivot = load_quad(column, k)
+        pivot = load_tile(table, packed(k, k, diagonal))
         inverse = 1.0 / pivot
         product *= pivot
         if k & 7 == 7 or k == m - 1:  # Often enough that the product stays in range.
-            log_det, product = log_det + log(product), spread_quad(1.0)
-        for a in range(m + 1):
-            factor, first = load_quad(column, (a, 0)) * inverse, packed(a, 0)
-            for b in range(a + 1):
-                entry = load_quad(table, first + b) - factor * load_quad(column, b)
-                store(table, first + b, entry)
-        for a in range(m + 1):
-            store(table, packed(max(a, k), min(a, k)), load_quad(column, a) * inverse)
-        store(table, packed(k, k), 0.0 - inverse)
+            log_det, product = log_det + log(product), tile_like(tile.exact, 1.0)
+        size = 0 if diagonal else m
+        for a in range(size):
+            store(column, a, load_tile(table, packed(max(a, k), min(a, k), False)))
+        for a in range(size):
+            factor, first = load_tile(column, a) * inverse, packed(a, 0, False)
+            for b in range(0 if a == k else a + 1):
+                store(table, first + b, load_tile(table, first + b) - factor * load_tile(column, b))
+        for a in range(size):
+            store(table, packed(max(a, k), min(a, k), False), load_tile(column, a) * inverse)
+        store(table, packed(k, k, diagonal), 0.0 - inverse)
+    return log_det
+
+
+@part
+def _independent(centre: NDArray, precision: NDArray, tile: Tile, fills: NDArray) -> Any:
+    q, gaps, cells = tile_like(tile.x, 0.0), flat(tile.gaps), flat(fills)
+    for j in range(len(tile.x)):
+        e = load_tile(tile.x, j) - load_tile(tile.seen, j) * centre[j]
+        q += e * precision[0, j] * e
+    for a in range(len(fills)):
+        store(fills, a, tile_like(fills, 0.0))
+    for gap in range(tile.starts[0, TILE]):
+        cells[gaps[2 * gap + 1]] = flat(centre)[gaps[2 * gap]]
+    return q
+
+
+@part
+def _correlated(
+    laws: Laws, i: int, tile: Tile, table: NDArray, fills: NDArray, work: Scratch
+) -> Any:
+    """With a shared Λ, `work.e` holds Λx, which serves every cluster."""
+    centre, q = laws.centres[i], tile_like(tile.x, 0.0)
+    if len(laws.products) > 0:
+        for j in range(len(tile.x)):
+            g = load_tile(work.e, j) - laws.products[i, j]
+            q += (load_tile(tile.x, j) - centre[j]) * g
+            store(work.g, j, g)
+    else:
+        for j in range(len(tile.x)):
+            store(work.e, j, load_tile(tile.x, j) - centre[j])
+        combine(laws.precisions[i], work.e, work.g)
+        for j in range(len(tile.x)):
+            q += load_tile(work.e, j) * load_tile(work.g, j)
+    m, gaps, column, slopes = len(fills), flat(tile.gaps), flat(work.column), flat(work.g)
     for a in range(m):
-        store(e, gaps[a], 0.0 - load_quad(table, packed(m, a)))
-    return load_quad(table, packed(m, m)), log_det
+        store(work.column, a, tile_like(fills, 0.0))
+    for gap in range(tile.starts[0, TILE]):
+        place = gaps[2 * gap + 1]
+        column[place] = slopes[gaps[2 * gap] * TILE + place % TILE]
+    for a in range(m):
+        fill = tile_like(fills, 0.0)
+        for b in range(m):
+            fill += load_tile(table, packed(max(a, b), min(a, b), False)) * load_tile(
+                work.column, b
+            )
+        store(fills, a, fill)
+        q += fill * load_tile(work.column, a)
+    return q
 
 
 @part
-def add_scatter(weights: NDArray, e: NDArray, first: NDArray, second: NDArray) -> None:
-    """first += Σ_r w_r e_r; second += Σ_r w_r e_r e_rᵀ, its lower triangle or its one row."""
-    diagonal = len(second) < len(first)
-    for j in range(len(first)):
-        f0 = load_quad(weights, 0) * load_quad(e, (0, j))
-        f1 = load_quad(weights, 1) * load_quad(e, (1, j))
-        f2 = load_quad(weights, 2) * load_quad(e, (2, j))
-        f3 = load_quad(weights, 3) * load_quad(e, (3, j))
-        store(first, j, load_quad(first, j) + ((f0 + f1) + (f2 + f3)))
-        line = 0 if diagonal else j
-        for h in range(j if diagonal else 0, j + 1):
-            entry = load_quad(second, (line, h)) + f0 * load_quad(e, (0, h))
-            entry += f1 * load_quad(e, (1, h))
-            entry += f2 * load_quad(e, (2, h))
-            store(second, (line, h), entry + f3 * load_quad(e, (3, h)))
+def stretch(laws: Laws, tile: Tile, work: Scratch, i: int) -> Any:
+    """1/τ, where the tail weight τ is (ν + n_k)/(ν + q)."""
+    return (load_tile(work.q, i) + laws.tail) / (load_tile(tile.exact, 0) + laws.tail)
 
 
 @part
-def add_doubt(u: Any, table: NDArray, gaps: NDArray, second: NDArray) -> None:
-    """second += u·Λ_MM⁻¹ on the gaps: the scatter that their conditional means leave out."""
-    for a in range(len(gaps)):
-        for b in range(a + 1):
-            at = (gaps[a], gaps[b])
-            store(second, at, load_quad(second, at) - u * load_quad(table, packed(a, b)))
+def table_of(work: Scratch, i: int) -> int:
+    """Which of the tables is a cluster's."""
+    return min(i, len(work.tables) - 1)
+
+
+@part
+def measure(laws: Laws, tile: Tile, m: int, work: Scratch) -> None:
+    """Give each cluster its `q`, `u`, `fills` and table, by the exact cells. m counts the gaps."""
+    shared, log_det = len(laws.products) > 0, tile_like(tile.exact, 0.0)
+    for r in range(TILE):
+        work.by_row[0, r] = laws.normalisers[len(tile.x) - tile.rows[2, r]]
+    if shared:
+        combine(laws.precisions[0], tile.x, work.e)
+    for i in range(len(laws.centres)):
+        table, fills = work.tables[table_of(work, i)], work.fills[i, :m]
+        if i == 0 or not shared:
+            log_det = _invert(laws.precisions[i], tile, m, laws.diagonal, table, work.column)
+        elif i < len(work.tables):
+            for a in range(packed(m, 0, False)):
+                store(table, a, load_tile(work.tables, (0, a)))
+        if laws.diagonal:
+            q = _independent(laws.centres[i], laws.precisions[i], tile, fills)
+        else:
+            q = _correlated(laws, i, tile, table, fills, work)
+        store(work.q, i, only(load_tile(tile.exact, 0) > 0.0, maximum(q, 0.0)))
+        freedom = load_tile(tile.exact, 0) + laws.tail
+        drop = log_det + log(load_tile(work.q, i) * (1.0 / laws.tail) + 1.0) * freedom
+        store(work.u, i, load_tile(work.by_row, 0) + laws.offsets[i] - drop * 0.5)
+
+
+@part
+def heed_sites(laws: Laws, tile: Tile, m: int, work: Scratch, rounds: int) -> None:
+    """Narrow the gaps' laws by their sites. Only the first round bears on the densities."""
+    for i in range(len(laws.centres)):
+        for turn in range(1 if laws.diagonal else rounds):
+            laid = laws.diagonal, work.fills[i], work.tables[i], work.column, work.effects[i]
+            gained = narrow(tile.sites[:m], stretch(laws, tile, work, i), *laid, turn > 0)
+            store(work.u, i, load_tile(work.u, i) + gained)

@@ -89,21 +89,25 @@ def _narrow_row(
     first, end, total = cells.firsts[k], cells.firsts[k + 1], spread_quad(0.0)
     for turn in range(3):
         for cell in range(first, end - (turn == 1)):
-            j, effect = cells.columns[cell], work.effects[cell - first]
+            j, site, kept = cells.columns[cell], cells.sites[cell], work.effects[cell - first]
+            effect = load_quad(kept, 0), load_quad(kept, 1), load_quad(kept, 2)
             centre, noise = load_quad(centres, (j, i)), stretch * noises[j]
             mean, variance = _project(loadings[j], work)
             if turn < 2:
-                log_mass, slope, bend = absorb(
-                    cells.sites[cell], centre, noise, mean, variance, effect, turn == 1
+                moved = site[0] - centre, site[1] - centre, site[2], spread_quad(site[3])
+                log_mass, slope, bend, effect = absorb(
+                    moved, noise, mean, variance, effect, turn == 1
                 )
+                for a in range(3):
+                    store(kept, a, effect[a])
                 total += log_mass
                 _pass_on(slope, bend, work)
                 continue
             free_mean, free_variance = without(effect, mean, variance)
-            left = 1.0 - noise * load_quad(effect, 0)
+            left = 1.0 - noise * effect[0]
             store(cells.laws, (cell, 0, i), centre + free_mean)
             store(cells.laws, (cell, 1, i), free_variance + noise)
-            store(cells.laws, (cell, 2, i), centre + left * mean + noise * load_quad(effect, 1))
+            store(cells.laws, (cell, 2, i), centre + left * mean + noise * effect[1])
             store(cells.laws, (cell, 3, i), left * (left * variance + noise))
             store(cells.laws, (cell, 4, i), left)
     return total

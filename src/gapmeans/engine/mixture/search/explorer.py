@@ -163,7 +163,7 @@ class Explorer:
         total = 0.0
         for _, kept, hidden in self.folds:
             refitted = kept.resume(params, shape, 3, 0.0).params
-            total += em.expect(LocalBlocks([hidden.block]), refitted, self.setting).scalars[0]
+            total += em.expect(LocalBlocks([hidden.block]), refitted, self.setting, True).scalars[0]
         return total
 
     @cached_property

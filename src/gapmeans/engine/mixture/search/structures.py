@@ -130,7 +130,9 @@ class _Partitions:
             return
         (self._seed, *_), tied = _starts(task, whole, count)
         others = _around_classes(task, whole, count) if task.n_classes else []
-        tied += [sketch.fit(u, sketch.shape("shared")) for u in (others if hint is None else [hint])]
+        tied += [
+            sketch.fit(u, sketch.shape("shared")) for u in (others if hint is None else [hint])
+        ]
         self.leads = _distinct(sketch, tied, max(task.n_init // 2, 1))
 
     def of(self, name: str) -> NDArray:
