@@ -19,10 +19,12 @@ from typing import Any, TypeVar, cast
 from numba import njit, typeof
 from numba.core.caching import FunctionCache
 from numba.core.compiler import Compiler
+from numba.core.compiler_machinery import register_pass
+from numba.core.lowering import Lower
+from numba.core.typed_passes import NativeLowering
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-_OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}, "_nrt": False}
 _SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
 _VERSION = hashlib.sha256(_SOURCES).hexdigest()[:8]
 
@@ -48,19 +50,43 @@ class _DiskCache(FunctionCache):
             super().save_overload(sig, data)
 
 
-class _Announced(Compiler):
-    """Numba's usual compiler, which is made only when the cache has no code."""
+class _Compact(Lower):
+    """Kernels state their own vectors. To unroll their short loops only slows them and compiling."""
 
-    def __init__(self, *arguments: Any) -> None:
+    def pre_lower(self) -> None:
+        super().pre_lower()
+        self.function.attributes.add("optsize")
+
+
+@register_pass(mutates_CFG=True, analysis_only=False)
+class _CompactLowering(NativeLowering):
+    _name, lowering_class = "compact_lowering", _Compact
+
+
+class _Compiler(Compiler):
+    """It is made only when the cache has no code."""
+
+    def define_pipelines(self) -> Any:
         _announce()
-        super().__init__(*arguments)
+        (own,) = super().define_pipelines()
+        own.passes = [(_CompactLowering if p is NativeLowering else p, n) for p, n in own.passes]
+        own.finalize()
+        return [own]
+
+
+_OPTIONS: dict[str, Any] = {
+    "error_model": "numpy",
+    "fastmath": {"contract"},
+    "_nrt": False,
+    "pipeline_class": _Compiler,
+}
 
 
 def kernel(function: F) -> F:
     """Compile, on first use, a function that Python calls; keep it on disk where possible."""
     # Numba checks only the kernel's own file for changes. The name covers its callees' files.
     function.__qualname__ += f"_{_VERSION}"
-    compiled: Any = njit(nogil=True, pipeline_class=_Announced, **_OPTIONS)(function)
+    compiled: Any = njit(nogil=True, **_OPTIONS)(function)
     with suppress(RuntimeError):  # No folder is writable.
         compiled._cache = _DiskCache(function)
     return cast(F, compiled)

@@ -92,7 +92,7 @@ def lay_out(
         log_shares - log_det / 2,
         normalisers(tail, centres.shape[1]),
         float(tail),
-        _NO_ROWS,
+        np.empty((0, len(centres))),
         NEVER,
         0.0,
         0.0,
@@ -127,6 +127,7 @@ def workspace(laws: Laws, most_gaps: int, sited: bool) -> tuple[Tile, Scratch]:
         g,
         own(m, TILE),
         lines[:3],
+        own(c, width),
         own(c, m, TILE),
         own(c if sited else len(laws.precisions), n_pairs, TILE),
         aligned(c, m * sited, 3, TILE),
@@ -179,8 +180,9 @@ def summarize(
     first, second = out.first[:, :p].astype(np.float64), out.second[:, :p, :p].astype(np.float64)
     if len(second) < c:
         centres = laws.centres[:, :p]
-        moved = centres.T @ (first + out.tail_mass[:, None] * centres / 2)
-        second -= moved + moved.T
+        second -= first.T @ centres
+        first -= out.tail_mass[:, None] * centres
+        second -= centres.T @ first
     second = second if laws.diagonal else second * _lower(p)
     return Moments(out.mass, out.tail_mass, first, second, out.counts.T[:c], out.scalars)
 

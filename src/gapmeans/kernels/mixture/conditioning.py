@@ -49,6 +49,7 @@ class Scratch(NamedTuple):
     column: NDArray
     lines: NDArray
     """Three arrays like the tile's. The last stays 0."""
+    firsts: NDArray
     fills: NDArray
     """Clusters × gaps × lanes: the conditional means."""
     tables: NDArray

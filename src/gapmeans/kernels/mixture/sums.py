@@ -21,7 +21,7 @@ from gapmeans.kernels.lanes import (
 )
 from gapmeans.kernels.mixture.conditioning import Laws, Scratch, stretch, table_of
 from gapmeans.kernels.mixture.tile import Block, Tile, packed
-from gapmeans.kernels.products import add_outer
+from gapmeans.kernels.products import add_outer, combine
 
 WEIGHTLESS = 1e-12
 """A row is not added to a cluster in which it has less than this share of its weight."""
@@ -36,7 +36,7 @@ class Sums(NamedTuple):
     """Σ uτ."""
     first: NDArray
     second: NDArray
-    """Lower triangles, or single lines. One alone is for all clusters, and is taken about 0."""
+    """Lower triangles, or single lines. One alone is for all clusters; both sums are then about 0."""
     counts: NDArray
     """Σ u: categories × clusters."""
     scalars: NDArray
@@ -48,17 +48,19 @@ def _completed(
     centre: NDArray, fills: NDArray, weights: NDArray, kept: NDArray, tile: Tile, work: Scratch
 ) -> None:
     """Put some rows' completed residuals into `work.lines`, and beside them their weighted ones."""
-    gaps, values, (e, weighted) = flat(tile.gaps), flat(fills), (work.lines[0], work.lines[1])
-    for n in range(len(kept)):
-        r, line = kept[n], flat(e[n])
-        for h in range(0, len(centre), full_width(e)):
-            store(e, (n, h), load_full(tile.lines, (r, h)) - load_full(centre, (h,)))
-        for gap in range(tile.starts[0, r], tile.starts[0, r + 1]):
-            line[gaps[2 * gap]] = values[gaps[2 * gap + 1]] - flat(centre)[gaps[2 * gap]]
-    for n in range(len(kept)):
-        weight = full_like(e, flat(weights)[kept[n]])
-        for h in range(0, len(centre), full_width(e)):
-            store(weighted, (n, h), load_full(e, (n, h)) * weight)
+    gaps, values, starts, n = flat(tile.gaps), flat(fills), flat(tile.starts), len(kept)
+    e, weighted, lanes, middle = work.lines[0], work.lines[1], flat(kept), flat(centre)
+    for h in range(0, len(centre), full_width(e)):
+        own = load_full(centre, (h,))
+        for k in range(n):
+            store(e, (k, h), load_full(tile.lines, (lanes[k], h)) - own)
+    for k in range(n):
+        line = flat(e[k])
+        for gap in range(starts[lanes[k]], starts[lanes[k] + 1]):
+            line[gaps[2 * gap]] = values[gaps[2 * gap + 1]] - middle[gaps[2 * gap]]
+    for h in range(0, len(centre), full_width(e)):
+        for k in range(n):
+            store(weighted, (k, h), load_full(e, (k, h)) * flat(weights)[lanes[k]])
 
 
 @part
@@ -82,9 +84,11 @@ def _add_scatter(
     else:
         add_outer(e, weighted, second, True)
     pairs, cells, sums = flat(tile.pairs), flat(table), flat(second)
-    for r in kept:
+    starts = flat(tile.starts[1])
+    for k in range(len(kept)):
+        r = flat(kept)[k]
         share = second.dtype.type(flat(u)[r])
-        for pair in range(tile.starts[1, r], tile.starts[1, r + 1]):
+        for pair in range(starts[r], starts[r + 1]):
             sums[pairs[2 * pair]] -= share * cells[pairs[2 * pair + 1]]
 
 
@@ -97,23 +101,24 @@ def add_rows(laws: Laws, i: int, kept: NDArray, tile: Tile, work: Scratch, out: 
         for n in range(len(kept)):
             added += load_full(work.lines, (1, n, h))
         store(out.first, (i, h), load_full(out.first, (i, h)) + added)
-    if len(out.second) == len(out.first):
-        _add_scatter(
-            work.tables[table_of(work, i)],
-            work.u[i],
-            kept,
-            laws.diagonal,
-            tile,
-            work,
-            out.second[i],
-        )
+    table = work.tables[table_of(work, i)]
+    _add_scatter(table, work.u[i], kept, laws.diagonal, tile, work, out.second[i])
 
 
 @part
 def _add_pooled(m: int, tile: Tile, work: Scratch, out: Sums) -> None:
-    """All the clusters' scatter at once: that of each row's mean completion, and about that."""
+    """Sums about 0, with all the clusters' scatter at once: that of each row's mean completion,
+    and that of its completions about their mean."""
     c, whole, fills = len(work.fills), tile_like(work.weights, 0.0), work.column
+    combine(work.weights, tile.lines, work.firsts)
     for i in range(c):
+        gaps, first, values = flat(tile.gaps), flat(work.firsts[i]), flat(fills)
+        for a in range(m):
+            store(fills, a, load_tile(work.weights, i) * load_tile(work.fills, (i, a)))
+        for gap in range(tile.starts[0, TILE]):
+            first[gaps[2 * gap]] += values[gaps[2 * gap + 1]]
+        for h in range(0, out.first.shape[1], full_width(fills)):
+            store(out.first, (i, h), load_full(out.first, (i, h)) + load_full(work.firsts, (i, h)))
         whole += load_tile(work.weights, i)
     for a in range(m):
         added = tile_like(fills, 0.0)
@@ -140,7 +145,7 @@ def _add_pooled(m: int, tile: Tile, work: Scratch, out: Sums) -> None:
 @part
 def add_tile(block: Block, laws: Laws, tile: Tile, m: int, work: Scratch, out: Sums) -> None:
     """Add all rows, by their weighted memberships `work.u`. `work.by_row[1]` has the weights."""
-    c = len(laws.centres)
+    c, pooled = len(laws.centres), len(out.second) < len(laws.centres)
     for r in range(TILE if block.levels.shape[1] else 0):
         for i in range(c):
             work.by_cluster[i] = work.u[i, r]
@@ -153,10 +158,10 @@ def add_tile(block: Block, laws: Laws, tile: Tile, m: int, work: Scratch, out: S
         store(work.weights, i, weights)
         out.mass[i] += total(load_tile(work.u, i))
         out.tail_mass[i] += total(weights)
-        for r in range(TILE if len(tile.x) else 0):
+        for r in range(TILE if len(tile.x) and not pooled else 0):
             work.kept[n] = r
             n += work.u[i, r] > work.by_row[1, r] * WEIGHTLESS
         if n:
             add_rows(laws, i, work.kept[:n], tile, work, out)
-    if len(out.second) < c:
+    if pooled:
         _add_pooled(m, tile, work, out)
