@@ -22,6 +22,7 @@ from gapmeans.diagnostics.assessment import (
 from gapmeans.diagnostics.findings import UNORDERED, FillError
 from gapmeans.diagnostics.modelling import as_input, fit_weighted, treatment, without
 from gapmeans.engine.blocks.iterate import progress
+from gapmeans.engine.blocks.local import in_threads, serial_blas, thread_count
 from gapmeans.engine.blocks.scores import LEVEL
 from gapmeans.engine.columns.coding import as_rows
 from gapmeans.errors import InputError, quietly
@@ -33,7 +34,7 @@ from gapmeans.tables import Table
 _RESAMPLES, _RESAMPLED_SHARE = 6, 0.632  # The share of distinct rows in a bootstrap sample.
 _STABILITY_ROWS, _FILL_ROWS, _INDEX_ROWS = 1500, 3000, 4000
 _LABELLED_ROWS, _UNLABELLED_ROWS, _FOLDS = 1000, 2000, 5
-_ROWS_PER_CLUSTER, _MOST_CELLS = 10, 500_000
+_ROWS_PER_CLUSTER, _MOST_CELLS = 10, 1_000_000
 _HIDDEN_SHARE, _LEAST_HIDDEN = 0.1, 3
 _INTERVAL_WIDTH = 2 * ndtri((1 + LEVEL) / 2)
 """In standard deviations."""
@@ -84,16 +85,23 @@ class Checks:
             return None
         rows = self._sample(self.rows, _STABILITY_ROWS)
         table = self._x(rows)
-        found, overlaps = self.estimator.assess(table), []
+        found = self.estimator.assess(table)
         noise = (found["outlier_scores"] > 0.5) & self.estimator.has_noise
-        first = np.where(noise, -1, found["labels"])
-        for number in range(_RESAMPLES):
+        first, size = np.where(noise, -1, found["labels"]), np.ceil(_RESAMPLED_SHARE * len(rows))
+        resamples = [
+            (np.sort(rng.permutation(rows)[: int(size)]), int(rng.integers(2**31)))
+            for _ in range(_RESAMPLES)
+        ]
+
+        def overlap(number: int) -> NDArray | None:
             progress.debug("Testing stability: resample %d of %d", number + 1, _RESAMPLES)
-            part = np.sort(rng.permutation(rows)[: int(np.ceil(_RESAMPLED_SHARE * len(rows)))])
-            seed = int(rng.integers(2**31))
-            some = self.table.take(part)
-            if refit := self._refit(some, given_labels(some), random_state=seed):
-                overlaps.append(best_overlaps(first, refit.predict(table), count))
+            some, seed = self.table.take(resamples[number][0]), resamples[number][1]
+            refit = self._refit(some, given_labels(some), random_state=seed, n_jobs=1)
+            return best_overlaps(first, refit.predict(table), count) if refit else None
+
+        with serial_blas():
+            each = in_threads(overlap, range(_RESAMPLES), thread_count(self.estimator.n_jobs))
+        overlaps = [one for one in each if one is not None]
         if not overlaps:
             return None
         least = 1 if len(rows) == len(self.rows) else _ROWS_PER_CLUSTER // 2

@@ -5,6 +5,8 @@ from numpy.typing import NDArray
 
 from gapmeans.engine.blocks.rows import Rows
 from gapmeans.engine.means import column_means, ratio
+from gapmeans.kernels.lanes import WIDE
+from gapmeans.kernels.lloyd import add_by_label, nearest
 
 TRIM = 0.15
 """The share of rows that a trimmed start ignores."""
@@ -14,16 +16,26 @@ class Seeder:
     """Greedy k-means++ and k-means on partial distances, by matrix products."""
 
     def __init__(self, x: NDArray) -> None:
-        self.seen = (x == x).astype(np.float64)
-        self.x = np.nan_to_num(x.astype(np.float64))
-        self.cover = self.seen.mean(axis=1)
-        self._squares = (self.x * self.x).sum(axis=1)
-        self._stacked = np.hstack([self.x, self.seen])
+        (n, p), seen = x.shape, x == x
+        # Cells and then their masks, padded with zeros to whole vectors both ways.
+        self._stacked = np.zeros((-(-n // WIDE) * WIDE, -(-2 * p // WIDE) * WIDE))
+        self.x, self.seen = self._stacked[:n, :p], self._stacked[:n, p : 2 * p]
+        np.copyto(self.x, x, where=seen)
+        self.seen[:], self.cover, self._whole = seen, seen.mean(axis=1), seen.all()
+        self._columns = np.ascontiguousarray(self._stacked[:, : p + 1 if self._whole else 2 * p].T)
+        self._squared = self._columns[:p] ** 2
+        self._squares = self._squared.sum(axis=0)
+
+    def _products(self, centres: NDArray) -> NDArray:
+        """The costs less each row's own squares."""
+        squares = centres * centres
+        squares = squares.sum(axis=1, keepdims=True) if self._whole else squares
+        return np.concatenate([-2 * centres, squares], axis=1) @ self._columns
 
     def costs(self, centres: NDArray) -> NDArray:
         """Squared distances over each row's observed cells, centres × rows."""
-        found = np.hstack([-2 * centres, centres * centres]) @ self._stacked.T + self._squares
-        return np.maximum(found, 0.0, out=found)
+        found = self._products(centres) + self._squares
+        return np.maximum(found, 0.0, out=found)[:, : len(self.x)]
 
     def remoteness(self, costs: NDArray) -> NDArray:
         """Each row's cost as if all its cells were seen; 0 if it has none in these columns."""
@@ -34,10 +46,11 @@ class Seeder:
         x, seen = self.x[picks], self.seen[picks]
         if seen.all():
             return x
-        shared = seen @ self.seen.T
-        apart = np.hstack([-2 * x, x * x]) @ self._stacked.T + seen @ (self.x * self.x).T
+        n, p = self.x.shape
+        apart = (self._products(x) + seen @ self._squared)[:, :n]
         # One typical squared difference is added, so that sharing few cells is not being near.
-        apart = (apart + 2 * self._squares.sum() / self.seen.sum()) / np.maximum(shared, 1e-9)
+        apart += 2 * self._squares.sum() / (self.cover.sum() * p)
+        apart /= np.maximum(seen @ self._columns[p:, :n], 1e-9)
         count = min(8, len(self.x))
         near = np.argpartition(apart, count - 1, axis=1)[:, :count]
         means = self.x[near].sum(axis=1) / np.maximum(self.seen[near].sum(axis=1), 1)
@@ -70,20 +83,20 @@ class Seeder:
         self, centres: NDArray, trim: float = 0.0, rounds: int = 30
     ) -> tuple[NDArray, NDArray, float]:
         """Lloyd's steps, each blind to the farthest `trim` of rows: centres, labels and cost."""
-        labels, p = np.full(len(self.x), -1), self.x.shape[1]
+        (n, p), found = self.x.shape, np.empty((2, len(self._squares)))
+        (labels, least), before = found[:, :n], None
+        kept = np.ones(n, bool)
         for _ in range(rounds):
-            costs, before = self.costs(centres), labels
-            labels, least = costs.argmin(axis=0), costs.min(axis=0)
-            members = labels == np.arange(len(centres))[:, None]
+            nearest(self._products(centres), self._squares, found[0], found[1])
             if trim:
                 far = self.remoteness(least)
-                kept = far <= np.quantile(far, 1 - trim)
-                members, least = members & kept, least[kept]
-            sums = members @ self._stacked
-            centres = ratio(sums[:, :p], sums[:, p:], centres)
-            if np.array_equal(labels, before):
+                kept = far <= np.partition(far, last := int((n - 1) * (1 - trim)))[last]
+            sums = np.zeros((len(centres), self._stacked.shape[1]))
+            add_by_label(self._stacked, np.where(kept, labels, -1.0) if trim else labels, sums)
+            centres = ratio(sums[:, :p], sums[:, p : 2 * p], centres)
+            if before == (before := labels.tobytes()):
                 break
-        return centres, labels, float(least.sum())
+        return centres, labels.astype(np.intp), float(least @ kept)
 
     def relocate(self, centres: NDArray, rng: np.random.Generator) -> NDArray:
         """Move the least needed centre to a fresh seed, for as long as that lowers the cost.

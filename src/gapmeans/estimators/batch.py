@@ -284,6 +284,9 @@ class BatchClusterer(Clusterer):
             sample = Rows.join([sample, rare])
         return task._replace(sample=sample)
 
+    def _blank(self) -> Self:
+        return type(self)(**self.get_params(deep=False))
+
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of an array, a data frame, or their Dask forms.
 
@@ -296,7 +299,7 @@ class BatchClusterer(Clusterer):
         """
         self.check_settings()
         # Work on a copy, so that a fit that fails leaves the last one whole.
-        fresh = type(self)(**self.get_params(deep=False))
+        fresh = self._blank()
         with serial_blas():
             fresh._fit_source(X, y if self.supervision else None, sample_weight)
         for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:

@@ -66,6 +66,8 @@ class FuzzyMixture(BatchClusterer):
 
     kind, probabilistic, count_score_name = "mixture", True, "information gain"
     model_: Mixture
+    _wishes = Wishes()
+    """Has those choices of an earlier fit that are not settings."""
 
     def __init__(
         self,
@@ -103,12 +105,29 @@ class FuzzyMixture(BatchClusterer):
     def _settled(self, fills: bool) -> dict[str, Any]:
         return {"structure": self.structure_, "tune_fills": fills and self.tune_fills}
 
+    def settled(self, fills: bool = True) -> Self:
+        """See `BatchClusterer`. Scales and relevance are learnt again if they played any part."""
+        copy, model = super().settled(fills), self.model_
+        copy._wishes = Wishes(
+            relevance=model.rest is not None,
+            scales=len(model.lens.warp.columns) > 0,
+            temperature=model.temperature,
+        )
+        return copy
+
+    def _blank(self) -> Self:
+        blank = super()._blank()
+        vars(blank).update({k: v for k, v in vars(self).items() if k == "_wishes"})
+        return blank
+
     def _scale(self) -> str:
         return "rows" if self.scale == "rows" else "standard"
 
     def _fit(self, task: Task, count: int | None) -> Fit:
         gaps = "random" if self.scale == "rows" else self.gaps
-        wishes = Wishes(self.structure, gaps, _TRUST[self.supervision], self.tune_fills)
+        wishes = Wishes(
+            self.structure, gaps, _TRUST[self.supervision], self.tune_fills, *self._wishes[4:]
+        )
         fit, verdict = learn(task, count, wishes)
         if verdict:
             self._found(verdict.shifted(self._log_slopes(task.sample).mean()))

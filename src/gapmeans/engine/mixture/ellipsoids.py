@@ -11,16 +11,24 @@ from scipy.special import gammaln
 from gapmeans.engine.blocks.rows import Rows
 from gapmeans.engine.mixture.covariances import Diagonal, Scales
 from gapmeans.kernels.lanes import QUAD, TILE, aligned
+from gapmeans.kernels.mixture import tile as tiling
 from gapmeans.kernels.mixture.conditioning import Laws, Scratch
 from gapmeans.kernels.mixture.sums import Sums
 from gapmeans.kernels.mixture.sweep import WINDOW, Report, visit
-from gapmeans.kernels.mixture.tile import Block, Tile
+from gapmeans.kernels.mixture.tile import Tile
 from gapmeans.kernels.products import LINES
 
 MOST_CORRELATED = 160
 """With more columns than this, full covariances cost too much."""
 NEVER = -1e300
 """A log probability that stands for zero, and can still be added to and multiplied by zero."""
+
+
+class Block(tiling.Block):
+    """Rows as the kernel takes them."""
+
+    memo: dict[str, Any] | None = None
+    """Where passes may keep what they derive from a block that will be visited often."""
 
 
 class Moments(NamedTuple):

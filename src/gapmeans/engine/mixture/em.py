@@ -125,7 +125,7 @@ def _factored(block: Block, params: Params, laws: Laws) -> tuple[low_rank.Pass, 
     """A low-rank pass, the block that hands its densities to the kernel, and the report."""
     assert isinstance(params.scales, LowRank)
     found = low_rank.Pass(block, params.centres, params.scales, params.tail)
-    flat = laws.background_cell * found.seen.sum(axis=1)
+    flat = laws.background_cell * found.count
     if len(found.sited):
         widths = np.minimum(np.diff(block.sites[found.sited, :2])[:, 0], 1.0)
         np.add.at(flat, found.row, laws.background_cell + np.log(widths))

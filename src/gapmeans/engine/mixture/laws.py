@@ -29,14 +29,21 @@ class Gaps(NamedTuple):
     freedom: NDArray
 
 
+def memberships(report: Report, temperature: float = 1.0) -> NDArray:
+    """Among the real clusters."""
+    u = report.u.T.copy()  # NumPy is slow to reduce a short last axis.
+    u -= u.max(axis=0)
+    np.exp(u / temperature, out=u)
+    return (u / u.sum(axis=0)).T
+
+
 def posterior(
     rows: Rows, params: Params, trust: float = 0.0, gaps: bool = False
 ) -> tuple[NDArray, Report]:
     """Memberships among the real clusters, and the kernel's report."""
     block = ellipsoids.prepare(params.sizes, rows)
     report = em.measure(block, params, trust, gaps)
-    u = np.exp(report.u - report.u.max(axis=1, keepdims=True))
-    return u / u.sum(axis=1, keepdims=True), report
+    return memberships(report), report
 
 
 def conditional(rows: Rows, params: Params, trust: float = 0.0) -> tuple[Gaps, NDArray]:

@@ -34,6 +34,15 @@ class Regressions(NamedTuple):
     cells: NDArray
 
 
+def _cells(block: Block) -> tuple[NDArray, ...]:
+    """The gaps, the exact cells as 1, their values and their squares, all 0 in a gap."""
+    memo = {} if block.memo is None else block.memo
+    if "cells" not in memo:
+        x = np.where(missing := block.x != block.x, 0.0, block.x).astype(np.float64, copy=False)
+        memo["cells"] = missing, (~missing).astype(np.float64), x, x * x
+    return tuple(memo["cells"])
+
+
 class Pass:
     """The rows of a block under each cluster."""
 
@@ -41,8 +50,7 @@ class Pass:
         self.block, self.centres, self.scales = block, centres, scales
         (n, p), (loadings, noise, factors) = block.x.shape, scales
         c, rank = len(centres), loadings.shape[1]
-        self.missing = block.x != block.x
-        self.seen, self.x = (~self.missing).astype(float), np.where(self.missing, 0.0, block.x)
+        self.missing, self.seen, self.x, self._squares = _cells(block)
         scaled = loadings / noise[:, None]
         self._pairs = (loadings[:, :, None] * loadings[:, None, :]).reshape(p, -1)
         terms = [
@@ -60,9 +68,9 @@ class Pass:
         invert_each(self.doubt.reshape(log_det.size, rank, rank), np.empty(rank), log_det.ravel())
         shared = len(factors) == 1
         self.z = h @ self.doubt[:, 0] if shared else (h[:, :, None] @ self.doubt)[:, :, 0]
-        squares += (self.x**2 @ (1 / noise))[:, None] - 2 * cross
+        squares += (self._squares @ (1 / noise))[:, None] - 2 * cross
         self.q = np.maximum(squares - np.einsum("kif,kif->ki", h, self.z), 0.0)
-        self.stretch = (tail + self.q) / (tail + count)
+        self.count, self.stretch = count[:, 0], (tail + self.q) / (tail + count)
         log_det += np.linalg.slogdet(factors)[1] + log_noise
         constant = ellipsoids.normalisers(tail, p)[count.astype(np.intp)]
         self.log_density = constant - (log_det + (tail + count) * np.log1p(self.q / tail)) / 2
@@ -95,11 +103,14 @@ class Pass:
     def gaps(self) -> tuple[NDArray, NDArray]:
         """Each gap's means and scales. Those of a bounded cell are yet to be cut to its bounds."""
         loadings, noise, _ = self.scales
-        pairs = zip(self.centres, self.z.transpose(1, 0, 2), strict=True)
-        means = np.array([(centre + z @ loadings.T)[self.missing] for centre, z in pairs]).T
-        flat = self.doubt.reshape(*self.doubt.shape[:2], -1).transpose(1, 0, 2)
-        scales = np.array([(noise + doubt @ self._pairs.T)[self.missing] for doubt in flat]).T
-        scales = np.broadcast_to(scales, means.shape).copy()
+        cells = np.flatnonzero(self.missing)
+        means, scales = np.empty((2, len(self.centres), len(cells)))
+        for i, centre in enumerate(self.centres):
+            means[i] = (self.z[:, i] @ loadings.T).take(cells) + centre[cells % len(centre)]
+        for i in range(self.doubt.shape[1]):
+            doubt = self.doubt[:, i].reshape(len(self.z), -1) @ self._pairs.T
+            scales[i:] = doubt.take(cells) + noise[cells % len(noise)]
+        means, scales = means.T.copy(), scales.T.copy()
         if len(self.sited):
             soft = self.block.sites[self.sited, 3:] > 0
             means[self.sited], variances = np.where(soft, (self.means, self.variances), self._free)
@@ -113,7 +124,7 @@ class Pass:
         doubt = self.doubt * (mass if self.doubt.shape[1] == 1 else u)[:, :, None, None]
         factors = mixed.transpose(0, 2, 1) @ self.z + doubt.sum(axis=1)
         right = self.x.T @ np.hstack([weights, mixed.sum(axis=1)])
-        squares = (self.x**2).T @ weights.sum(axis=1)
+        squares = weights.sum(axis=1) @ self._squares
         if len(self.sited):
             seen = seen.copy()
             seen[self.row, self.column] = 1.0

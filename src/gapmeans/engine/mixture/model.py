@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import softmax
 
 from gapmeans.engine.blocks import outliers
 from gapmeans.engine.blocks.rows import Rows
@@ -113,8 +112,8 @@ class Mixture(NamedTuple):
         """Score scaled rows. `trust` is what a labelled row's log density loses elsewhere."""
         params, seen = self.params, self.lens.apply(rows)
         entered = only(self.relevant, seen)
-        report = laws.posterior(entered, params, trust * self.temperature)[1]
-        u = softmax(report.u / self.temperature, axis=1)
+        u, report = laws.posterior(entered, params, trust * self.temperature)
+        u = u if self.temperature == 1 else laws.memberships(report, self.temperature)
         distances, _, cover = remoteness(entered, u, report.q)
         oddness = np.maximum(report.background, outliers.scores(distances, u, cover, self.cutoffs))
         for codes, first in zip(

@@ -162,7 +162,7 @@ class _Ladder:
 
     def __init__(self, task: Task, whole: Explorer) -> None:
         self.task, self.whole, self.sketch = task, whole, (sketch := whole.sketch)
-        self._seeders = [whole.seeder, *([whole.whitened(0.25)] if whole.p > 1 else [])]
+        self._seeders = [whole.seeder, *whole.whitened[:1]]
         few = whole.kmeans(whole.seeder, min(4, max(whole.n // 4, 1)), task.rng(7))
         tail = sketch.likeliest(few, sketch.shape("shared")).params.tail
         self._fit = partial(sketch.fit, shape=sketch.shape("shared"), tail=tail)

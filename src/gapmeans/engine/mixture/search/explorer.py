@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg import eigh
 
 from gapmeans.engine import starts
 from gapmeans.engine.blocks import sampling
@@ -31,6 +32,7 @@ class Explorer:
         self.n, self.p = rows.x.shape
         self.width = self.p + len(setting.sizes)
         self.block = ellipsoids.prepare(setting.sizes, rows)
+        self.block.memo = {}
         self.wide = self.p > ellipsoids.MOST_CORRELATED
 
     @classmethod
@@ -93,8 +95,8 @@ class Explorer:
 
     def partition(self, params: Params) -> NDArray:
         """The memberships that a mixture gives the rows, less the background's part."""
-        u, report = laws.posterior(self.rows, params, self.setting.trust)
-        return u * np.maximum(1 - report.background, 1e-9)[:, None]
+        report = em.measure(self.block, params, self.setting.trust)
+        return laws.memberships(report) * np.maximum(1 - report.background, 1e-9)[:, None]
 
     def likeliest(self, u: NDArray, shape: Structure) -> Fit:
         """EM from a partition, with the tail that suits best."""
@@ -193,15 +195,14 @@ class Explorer:
     def axes(self) -> tuple[NDArray, NDArray, NDArray]:
         """The completed rows on their leading principal axes; each axis's variance and floor."""
         centred = self.completed - self.completed.mean(axis=0)
-        _, lengths, directions = np.linalg.svd(centred, full_matrices=False)
-        most = (
-            self.p
-            if self.p <= rules.SKETCH_COLUMNS
-            else min(rules.SKETCH_COLUMNS, max(self.n // 8, 4))
-        )
-        directions = directions[:most]
-        floor = directions**2 @ self.setting.floor
-        return centred @ directions.T, lengths[:most] ** 2 / self.n + floor, floor
+        most = min(rules.SKETCH_COLUMNS, max(self.n // 8, 4))
+        most = min(self.p if self.p <= rules.SKETCH_COLUMNS else most, self.n)
+        short = centred if self.p <= self.n else centred.T
+        last = short.shape[1] - 1
+        squares, axes = eigh(short.T @ short, subset_by_index=(last + 1 - most, last))
+        axes = axes[:, ::-1] if short is centred else np.linalg.qr(short @ axes[:, ::-1])[0]
+        floor = self.setting.floor @ axes**2
+        return centred @ axes, np.maximum(squares[::-1], 0.0) / self.n + floor, floor
 
     @cached_property
     def sketch(self) -> "Explorer":
@@ -214,15 +215,23 @@ class Explorer:
 
     @cached_property
     def seeder(self) -> starts.Seeder:
-        """k-means on the rows as they are."""
-        return starts.Seeder(with_indicators(self.exact, self.setting.sizes).x)
+        """k-means on the rows as they are; those of many columns go by their sketch."""
+        return starts.Seeder(self.points.x)
 
-    def whitened(self, power: float) -> starts.Seeder:
-        """k-means with the principal axes evened out, wholly at `power` ½.
+    @cached_property
+    def points(self) -> Rows:
+        """What `seeder` sees."""
+        rows = self.sketch.rows if self.p > rules.MANY_COLUMNS else self.exact
+        return with_indicators(rows, self.setting.sizes)
+
+    @cached_property
+    def whitened(self) -> list[starts.Seeder]:
+        """k-means with the principal axes evened out: halfway, and wholly.
 
         It sees clusters that lie side by side along a long axis, which plain k-means cuts across.
         """
-        return starts.Seeder(self.axes[0] / self.axes[1] ** power)
+        powers = (0.25, 0.5) if self.p > 1 else ()
+        return [starts.Seeder(self.axes[0] / self.axes[1] ** power) for power in powers]
 
     def kmeans(
         self,

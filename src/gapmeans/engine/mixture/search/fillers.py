@@ -82,6 +82,9 @@ def refine(
     most = max(most, min(2, every.n))
 
     def fitted(count: int) -> tuple[Params, Params]:
+        if factored:
+            blind = masked.fit(np.ones((every.n, 1)), shape, first.tail, _SWEEPS).params
+            return blind, every.resume(blind, shape, 3).params
         # A component that lies wholly beyond a limit stays near its start, so that must be likely.
         rng = task.rng(10, count)
         drawn = Explorer(laws.draw(masked.rows, again, rng), setting, every.threads)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from gapmeans.engine.blocks import outliers
 from gapmeans.engine.blocks.iterate import Fit
 from gapmeans.engine.blocks.task import Task
+from gapmeans.engine.columns.warp import Warp
 from gapmeans.engine.mixture import laws
 from gapmeans.engine.mixture.covariances import Diagonal, LowRank
 from gapmeans.engine.mixture.em import Params
@@ -18,6 +19,7 @@ from gapmeans.engine.mixture.search import (
     calibration,
     counts,
     fillers,
+    gaps,
     labels,
     relevance,
     rules,
@@ -37,13 +39,21 @@ class Wishes(NamedTuple):
     tune_fills: bool = True
     relevance: bool = True
     """Whether columns that do not tell the clusters apart are kept out of them."""
+    scales: bool = True
+    """Whether columns may get scales of their own."""
+    temperature: float | None = None
+    """Of the memberships, if it is not to be learnt."""
 
 
 def learn(task: Task, count: int | None, wishes: Wishes) -> tuple[Fit, counts.Verdict | None]:
     """Fit a `Mixture`, and find its count if none is given."""
-    lens = learn_lens(task, count, wishes.gaps, wishes.trust)
-    seen = lens.task(task)
-    kept, part, choice, verdict = _search(seen, count, wishes)
+    whole = Explorer.of(task, count or 1, wishes.trust)
+    lens = Lens(Warp.none(), gaps.of_task(task, wishes.gaps))
+    if wishes.scales:
+        lens = learn_lens(task, lens.low_gaps, count, wishes.trust, whole)
+    if (seen := lens.task(task)).sample is not task.sample:
+        whole = Explorer.of(seen, count or 1, wishes.trust)
+    kept, part, choice, verdict = _search(seen, whole, count, wishes)
     entered = seen._replace(
         blocks=seen.blocks.map(partial(only, kept)),
         sample=only(kept, seen.sample),
@@ -51,16 +61,20 @@ def learn(task: Task, count: int | None, wishes: Wishes) -> tuple[Fit, counts.Ve
     )
     fit = structures.finish(entered, choice)
     u, report = laws.posterior(entered.sample, fit.params)
-    importances, every = np.zeros(len(kept)), Explorer.of(seen, None)
+    importances, every = (
+        np.zeros(len(kept)),
+        Explorer(seen.sample, whole.setting._replace(trust=0.0), task.threads),
+    )
     importances[kept] = relevance.importances(entered.sample, entered.sizes, u)
     own = fit.params if kept.all() else None
+    temperature = 1.0 if task.n_classes else wishes.temperature
     mixture = Mixture(
         "low-rank" if choice.shape.form is LowRank else choice.shape.name,
         lens,
         importances,
         fit.params,
         None if own else _common_law(every.with_columns(~kept), fit.params.tail),
-        1.0 if task.n_classes else calibration.temperature(part, fit.params, choice.shape),
+        temperature or calibration.temperature(part, fit.params, choice.shape),
         outliers.cutoffs(*remoteness(entered.sample, u, report.q)),
         _filling(task, every, lens, own, u, choice, wishes),
     )
@@ -69,10 +83,10 @@ def learn(task: Task, count: int | None, wishes: Wishes) -> tuple[Fit, counts.Ve
 
 
 def _search(
-    task: Task, count: int | None, wishes: Wishes
+    task: Task, whole: Explorer, count: int | None, wishes: Wishes
 ) -> tuple[NDArray, Explorer, Choice, counts.Verdict | None]:
     """The relevant columns, the sample in them, and its mixture."""
-    whole, verdict, hint = Explorer.of(task, count or 1, wishes.trust), None, None
+    verdict = hint = None
     every = kept = linked = np.ones(whole.width, bool)
     if selects := wishes.relevance and whole.width > 1 and count != 1:
         linked = relevance.links(whole.rows, task.sizes)

@@ -10,7 +10,7 @@ ROWS, ROWS_PER_CLUSTER = 2000, 30
 SKETCH_COLUMNS = 24
 """Past this, starts and counts are tried on as many principal components, at a bounded cost."""
 MANY_COLUMNS = 48
-"""Past this, a law that only serves to fill gaps is of low rank."""
+"""Past this, k-means runs on those too, and a law that only serves to fill gaps is of low rank."""
 MIDDLE = 6
 """A large table is first fitted on this many times the rows of the sample."""
 
@@ -22,6 +22,8 @@ Farther ones bend a column too little to help, and blur clusters that differ in 
 BENDING = 0.12
 """What a logarithm must add to each cell's log-likelihood. Rough clusters leave a little skew that
 is no column's own, and to bend it away would hide the finer clusters that cause it."""
+SKEWED = 0.4
+"""To add that much takes a skewness of about 1 within the clusters. Under this, none is tried."""
 ROUGH_COUNT, ROUGH_SIZE = 6, 30
 """Before the count is known, scales are learnt within this many clusters, of at least this size."""
 POOLING = 10.0

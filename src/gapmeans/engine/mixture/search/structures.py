@@ -12,7 +12,6 @@ from gapmeans.engine import starts
 from gapmeans.engine.blocks import sampling
 from gapmeans.engine.blocks.iterate import Fit, progress
 from gapmeans.engine.blocks.local import LocalBlocks
-from gapmeans.engine.blocks.rows import with_indicators
 from gapmeans.engine.blocks.task import Task
 from gapmeans.engine.mixture import ellipsoids, em
 from gapmeans.engine.mixture.covariances import Structure
@@ -43,10 +42,8 @@ def _kinds(whole: Explorer, count: int) -> list[Callable[[np.random.Generator], 
         return merged(blind.partition(fit.params), count)
 
     plain = partial(whole.kmeans, whole.seeder, count)
-    kinds: list[Callable] = [plain, overfitted, partial(plain, trim=starts.TRIM)]
-    if whole.p > 1:
-        kinds[1:1] = [partial(whole.kmeans, whole.whitened(power), count) for power in (0.25, 0.5)]
-    return kinds
+    evened = [partial(whole.kmeans, seeder, count) for seeder in whole.whitened]
+    return [plain, *evened, overfitted, partial(plain, trim=starts.TRIM)]
 
 
 def _aligned(u: NDArray, y: NDArray) -> NDArray:
@@ -61,7 +58,7 @@ def _aligned(u: NDArray, y: NDArray) -> NDArray:
 
 def _around_classes(task: Task, whole: Explorer, count: int) -> list[NDArray]:
     """Partitions that keep the classes' centres, and seed the further clusters far from them."""
-    fixed = starts.class_centres(with_indicators(whole.rows, whole.setting.sizes), task.n_classes)
+    fixed = starts.class_centres(whole.points, task.n_classes)
     seeds = [whole.seeder.seed(count, task.rng(11, i), fixed) for i in range(3)]
     nearest = [whole.seeder.costs(centres).argmin(axis=0) for centres in seeds]
     return [np.eye(count)[np.where(whole.rows.y >= 0, whole.rows.y, labels)] for labels in nearest]
