@@ -5,6 +5,7 @@ few rows to refit, a check gives no figure; it never fails.
 """
 
 from functools import cached_property
+from operator import call
 from typing import Any
 
 import numpy as np
@@ -75,11 +76,27 @@ class Checks:
                 return None
 
     @cached_property
+    def _refitted(self) -> tuple[dict[str, FillError], NDArray | None]:
+        """The two checks side by side, since a refit keeps few threads busy."""
+        with serial_blas():
+            checks = self._fill_errors, self._stability
+            errors, stability = in_threads(call, checks, thread_count(self.estimator.n_jobs))
+        return errors, stability
+
+    @property
+    def fill_errors(self) -> dict[str, FillError]:
+        """Each column's error on known cells that were hidden from a fresh fit."""
+        return self._refitted[0]
+
+    @property
     def stability(self) -> NDArray | None:
         """Each cluster's mean Jaccard overlap with its best match in fits of resampled rows.
 
         It is NaN for a cluster with too few rows in the sample.
         """
+        return self._refitted[1]
+
+    def _stability(self) -> NDArray | None:
         count, rng = self.estimator.n_clusters_, np.random.default_rng(self.seed)
         if count == 1:
             return None
@@ -99,8 +116,7 @@ class Checks:
             refit = self._refit(some, given_labels(some), random_state=seed, n_jobs=1)
             return best_overlaps(first, refit.predict(table), count) if refit else None
 
-        with serial_blas():
-            each = in_threads(overlap, range(_RESAMPLES), thread_count(self.estimator.n_jobs))
+        each = in_threads(overlap, range(_RESAMPLES), thread_count(self.estimator.n_jobs))
         overlaps = [one for one in each if one is not None]
         if not overlaps:
             return None
@@ -135,9 +151,7 @@ class Checks:
         parts = {name: own[own > 0] for name, own in parts.items()}  # A known cell has no width.
         return {name: _rms(own) for name, own in parts.items() if len(own)}
 
-    @cached_property
-    def fill_errors(self) -> dict[str, FillError]:
-        """Each column's error on known cells that were hidden from a fresh fit."""
+    def _fill_errors(self) -> dict[str, FillError]:
         progress.debug("Testing the fills")
         table, schema = self.table.take(self._sample(self.rows, _FILL_ROWS)), self.estimator.schema_
         masked = without(table, hidden := self._to_hide(table))

@@ -51,7 +51,7 @@ class _DiskCache(FunctionCache):
 
 
 class _Compact(Lower):
-    """Kernels state their own vectors. To unroll their short loops only slows them and compiling."""
+    """Kernels state their own vectors. Unrolled, their short loops run and compile slower."""
 
     def pre_lower(self) -> None:
         super().pre_lower()

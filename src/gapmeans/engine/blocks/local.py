@@ -10,7 +10,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from functools import cache, reduce
+from functools import cache, cached_property, reduce
 from typing import Any, Protocol, TypeVar
 
 from joblib import cpu_count
@@ -97,6 +97,15 @@ def in_threads(function: Callable[[Any], T], items: Sequence[Any], threads: int)
     for helper in helpers:
         helper.result()
     return results
+
+
+class remembered(cached_property[T]):
+    """Before Python 3.12, one lock holds up every instance's `cached_property`. This has none."""
+
+    def __get__(self, instance: Any, owner: Any = None) -> T:  # type: ignore[override]
+        if instance is None:
+            return self  # type: ignore[return-value]
+        return vars(instance).setdefault(self.attrname or "", self.func(instance))  # type: ignore[no-any-return]
 
 
 def split(rows: Rows) -> list[Rows]:

@@ -11,24 +11,16 @@ from scipy.special import gammaln
 from gapmeans.engine.blocks.rows import Rows
 from gapmeans.engine.mixture.covariances import Diagonal, Scales
 from gapmeans.kernels.lanes import QUAD, TILE, aligned
-from gapmeans.kernels.mixture import tile as tiling
 from gapmeans.kernels.mixture.conditioning import Laws, Scratch
 from gapmeans.kernels.mixture.sums import Sums
 from gapmeans.kernels.mixture.sweep import WINDOW, Report, visit
-from gapmeans.kernels.mixture.tile import Tile
+from gapmeans.kernels.mixture.tile import Block, Tile
 from gapmeans.kernels.products import LINES
 
 MOST_CORRELATED = 160
 """With more columns than this, full covariances cost too much."""
 NEVER = -1e300
 """A log probability that stands for zero, and can still be added to and multiplied by zero."""
-
-
-class Block(tiling.Block):
-    """Rows as the kernel takes them."""
-
-    memo: dict[str, Any] | None = None
-    """Where passes may keep what they derive from a block that will be visited often."""
 
 
 class Moments(NamedTuple):
@@ -222,8 +214,9 @@ def floors(x: NDArray) -> NDArray:
     that two of a column's cells tie. A column of 1/t equally common values has steps of about 3.5·t
     standard deviations, and rounding to those hides a variance of t²; the floor is twice that.
     """
-    ties = np.zeros(x.shape[1])
-    for j, column in enumerate(x.T):
-        counts = np.unique(column[column == column], return_counts=True)[1].astype(np.float64)
-        ties[j] = (counts * (counts - 1)).sum() / max(counts.sum() * (counts.sum() - 1), 1)
+    ordered, places = np.sort(np.ascontiguousarray(x.T), axis=1), np.arange(1, len(x))
+    # Each cell ties with those that come before it in its run of equal values.
+    runs = np.maximum.accumulate((ordered[:, 1:] != ordered[:, :-1]) * places, axis=1)
+    cells = (x == x).sum(axis=0)
+    ties = 2 * (places.sum() - runs.sum(axis=1)) / np.maximum(cells * (cells - 1), 1)
     return 0.001 + np.minimum(2 * ties**2, 1.0)

@@ -5,19 +5,23 @@ distance is eᵀΨ_O⁻¹e − hᵀM⁻¹h, and its factors have mean M⁻¹h an
 narrow that law. The update regresses each column on the clusters and the factors.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils.extmath import randomized_svd
 
+from gapmeans.engine.blocks.local import remembered
 from gapmeans.engine.mixture import ellipsoids
 from gapmeans.engine.mixture.covariances import LowRank
-from gapmeans.engine.mixture.ellipsoids import Block
-from gapmeans.kernels.lanes import QUAD, aligned
+from gapmeans.engine.mixture.ellipsoids import Block, padded
+from gapmeans.kernels.lanes import LONG, QUAD, WIDE, aligned
+from gapmeans.kernels.mixture import masked
 from gapmeans.kernels.mixture.factors import Scratch, Sited, invert_each, narrow_factors
 
 MOST_FACTORS, _ROWS_PER_FACTOR, _TURNS = 24, 8, 6
+_LINES = 16
 _PRIOR_ROWS = 1.0
 """Means and loadings are drawn towards 0 as if by this many rows."""
 _POOLING = 4.0
@@ -34,13 +38,19 @@ class Regressions(NamedTuple):
     cells: NDArray
 
 
-def _cells(block: Block) -> tuple[NDArray, ...]:
-    """The gaps, the exact cells as 1, their values and their squares, all 0 in a gap."""
-    memo = {} if block.memo is None else block.memo
-    if "cells" not in memo:
-        x = np.where(missing := block.x != block.x, 0.0, block.x).astype(np.float64, copy=False)
-        memo["cells"] = missing, (~missing).astype(np.float64), x, x * x
-    return tuple(memo["cells"])
+def _masked(
+    product: Callable, x: NDArray, terms: NDArray, slopes: NDArray, factors: NDArray, size: int
+) -> tuple[NDArray, NDArray, NDArray]:
+    """Run `by_row` or `by_column`, which give `size` results. The terms are of the exact cells."""
+    wide, short = padded(terms, LONG), padded(slopes, WIDE)
+    lines, gaps = padded(np.zeros((_LINES, x.shape[1])), LONG), np.empty(x.shape[1] + 1, np.intp)
+    whole = -(-size // LONG) * LONG
+    out = aligned(whole, wide.shape[1]), aligned(whole, short.shape[1]), aligned(whole)
+    for part in out:
+        part[:] = 0.0
+    product(x, wide, short, padded(factors, LONG), masked.Scratch(lines, gaps), out)
+    exact = terms.sum(axis=0) - out[0][:size, : terms.shape[1]]
+    return exact, out[1][:size, : slopes.shape[1]], out[2][:size]
 
 
 class Pass:
@@ -50,7 +60,6 @@ class Pass:
         self.block, self.centres, self.scales = block, centres, scales
         (n, p), (loadings, noise, factors) = block.x.shape, scales
         c, rank = len(centres), loadings.shape[1]
-        self.missing, self.seen, self.x, self._squares = _cells(block)
         scaled = loadings / noise[:, None]
         self._pairs = (loadings[:, :, None] * loadings[:, None, :]).reshape(p, -1)
         terms = [
@@ -58,17 +67,21 @@ class Pass:
             (centres.T[:, :, None] * scaled[:, None]).reshape(p, -1),
         ]
         terms += [centres.T**2 / noise[:, None], np.log(noise)[:, None], np.ones((p, 1))]
-        gram, shifts, squares, log_noise, count = np.hsplit(
-            self.seen @ np.hstack(terms), np.cumsum([rank**2, c * rank, c, 1])
+        slopes = np.hstack([scaled, (centres / noise).T])
+        exact, projected, own = _masked(
+            masked.by_row, block.x, np.hstack(terms), slopes, 1 / noise, n
         )
-        along, cross = np.hsplit(self.x @ np.hstack([scaled, (centres / noise).T]), [rank])
+        gram, shifts, squares, log_noise, count = np.hsplit(
+            exact, np.cumsum([rank**2, c * rank, c, 1])
+        )
+        along, cross = np.hsplit(projected, [rank])
         h = along[:, None] - shifts.reshape(n, c, rank)
         self.doubt = gram.reshape(n, 1, rank, rank) + np.linalg.inv(factors)
         log_det = np.empty(self.doubt.shape[:2])
         invert_each(self.doubt.reshape(log_det.size, rank, rank), np.empty(rank), log_det.ravel())
         shared = len(factors) == 1
         self.z = h @ self.doubt[:, 0] if shared else (h[:, :, None] @ self.doubt)[:, :, 0]
-        squares += (self._squares @ (1 / noise))[:, None] - 2 * cross
+        squares += own[:, None] - 2 * cross
         self.q = np.maximum(squares - np.einsum("kif,kif->ki", h, self.z), 0.0)
         self.count, self.stretch = count[:, 0], (tail + self.q) / (tail + count)
         log_det += np.linalg.slogdet(factors)[1] + log_noise
@@ -77,6 +90,11 @@ class Pass:
         self.sited = np.flatnonzero(np.isfinite(block.sites[:, :2]).any(axis=1))
         if len(self.sited):
             self._narrow()
+
+    @remembered
+    def missing(self) -> NDArray:
+        """Which cells are not exact."""
+        return np.isnan(self.block.x)
 
     def _narrow(self) -> None:
         n, c, rank = self.z.shape
@@ -119,25 +137,28 @@ class Pass:
 
     def sums(self, u: NDArray) -> Regressions:
         """The sums for weighted memberships."""
-        n, seen, weights = len(u), self.seen, u / self.stretch
+        (n, p), weights = self.block.x.shape, u / self.stretch
         mixed, mass = weights[:, :, None] * self.z, u.sum(axis=1, keepdims=True)
         doubt = self.doubt * (mass if self.doubt.shape[1] == 1 else u)[:, :, None, None]
         factors = mixed.transpose(0, 2, 1) @ self.z + doubt.sum(axis=1)
-        right = self.x.T @ np.hstack([weights, mixed.sum(axis=1)])
-        squares = weights.sum(axis=1) @ self._squares
+        terms = np.hstack([weights, mixed.reshape(n, -1), factors.reshape(n, -1), mass])
+        slopes = np.hstack([weights, np.einsum("kif->kf", mixed)])
+        normal, right, squares = _masked(
+            masked.by_column, self.block.x, terms, slopes, weights.sum(axis=1), p
+        )
         if len(self.sited):
-            seen = seen.copy()
-            seen[self.row, self.column] = 1.0
+            sited = np.zeros((p, n))
+            sited[self.column, self.row] = 1.0
+            normal += sited @ terms
             right += self._sited_products(weights, mixed, doubt)
             second = (weights[self.row] * (self.means**2 + self.variances)).sum(axis=1)
             squares += np.bincount(self.column, second, len(squares))
-        normal = seen.T @ np.hstack([weights, mixed.reshape(n, -1), factors.reshape(n, -1), mass])
         return Regressions(normal[:, :-1], right, squares, normal[:, -1])
 
     def _sited_products(self, weights: NDArray, mixed: NDArray, doubt: NDArray) -> NDArray:
         """Σ uτ·E[xa] over the bounded and low cells, each of which covaries with the factors."""
-        (n, c, rank), cells = self.z.shape, np.zeros(self.x.shape)
-        right, shared = np.zeros((self.x.shape[1], c + rank)), np.zeros(self._pairs.shape)
+        (n, c, rank), cells = self.z.shape, np.zeros(self.block.x.shape)
+        right, shared = np.zeros((self.block.x.shape[1], c + rank)), np.zeros(self._pairs.shape)
         for i in range(c):
             cells[self.row, self.column] = self.means[:, i]
             right[:, i] = weights[:, i] @ cells

@@ -88,7 +88,7 @@ def _narrow_row(
     centres, loadings, noises = model
     first, end, total = cells.firsts[k], cells.firsts[k + 1], spread_quad(0.0)
     for turn in range(3):
-        for cell in range(first, end - (turn == 1)):
+        for cell in range(first, end):
             j, site, kept = cells.columns[cell], cells.sites[cell], work.effects[cell - first]
             effect = load_quad(kept, 0), load_quad(kept, 1), load_quad(kept, 2)
             centre, noise = load_quad(centres, (j, i)), stretch * noises[j]

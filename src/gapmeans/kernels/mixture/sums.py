@@ -36,7 +36,7 @@ class Sums(NamedTuple):
     """Σ uτ."""
     first: NDArray
     second: NDArray
-    """Lower triangles, or single lines. One alone is for all clusters; both sums are then about 0."""
+    """Lower triangles, or single lines. One alone is for all clusters; sums are then about 0."""
     counts: NDArray
     """Σ u: categories × clusters."""
     scalars: NDArray

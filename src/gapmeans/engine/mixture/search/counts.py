@@ -1,7 +1,7 @@
 """How many clusters there are, and whether there are any."""
 
 from collections.abc import Callable, Iterable
-from functools import cached_property, partial
+from functools import partial
 from itertools import combinations
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from gapmeans.engine.blocks import sampling
 from gapmeans.engine.blocks.iterate import Fit, progress
+from gapmeans.engine.blocks.local import remembered
 from gapmeans.engine.blocks.task import Task
 from gapmeans.engine.mixture import em, laws
 from gapmeans.engine.mixture.covariances import Full
@@ -111,17 +112,17 @@ def has_clusters(
     leave little doubt.
     """
     rng, sketch = task.rng(6), whole.sketch
+    fit = sketch.likeliest(starts[0], sketch.shape("shared"))
+    evident, shares = sketch.evidence(fit) > rules.EVIDENT, fit.params.shares
+    if evident and shares.max() < rules.BULK and _blur(sketch, fit) < rules.FIRM:
+        return True
     ranked = whole.with_numbers(*valleys.normal_scores(whole.rows, rng))
     views = [ranked.sketch]
     if ranked.sketch is not ranked and not whole.wide and whole.n >= 10 * whole.p:
         views.append(ranked)  # The thin directions have their say too.
     if any(_is_evident(view, start, bar) for view in views for start in starts):
         return True
-    fit = sketch.likeliest(starts[0], sketch.shape("shared"))
-    evident, shares = sketch.evidence(fit) > rules.EVIDENT, fit.params.shares
-    if _has_valley(whole, rng, starts[0] if evident else None):
-        return True
-    return evident and shares.max() < rules.BULK and _blur(sketch, fit) < rules.FIRM
+    return _has_valley(whole, rng, starts[0] if evident else None)
 
 
 def _is_nested(task: Task, whole: Explorer) -> bool:
@@ -203,7 +204,7 @@ class _Ladder:
     def partition(self, count: int) -> NDArray:
         return self.sketch.partition(self.shared[count].params)
 
-    @cached_property
+    @remembered
     def worth(self) -> float:
         return _independent_rows(self.whole, self.partition(min(6, max(self.shared))))
 

@@ -1,7 +1,6 @@
 """Quick trial fits of the mixture on a sample: the tools that every search shares."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
@@ -11,7 +10,7 @@ from scipy.linalg import eigh
 from gapmeans.engine import starts
 from gapmeans.engine.blocks import sampling
 from gapmeans.engine.blocks.iterate import Fit
-from gapmeans.engine.blocks.local import LocalBlocks, in_threads
+from gapmeans.engine.blocks.local import Blocks, LocalBlocks, in_threads, remembered, split
 from gapmeans.engine.blocks.rows import Rows, with_indicators
 from gapmeans.engine.blocks.task import Task
 from gapmeans.engine.mixture import ellipsoids, em, laws
@@ -32,7 +31,6 @@ class Explorer:
         self.n, self.p = rows.x.shape
         self.width = self.p + len(setting.sizes)
         self.block = ellipsoids.prepare(setting.sizes, rows)
-        self.block.memo = {}
         self.wide = self.p > ellipsoids.MOST_CORRELATED
 
     @classmethod
@@ -90,8 +88,20 @@ class Explorer:
         return self.resume(params, shape, sweeps)
 
     def resume(self, params: Params, shape: Structure, sweeps: int = 25, tol: float = 1e-3) -> Fit:
-        """EM from parameters, which may have another structure."""
-        return em.fit(LocalBlocks([self.block]), params, shape, self.setting, sweeps, tol)
+        """EM from parameters, which may have another structure.
+
+        With more parameters than rows, `tol` is of the log-likelihood for each parameter.
+        """
+        tol *= max(params.n_parameters() / self.n, 1.0)
+        return em.fit(self._blocks, params, shape, self.setting, sweeps, tol)
+
+    @remembered
+    def _blocks(self) -> Blocks:
+        if len(parts := split(self.rows)) == 1:
+            return LocalBlocks([self.block])
+        return LocalBlocks(
+            [ellipsoids.prepare(self.setting.sizes, part) for part in parts], self.threads
+        )
 
     def partition(self, params: Params) -> NDArray:
         """The memberships that a mixture gives the rows, less the background's part."""
@@ -108,7 +118,7 @@ class Explorer:
             best = lighter
         return best
 
-    @cached_property
+    @remembered
     def single(self) -> Fit:
         """One cluster, with a full covariance."""
         return self.without_labels().likeliest(np.ones((self.n, 1)), self.shape("shared"))
@@ -139,7 +149,7 @@ class Explorer:
         parameters = self.effective_parameters() * (len(fit.params.shares) - 1)
         return float(self.single.objective - fit.objective) / parameters
 
-    @cached_property
+    @remembered
     def remoteness(self) -> NDArray:
         """The log of each row's mean squared distance from the centre of the table."""
         one = self.sketch.single.params if self.sketch is self else self.one.params
@@ -155,7 +165,7 @@ class Explorer:
 
         return [(fold == f, part(fold != f), part(fold == f)) for f in range(min(count, self.n))]
 
-    @cached_property
+    @remembered
     def folds(self) -> "list[tuple[NDArray, Explorer, Explorer]]":
         """The `split` on which structures are compared."""
         return self.split(rules.FOLDS)
@@ -168,21 +178,21 @@ class Explorer:
             total += em.expect(LocalBlocks([hidden.block]), refitted, self.setting, True).scalars[0]
         return total
 
-    @cached_property
+    @remembered
     def one(self) -> Fit:
         """One cluster that does not overfit, however many the columns."""
         shape = self.shape("shared")._replace(loosening=self.p * min(self.p / self.n, 1.0))
         shape = self.shape("low-rank") if self.p > rules.MANY_COLUMNS else shape
         return self.without_labels().fit(np.ones((self.n, 1)), shape, sweeps=8)
 
-    @cached_property
+    @remembered
     def completed(self) -> NDArray:
         """The numeric columns, their gaps filled as if there were one cluster."""
         if self.block.most_gaps:
             return laws.completed(self.rows, self.one.params)
         return self.rows.x.astype(np.float64)
 
-    @cached_property
+    @remembered
     def exact(self) -> Rows:
         """The rows with their bounded cells completed, and their other gaps left."""
         if self.rows.bounds is None:
@@ -191,7 +201,7 @@ class Explorer:
             x=np.where(self.rows.known(), self.completed, np.nan), bounds=None
         )
 
-    @cached_property
+    @remembered
     def axes(self) -> tuple[NDArray, NDArray, NDArray]:
         """The completed rows on their leading principal axes; each axis's variance and floor."""
         centred = self.completed - self.completed.mean(axis=0)
@@ -204,7 +214,7 @@ class Explorer:
         floor = self.setting.floor @ axes**2
         return centred @ axes, np.maximum(squares[::-1], 0.0) / self.n + floor, floor
 
-    @cached_property
+    @remembered
     def sketch(self) -> "Explorer":
         """A cheap stand-in for a table of many columns: its leading principal components."""
         return (
@@ -213,18 +223,18 @@ class Explorer:
             else self.with_numbers(self.axes[0], self.axes[2])
         )
 
-    @cached_property
+    @remembered
     def seeder(self) -> starts.Seeder:
         """k-means on the rows as they are; those of many columns go by their sketch."""
         return starts.Seeder(self.points.x)
 
-    @cached_property
+    @remembered
     def points(self) -> Rows:
         """What `seeder` sees."""
         rows = self.sketch.rows if self.p > rules.MANY_COLUMNS else self.exact
         return with_indicators(rows, self.setting.sizes)
 
-    @cached_property
+    @remembered
     def whitened(self) -> list[starts.Seeder]:
         """k-means with the principal axes evened out: halfway, and wholly.
 

@@ -24,7 +24,7 @@ _LEAST_ROWS = 3
 _SWEEPS = 8
 _PILE = 0.05
 """The share of a column's cells that makes a pile on its limit."""
-_HIDDEN, _PRIOR_CELLS = 0.1, 60
+_HIDDEN, _PRIOR_CELLS, _MOST_CELLS = 0.1, 60, 250_000
 
 
 def _without_specks(params: Params, n_rows: int) -> Params:
@@ -47,6 +47,8 @@ def support(task: Task) -> Support:
 
 def _stretch(rows: Rows, truth: NDArray, models: list[Params]) -> NDArray:
     """For each column, the factor on the intervals at which they cover its hidden cells."""
+    some = slice(None, None, -(-truth.size // _MOST_CELLS) or 1)
+    rows, truth = rows.take(some), truth[some]
     gaps = laws.blend([laws.conditional(rows, model)[0] for model in models])
     mean, (low, high) = laws.expected(gaps), laws.interval(gaps, LEVEL)
     missing = rows.x != rows.x

@@ -49,12 +49,12 @@ def groups(linked: NDArray, most: int = 3) -> list[NDArray]:
 
 def _between(x: NDArray, u: NDArray) -> tuple[NDArray, NDArray]:
     """Twice the log-likelihood that the clusters' own means add to each column; the residuals."""
-    seen, cells = (x == x).astype(float), np.nan_to_num(x)
+    seen, cells = x == x, np.where(x == x, x, 0.0)
     counts, sums = u.T @ seen, u.T @ cells
     means, n = sums / np.maximum(counts, 1e-9), np.maximum(counts.sum(axis=0), 1e-9)
     level = sums.sum(axis=0) ** 2 / n
     share = ((sums * means).sum(axis=0) - level) / np.maximum(
-        u.sum(axis=1) @ cells**2 - level, 1e-12
+        np.einsum("kj,kj->j", cells, cells) - level, 1e-12
     )
     return -n * np.log1p(-np.clip(share, 0.0, 1 - 1e-3)), x - u @ means
 

@@ -133,7 +133,7 @@ class _Partitions:
         self.leads = _distinct(sketch, tied, max(task.n_init // 2, 1))
 
     def of(self, name: str) -> NDArray:
-        if name == "low-rank" or self.count == 1 or not self.whole.p:
+        if name in ("low-rank", "shared") or self.count == 1 or not self.whole.p:
             return self.leads[0]
         name = name if name in _SIMPLE else "full"
         if name not in self._found:
