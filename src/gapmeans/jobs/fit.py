@@ -13,6 +13,7 @@ from gapmeans.diagnostics.assessment import assess, learnt_from
 from gapmeans.diagnostics.checks import Checks
 from gapmeans.diagnostics.modelling import ask_kinds, fit_weighted
 from gapmeans.engine.blocks.iterate import progress
+from gapmeans.engine.blocks.local import serial_blas
 from gapmeans.engine.columns.classes import encode_classes
 from gapmeans.errors import InputError, announce, quietly
 from gapmeans.estimators.base import Clusterer
@@ -123,7 +124,7 @@ def run(
     source = open_input(given, options.reading, max_missing, scheduler)
     source.check_fit(estimator, options)
     source.check_destination(out, xlsx, optional_tables(options.describe, options.draws))
-    with source.working(estimator.n_jobs):
+    with source.working(estimator.n_jobs), serial_blas():
         progress.debug("Reading the table")
         table = source.read(
             partial(read_for_fit, options=options), options.category_columns, options.seed

@@ -66,7 +66,7 @@ class Rows(NamedTuple):
 
     def observed(self) -> NDArray:
         """How many cells each row has."""
-        return self.known().sum(axis=1) + (self.codes >= 0).sum(axis=1)
+        return count_by_row(self.known()) + count_by_row(self.codes >= 0)
 
     def total(self, cells: NDArray) -> NDArray:
         """The sum over the rows of an array with an entry for each, by their weights."""
@@ -80,6 +80,13 @@ class Rows(NamedTuple):
         ends = self.bounds[cells][:, :2]
         x[cells] = np.where(np.isfinite(ends), ends, ends[:, ::-1]).mean(axis=1)
         return self._replace(x=x, bounds=None)
+
+
+def count_by_row(marks: NDArray) -> NDArray:
+    """How many of each row's entries are true. `sum` would take several times as long."""
+    return np.einsum(
+        "kj->k", marks.view(np.uint8), dtype=np.uint8 if marks.shape[1] < 256 else np.intp
+    ).astype(np.intp)
 
 
 def unlabelled(n_rows: int) -> NDArray:

@@ -175,9 +175,13 @@ def _read(table: Any) -> NDArray | list[Column]:
             isinstance(kind, np.dtype) and kind.kind in "fiu" for kind in table.dtypes
         )
         frame = nw.from_native(table, eager_only=True) if not plain else None
-        if frame is not None and min(frame.shape) > 0:
+        if (
+            frame is not None
+            and min(frame.shape) > 0
+            and set(frame.schema.values()) != {nw.Float64()}
+        ):
             return [Column.of_series(series) for series in frame.iter_columns()]
-        table = table.to_numpy()
+        table = (table if frame is None else frame).to_numpy()
     if isinstance(table, np.ma.MaskedArray):
         table = np.ma.filled(table.astype(np.float64), np.nan)
     elif isinstance(table, list | tuple) and np.asarray(table).dtype.kind == "U":

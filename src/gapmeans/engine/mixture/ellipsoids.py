@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 from scipy.special import gammaln
 
-from gapmeans.engine.blocks.rows import Rows
+from gapmeans.engine.blocks.rows import Rows, count_by_row
 from gapmeans.engine.mixture.covariances import Diagonal, Scales
 from gapmeans.kernels.lanes import QUAD, TILE, aligned
 from gapmeans.kernels.mixture.conditioning import Laws, Scratch
@@ -50,7 +50,7 @@ def prepare(sizes: NDArray, rows: Rows) -> Block:
         sites = np.zeros((np.count_nonzero(missing), 4))
         sites[:, : rows.bounds.shape[2]] = rows.bounds[missing]
     weights = (rows.observed() > 0) * (1.0 if rows.weights is None else rows.weights)
-    most = int(missing.sum(axis=1).max(initial=0))
+    most = int(count_by_row(missing).max(initial=0))
     return Block(
         x, levels, np.array(rows.y, np.int32), weights.astype(np.float64), sites, most, _NO_ROWS
     )

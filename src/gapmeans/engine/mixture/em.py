@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
+from scipy.special import softmax
 
-from gapmeans.engine.blocks.iterate import Fit, Swept, iterate
+from gapmeans.engine.blocks.iterate import Fit, Swept, iterate, leap
 from gapmeans.engine.blocks.local import Blocks
 from gapmeans.engine.mixture import ellipsoids, low_rank
 from gapmeans.engine.mixture.covariances import Diagonal, Full, LowRank, Scales, Structure
@@ -165,6 +166,23 @@ def expect(blocks: Blocks, params: Params, setting: Setting, pooled: bool = Fals
     return blocks.sweep(partial(_summarize, params, setting, pooled, None), None)[0]
 
 
+def _leap(floor: NDArray, first: Params, second: Params, third: Params, longest: float) -> Params:
+    """Extrapolate three sweeps' results, unless a scale would then fall far below its floor."""
+    trail = [
+        (np.log(p.shares), np.log(p.odds), p.centres, p.scales[0]) for p in (first, second, third)
+    ]
+    ahead = leap(*(np.concatenate([part.ravel() for part in parts]) for parts in trail), longest)
+    pieces = np.split(ahead, np.cumsum([part.size for part in trail[2][:-1]]))
+    shares, odds, centres, own = (a.reshape(b.shape) for a, b in zip(pieces, trail[2], strict=True))
+    scales = type(third.scales)(own, *third.scales[1:])
+    if isinstance(scales, Diagonal) and (own <= floor / 2).any():
+        return third
+    if isinstance(scales, Full) and (np.linalg.eigvalsh(own - np.diag(floor / 2)) <= 0).any():
+        return third
+    shares, odds = softmax(shares), normalised(np.exp(odds.clip(-50, 50)), third.sizes)
+    return third._replace(shares=shares + 1e-300, centres=centres, scales=scales, odds=odds)
+
+
 def fit(
     blocks: Blocks,
     params: Params,
@@ -173,8 +191,12 @@ def fit(
     max_iter: int,
     tol: float,
     announce: bool = False,
+    leaps: bool = False,
 ) -> Fit:
-    """EM, until the log-likelihood of an average row moves by less than `tol`."""
+    """EM, until the log-likelihood of an average row moves by less than `tol`.
+
+    `leaps` pay near a maximum. Farther off they would only lead a trial on to another.
+    """
     previous = np.inf
 
     def sweep(params: Params) -> Swept:
@@ -184,11 +206,13 @@ def fit(
         shift, previous = abs(objective - previous) / (sums.mass.sum() + sums.scalars[1]), objective
         return Swept(update(params, sums, shape, setting), objective, shift)
 
-    return iterate(sweep, params, max_iter, tol, None, announce)
+    return iterate(
+        sweep, params, max_iter, tol, partial(_leap, setting.floor) if leaps else None, announce
+    )
 
 
 def from_weights(
-    block: Block, u: NDArray, shape: Structure, setting: Setting, tail: float, rounds: int = 3
+    block: Block, u: NDArray, shape: Structure, setting: Setting, tail: float
 ) -> Params:
     """The mixture whose clusters are given by row weights `u`; a row of zeros is ignored."""
     c, p = u.shape[1], block.x.shape[1]
@@ -197,12 +221,12 @@ def from_weights(
     odds = np.tile(setting.frequencies, (c, 1))
     scales: Scales | LowRank
     if issubclass(shape.form, LowRank):
-        scales = low_rank.start(block.x - centres[u.argmax(axis=1)], setting.floor)
+        scales, rounds = low_rank.start(block.x - centres[u.argmax(axis=1)], setting.floor), 1
     else:
-        scales = shape.form.unit(c, p)
+        scales, rounds = shape.form.unit(c, p), 3 if block.most_gaps else 1
     params = Params(np.full(c, 1 / c), centres, scales, odds, setting.sizes, tail, 0.01 * (p > 0))
     plain = setting._replace(trust=0.0, unlabelled_weight=1.0)
-    for _ in range(rounds if block.most_gaps else 1):
+    for _ in range(rounds):
         sums = _summarize(params, plain, shape.shared, u, block, None)[0]
         params = update(params, sums, shape, setting)
     return params

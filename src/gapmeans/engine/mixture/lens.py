@@ -71,4 +71,6 @@ class Lens(NamedTuple):
 
     def log_slopes(self, rows: Rows) -> NDArray:
         """What the warp adds to each row's log density."""
+        if not len(self.warp.columns):
+            return np.zeros(len(rows.x))
         return np.where(rows.x == rows.x, self.warp.log_slopes(rows.x), 0.0).sum(axis=1)

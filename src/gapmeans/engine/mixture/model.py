@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gapmeans.engine.blocks import outliers
-from gapmeans.engine.blocks.rows import Rows
+from gapmeans.engine.blocks.rows import Rows, count_by_row
 from gapmeans.engine.blocks.scores import Scores
 from gapmeans.engine.blocks.task import Support
 from gapmeans.engine.columns.scaling import likeliest
@@ -152,5 +152,5 @@ def _beside(mask: NDArray, own: NDArray, common: NDArray) -> NDArray:
 
 def remoteness(rows: Rows, u: NDArray, q: NDArray) -> tuple[NDArray, NDArray, NDArray]:
     """What `outliers` takes: distances as if every cell were seen, memberships and cover."""
-    cover = (rows.x == rows.x).sum(axis=1) / max(rows.x.shape[1], 1)
+    cover = count_by_row(rows.x == rows.x) / max(rows.x.shape[1], 1)
     return q / np.maximum(cover, 1e-9)[:, None], u, cover

@@ -15,10 +15,10 @@ from gapmeans.engine.mixture.search import rules
 from gapmeans.engine.mixture.search.explorer import Explorer
 
 
-def temperature(whole: Explorer, params: Params, shape: Structure) -> float:
+def temperature(whole: Explorer, params: Params, shape: Structure, n_rows: int) -> float:
     """The least temperature, from 1 up, at which the memberships claim no more than is true."""
     count = len(params.shares)
-    if count == 1 or whole.n > rules.ENOUGH_ROWS * whole.centre_parameters() * (count - 1):
+    if count == 1 or n_rows > rules.ENOUGH_ROWS * whole.centre_parameters() * (count - 1):
         return 1.0
     fitted = em.measure(whole.block, params).u
     labels, likelihoods, right = fitted.argmax(axis=1), np.zeros(len(rules.SHRINKAGES)), []

@@ -87,13 +87,20 @@ class Explorer:
         params = em.from_weights(self.block, u, shape, self.setting, tail)
         return self.resume(params, shape, sweeps)
 
-    def resume(self, params: Params, shape: Structure, sweeps: int = 25, tol: float = 1e-3) -> Fit:
+    def resume(
+        self,
+        params: Params,
+        shape: Structure,
+        sweeps: int = 25,
+        tol: float = 1e-3,
+        leaps: bool = False,
+    ) -> Fit:
         """EM from parameters, which may have another structure.
 
         With more parameters than rows, `tol` is of the log-likelihood for each parameter.
         """
         tol *= max(params.n_parameters() / self.n, 1.0)
-        return em.fit(self._blocks, params, shape, self.setting, sweeps, tol)
+        return em.fit(self._blocks, params, shape, self.setting, sweeps, tol, leaps=leaps)
 
     @remembered
     def _blocks(self) -> Blocks:

@@ -74,7 +74,7 @@ def learn(task: Task, count: int | None, wishes: Wishes) -> tuple[Fit, counts.Ve
         importances,
         fit.params,
         None if own else _common_law(every.with_columns(~kept), fit.params.tail),
-        temperature or calibration.temperature(part, fit.params, choice.shape),
+        temperature or calibration.temperature(part, fit.params, choice.shape, task.n_rows),
         outliers.cutoffs(*remoteness(entered.sample, u, report.q)),
         _filling(task, every, lens, own, u, choice, wishes),
     )

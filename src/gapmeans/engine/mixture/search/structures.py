@@ -202,7 +202,9 @@ def choose(task: Task, whole: Explorer, count: int, structure: str, hint: NDArra
         merits = whole.each(merit, range(len(trials)))
         best = merits.index(min(merits))
     shape = trials[best][1]
-    return Choice(whole.resume(fits[best].params, shape, 100, 1e-5).params, shape, whole.setting)
+    return Choice(
+        whole.resume(fits[best].params, shape, 100, 1e-5, leaps=True).params, shape, whole.setting
+    )
 
 
 def _freest(whole: Explorer) -> str:
@@ -226,10 +228,12 @@ def finish(task: Task, choice: Choice) -> Fit:
         middle = LocalBlocks.of(sampling.share_of(task.blocks, rate, task.seed), task.threads)
         ready = middle.map(partial(ellipsoids.prepare, task.sizes)).keep()
         shape = choice.shape._replace(pooling=choice.shape.pooling * max(rate, 0.2))
-        nearer = em.fit(ready, choice.params, shape, choice.setting, task.max_iter, task.tol)
+        nearer = em.fit(
+            ready, choice.params, shape, choice.setting, task.max_iter, task.tol / 4, leaps=True
+        )
         choice = choice._replace(params=nearer.params)
     blocks = task.blocks.map(partial(ellipsoids.prepare, task.sizes)).keep()
-    return em.fit(blocks, *choice, task.max_iter, task.tol, announce=True)
+    return em.fit(blocks, *choice, task.max_iter, task.tol, announce=True, leaps=True)
 
 
 def rough(task: Task, whole: Explorer, count: int, start: NDArray | None) -> NDArray:
