@@ -252,6 +252,11 @@ def _of_own_precision(kind_for: Callable[[Any], Vector]) -> tuple[Any, Any]:
     return _loader(kind_for), intrinsic(like)
 
 
+def register(dtype: DTypeLike) -> int:
+    """The lanes of `load_full`, for those who lay out its arrays."""
+    return _REGISTER_BITS // 8 // np.dtype(dtype).itemsize
+
+
 def _register(array: Any) -> Vector:
     return Vector(_REGISTER_BITS // array.dtype.bitwidth, array.dtype.bitwidth)
 
@@ -260,6 +265,7 @@ load, spread = _of_doubles(WIDE)
 load_long, spread_long = _of_doubles(LONG)
 load_quad, spread_quad = _of_doubles(QUAD)
 load_tile, tile_like = _of_own_precision(lambda array: Vector(TILE, array.dtype.bitwidth))
+load_four = _loader(lambda array: Vector(QUAD, array.dtype.bitwidth))
 load_full, full_like = _of_own_precision(_register)
 
 
@@ -311,3 +317,10 @@ def aligned(*shape: int, dtype: DTypeLike = np.float64) -> NDArray:
     raw = np.empty(size + 16, dtype)
     start = -raw.ctypes.data % 64 // raw.itemsize
     return raw[start : start + size].reshape(shape)
+
+
+def padded(array: NDArray, multiple: int = QUAD, dtype: DTypeLike = np.float64) -> NDArray:
+    """With zeros after the last axis, up to a multiple of so many."""
+    out = aligned(*array.shape[:-1], -(-array.shape[-1] // multiple) * multiple, dtype=dtype)
+    out[..., : array.shape[-1]], out[..., array.shape[-1] :] = array, 0.0
+    return out

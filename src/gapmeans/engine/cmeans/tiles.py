@@ -40,7 +40,7 @@ def tile(x: NDArray, pad: float = np.nan, height: int | None = None) -> NDArray:
     height = height or min(3 * LONG if p <= 256 else LONG, max(-(-n // LONG), 1) * LONG)
     whole, rest = divmod(n, height)
     shape = (whole + (rest > 0), p, height)
-    cells = np.empty(shape, np.float32) if x.dtype == np.float32 else aligned(*shape)
+    cells = aligned(*shape, dtype=np.float32 if x.dtype == np.float32 else np.float64)
     cells[:whole] = x[: n - rest].reshape(whole, height, p).transpose(0, 2, 1)
     if rest:
         cells[-1, :, :rest], cells[-1, :, rest:] = x[n - rest :].T, pad
@@ -94,7 +94,7 @@ class _Workshop(threading.local):
 _workshop = _Workshop()
 
 
-def joined(firsts: NDArray, lasts: NDArray, p: int) -> NDArray:
+def _joined(firsts: NDArray, lasts: NDArray, p: int) -> NDArray:
     """The sums of all columns, from those of the two halves."""
     half = (p + 1) // 2
     return np.hstack([firsts[:, :half], lasts[:, p % 2 : half]])
@@ -114,5 +114,5 @@ def take_pass(
     out = Sums(sums, mass, spreads, spread_mass, np.zeros(c), np.zeros(1))
     visit(block.cells, block.labels, block.weights, steps, shape, rule, kept, work, out)
     if steps.means and steps.gaps > DROP and not shape.decay:
-        sums, mass = joined(sums, mass, p), out.um[:, None]
+        sums, mass = _joined(sums, mass, p), out.um[:, None]
     return Sums(sums[:c], mass[:c], spreads[:c], spread_mass[:c], out.um, out.objective)

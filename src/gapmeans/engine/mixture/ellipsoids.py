@@ -10,7 +10,7 @@ from scipy.special import gammaln
 
 from gapmeans.engine.blocks.rows import Rows, count_by_row
 from gapmeans.engine.mixture.covariances import Diagonal, Scales
-from gapmeans.kernels.lanes import QUAD, TILE, aligned
+from gapmeans.kernels.lanes import QUAD, TILE, aligned, padded
 from gapmeans.kernels.mixture.conditioning import Laws, Scratch
 from gapmeans.kernels.mixture.sums import Sums
 from gapmeans.kernels.mixture.sweep import WINDOW, Report, visit
@@ -54,13 +54,6 @@ def prepare(sizes: NDArray, rows: Rows) -> Block:
     return Block(
         x, levels, np.array(rows.y, np.int32), weights.astype(np.float64), sites, most, _NO_ROWS
     )
-
-
-def padded(array: NDArray, multiple: int = QUAD, dtype: DTypeLike = np.float64) -> NDArray:
-    """With zeros after the last axis, up to a multiple of so many."""
-    out = aligned(*array.shape[:-1], -(-array.shape[-1] // multiple) * multiple, dtype=dtype)
-    out[..., : array.shape[-1]], out[..., array.shape[-1] :] = array, 0.0
-    return out
 
 
 @lru_cache(maxsize=64)

@@ -12,6 +12,7 @@ from gapmeans.engine.blocks.local import Blocks
 from gapmeans.engine.mixture import ellipsoids, low_rank
 from gapmeans.engine.mixture.covariances import Diagonal, Full, LowRank, Scales, Structure
 from gapmeans.engine.mixture.ellipsoids import Block, Moments
+from gapmeans.kernels.lanes import padded
 from gapmeans.kernels.mixture.conditioning import Laws
 from gapmeans.kernels.mixture.sweep import Report
 
@@ -78,7 +79,7 @@ def laws_of(
     laws = ellipsoids.lay_out(centres, scales, log_shares, params.tail, dtype)
     if len(params.sizes):
         odds = np.vstack([params.odds, params.shares @ params.odds])
-        laws = laws._replace(log_odds=ellipsoids.padded(np.log(odds.T)))
+        laws = laws._replace(log_odds=padded(np.log(odds.T)))
     return laws._replace(
         background_offset=float(np.log(params.background))
         if params.background

@@ -15,8 +15,8 @@ from sklearn.utils.extmath import randomized_svd
 from gapmeans.engine.blocks.local import remembered
 from gapmeans.engine.mixture import ellipsoids
 from gapmeans.engine.mixture.covariances import LowRank
-from gapmeans.engine.mixture.ellipsoids import Block, padded
-from gapmeans.kernels.lanes import LONG, QUAD, WIDE, aligned
+from gapmeans.engine.mixture.ellipsoids import Block
+from gapmeans.kernels.lanes import LONG, QUAD, WIDE, aligned, padded
 from gapmeans.kernels.mixture import masked
 from gapmeans.kernels.mixture.factors import Scratch, Sited, invert_each, narrow_factors
 
