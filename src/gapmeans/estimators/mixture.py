@@ -117,7 +117,8 @@ class FuzzyMixture(BatchClusterer):
 
     def _blank(self) -> Self:
         blank = super()._blank()
-        vars(blank).update({k: v for k, v in vars(self).items() if k == "_wishes"})
+        if "_wishes" in vars(self):
+            blank._wishes = self._wishes
         return blank
 
     def _scale(self) -> str:

@@ -26,7 +26,8 @@ QUAD = 4
 """Lanes of `load_quad` and `spread_quad`. All these are doubles, whatever the array holds."""
 TILE = 16
 """Lanes of `load_tile` and `tile_like`, in the array's own precision: the mixture's rows."""
-_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+_ASKED = vars(config)["CPU_FEATURES"]
+_FEATURES = codegen.get_host_cpu_features() if _ASKED is None else _ASKED
 _REGISTER_BITS = 512 if "+avx512f" in _FEATURES else 256
 """Of `load_full` and `full_like`, in the array's own precision. No layout may depend on it."""
 

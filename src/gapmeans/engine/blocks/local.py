@@ -105,7 +105,7 @@ class remembered(cached_property[T]):
     def __get__(self, instance: Any, owner: Any = None) -> T:  # type: ignore[override]
         if instance is None:
             return self  # type: ignore[return-value]
-        return vars(instance).setdefault(self.attrname or "", self.func(instance))  # type: ignore[no-any-return]
+        return vars(instance).setdefault(self.attrname or "", self.func(instance))
 
 
 def split(rows: Rows) -> list[Rows]:

@@ -172,7 +172,8 @@ def _leap(floor: NDArray, first: Params, second: Params, third: Params, longest:
     trail = [
         (np.log(p.shares), np.log(p.odds), p.centres, p.scales[0]) for p in (first, second, third)
     ]
-    ahead = leap(*(np.concatenate([part.ravel() for part in parts]) for parts in trail), longest)
+    one, two, three = (np.concatenate([part.ravel() for part in parts]) for parts in trail)
+    ahead = leap(one, two, three, longest)
     pieces = np.split(ahead, np.cumsum([part.size for part in trail[2][:-1]]))
     shares, odds, centres, own = (a.reshape(b.shape) for a, b in zip(pieces, trail[2], strict=True))
     scales = type(third.scales)(own, *third.scales[1:])

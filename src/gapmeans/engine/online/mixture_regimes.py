@@ -77,7 +77,7 @@ class Trials:
     def from_partition(self, u: NDArray, like: Params) -> Running:
         """The clusters that row weights describe."""
         params = em.from_weights(self.block, u, self.shape, self.setting, like.tail)
-        sums = ellipsoids.summarize(self.block, em.laws_of(params), u.shape[1], u)
+        sums = ellipsoids.summarize(self.block, em.laws_of(params), u)
         return Running(params, sums).updated(self.shape, self.setting)
 
     def settled(self, start: Running, sweeps: int = _SWEEPS) -> Running:

@@ -80,10 +80,10 @@ def load(block: Block, diagonal: bool, tile: Tile) -> int:
             x[j * TILE + r] = line[j] = cell if cell == cell else 0.0
         m = n_gaps - first
         for a in range(m):
-            j = np.intp(gaps[2 * (first + a)])
+            column = np.intp(gaps[2 * (first + a)])
             gaps[2 * (first + a) + 1] = a * TILE + r
             for b in range(a if diagonal else 0, a + 1):
-                pairs[2 * n_pairs] = (0 if diagonal else j * stride) + gaps[2 * (first + b)]
+                pairs[2 * n_pairs] = (0 if diagonal else column * stride) + gaps[2 * (first + b)]
                 pairs[2 * n_pairs + 1] = packed(a, b, diagonal) * TILE + r
                 n_pairs += 1
         tile.rows[2, r], tile.exact[r], most = m, p - m, max(most, m)

@@ -83,7 +83,12 @@ class Explorer:
     def fit(
         self, u: NDArray, shape: Structure, tail: float = rules.TAILS[0], sweeps: int = 25
     ) -> Fit:
-        """EM from a partition."""
+        """EM from a partition.
+
+        The tail is kept lighter than ν = p·count/n, past which the likelihood has no maximum: it
+        would shrink each cluster onto one row (Kent and Tyler 1991).
+        """
+        tail = max(tail, 2 * self.p * u.shape[1] / self.n)
         params = em.from_weights(self.block, u, shape, self.setting, tail)
         return self.resume(params, shape, sweeps)
 
@@ -118,7 +123,7 @@ class Explorer:
     def likeliest(self, u: NDArray, shape: Structure) -> Fit:
         """EM from a partition, with the tail that suits best."""
         best = self.fit(u, shape)
-        for tail in rules.TAILS[1:] if self.p else ():
+        for tail in [tail for tail in rules.TAILS if self.p and tail > best.params.tail]:
             lighter = self.resume(best.params._replace(tail=tail), shape)
             if lighter.objective >= best.objective:
                 break

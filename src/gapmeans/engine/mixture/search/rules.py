@@ -46,7 +46,8 @@ itself filled in. It is then drawn halfway to the common one."""
 FOLDS = 3
 """For the held-out likelihood of a structure."""
 RACED_ROWS = 300
-"""From this many rows, one fold can rule a structure out before it has been fitted in full."""
+"""From this many rows, short cuts are safe: one fold can rule a structure out before it has been
+fitted in full, and the best start under a shared covariance serves a low-rank one."""
 
 # Relevance
 

@@ -133,14 +133,17 @@ class _Partitions:
         self.leads = _distinct(sketch, tied, max(task.n_init // 2, 1))
 
     def of(self, name: str) -> NDArray:
-        if name in ("low-rank", "shared") or self.count == 1 or not self.whole.p:
+        few = self.whole.n < rules.RACED_ROWS
+        plain = name in _SIMPLE or (name == "low-rank" and few)
+        if self.count == 1 or not self.whole.p or (name in ("low-rank", "shared") and not plain):
             return self.leads[0]
-        name = name if name in _SIMPLE else "full"
+        name = name if plain else "full"
         if name not in self._found:
-            self._found[name] = self._simple(name) if name in _SIMPLE else self._free()
+            self._found[name] = self._simple(name) if plain else self._free()
         return self._found[name]
 
     def _simple(self, name: str) -> NDArray:
+        """With few rows a shared covariance overfits, so plain k-means has its chance too."""
         whole, count = self.whole, self.count
         shape = whole.shape(name, count)
         fits = whole.each(partial(whole.fit, shape=shape), [self._seed, self.leads[0]])
