@@ -32,7 +32,6 @@ class Posterior:
     filled: np.ndarray  # the u-weighted conditional means
     mass: np.ndarray  # Σ u
     background_mass: float
-    tail_weight: float  # the mean τ
     means: np.ndarray  # Σ uτ x̂ / Σ uτ, with τ = (ν + n_k)/(ν + q)
     scatters: np.ndarray  # Σ u [τ (x̂ − mean)(x̂ − mean)ᵀ + the conditional scale of the gaps]
     category_counts: list[np.ndarray]  # Σ u [code = level], clusters × levels for each column
@@ -98,15 +97,7 @@ def posterior(X, codes, model, y=None, trust=0.0, weights=None) -> Posterior:
 
     filled = blend(X, u[:, :c], views)
     return Posterior(
-        log_density,
-        u[:, :c],
-        filled,
-        mass,
-        weights @ u[:, c],
-        tail_mass.sum() / mass.sum(),
-        means,
-        scatters,
-        counts,
+        log_density, u[:, :c], filled, mass, weights @ u[:, c], means, scatters, counts
     )
 
 
@@ -125,7 +116,7 @@ def update(model, step, structure, pooling, loosening, floor, frequencies) -> Mo
             entry = pooled
         else:
             entry = (step.scatters[i, j, h] + pooling * pooled) / (step.mass[i] + pooling)
-        covariances[i, j, h] = entry / step.tail_weight + (floor[j] if j == h else 0)
+        covariances[i, j, h] = entry + (floor[j] if j == h else 0)
     tables = [
         np.array([(row + prior / 2) / (row + prior / 2).sum() for row in counts])
         for counts, prior in zip(step.category_counts, frequencies, strict=True)

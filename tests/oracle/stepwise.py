@@ -49,6 +49,5 @@ def step(model, sums, X, codes, before, after, forget, **regularisation):
         [s - np.outer(f, v) for s, f, v in zip(sums.second, sums.first, means, strict=True)]
     )
     totals = {"mass": sums.mass, "category_counts": sums.counts, "background_mass": sums.lost}
-    totals["tail_weight"] = sums.tail_mass.sum() / sums.mass.sum()
     whole = replace(seen, means=means, scatters=scatters, **totals)
     return mixture.update(model, whole, **regularisation)

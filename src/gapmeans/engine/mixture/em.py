@@ -99,17 +99,12 @@ def normalised(tallies: NDArray, sizes: NDArray) -> NDArray:
 
 
 def update(params: Params, sums: Moments, shape: Structure, setting: Setting) -> Params:
-    """The M step.
-
-    Scatter is divided by the mean tail weight, which is 1 at the maximum. Else the scale would
-    creep there by ν/(ν + p) of the way a sweep (Kent, Tyler and Vardi 1994).
-    """
+    """The M step."""
     scales: Scales | LowRank
     if isinstance(params.scales, LowRank):
         centres, scales = low_rank.update(sums.regressions, len(params.shares), setting.floor)
     else:
         centres, scatter = ellipsoids.recentre(params.centres, sums, type(params.scales))
-        scatter[0][:] *= sums.mass.sum() / max(sums.tail_mass.sum(), 1e-300)
         scales = shape.regularise(scatter, sums.mass, setting.floor)
     odds = normalised(sums.counts + setting.frequencies * _PRIOR_ROWS, params.sizes)
     background = sums.scalars[1] / (sums.scalars[1] + sums.mass.sum())
