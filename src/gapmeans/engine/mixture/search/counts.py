@@ -189,8 +189,11 @@ class _Ladder:
 
         fits.update(zip(counts, sketch.each(attempt, counts), strict=True))
         for count in reversed(counts[:-1]):
-            joined = merged(self.partition(count + 1), count)
-            fits[count] = _likeliest([fits[count], self._fit(joined)])
+            u, shares = self.partition(count + 1), fits[count + 1].params.shares
+            fewer = [merged(u, count)]
+            if shares.min() < rules.LEAST_SHARE:  # A speck overlaps nothing, and would stay.
+                fewer.append(np.delete(u, shares.argmin(), axis=1))
+            fits[count] = _likeliest([fits[count], *map(self._fit, fewer)])
         self.free.update(zip(counts, sketch.each(freed, counts), strict=True))
         # A category splits rows crisply by itself, so crispness is judged by the numbers.
         rows = sketch.rows
