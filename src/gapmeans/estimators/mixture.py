@@ -24,6 +24,8 @@ from gapmeans.estimators.sources import guided, open_source
 
 _TRUST = {None: 0.0, "clamp": 1e100, "penalty": float(np.log(20))}
 """What a labelled row's log density loses in any cluster but its label's."""
+_LABELS_SETTLE = 0.1
+"""A `tol` for refits of which only the labels are used."""
 
 
 class FuzzyMixture(BatchClusterer):
@@ -103,7 +105,8 @@ class FuzzyMixture(BatchClusterer):
         check_choice("tune_fills", self.tune_fills, (True, False))
 
     def _settled(self, fills: bool) -> dict[str, Any]:
-        return {"structure": self.structure_, "tune_fills": fills and self.tune_fills}
+        rough = {} if fills else {"tol": max(self.tol, _LABELS_SETTLE), "tune_fills": False}
+        return {"structure": self.structure_} | rough
 
     def settled(self, fills: bool = True) -> Self:
         """See `BatchClusterer`. Scales and relevance are learnt again if they played any part."""
@@ -112,6 +115,7 @@ class FuzzyMixture(BatchClusterer):
             relevance=model.rest is not None,
             scales=len(model.lens.warp.columns) > 0,
             temperature=model.temperature,
+            tail=model.params.tail,
         )
         return copy
 

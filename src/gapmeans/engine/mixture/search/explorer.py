@@ -195,7 +195,7 @@ class Explorer:
         """One cluster that does not overfit, however many the columns."""
         shape = self.shape("shared")._replace(loosening=self.p * min(self.p / self.n, 1.0))
         shape = self.shape("low-rank") if self.p > rules.MANY_COLUMNS else shape
-        return self.without_labels().fit(np.ones((self.n, 1)), shape, sweeps=8)
+        return self.without_labels().fit(np.ones((self.n, 1)), shape, sweeps=3 if self.wide else 8)
 
     @remembered
     def completed(self) -> NDArray:

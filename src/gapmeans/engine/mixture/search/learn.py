@@ -42,7 +42,8 @@ class Wishes(NamedTuple):
     scales: bool = True
     """Whether columns may get scales of their own."""
     temperature: float | None = None
-    """Of the memberships, if it is not to be learnt."""
+    tail: float | None = None
+    """These two are learnt unless given."""
 
 
 def learn(task: Task, count: int | None, wishes: Wishes) -> tuple[Fit, counts.Verdict | None]:
@@ -103,7 +104,7 @@ def _search(
     def chosen(part: Explorer, hint: NDArray | None) -> Choice:
         if count == task.n_classes:
             return labels.choose(task, part, count, wishes.structure)
-        return structures.choose(task, part, count, wishes.structure, hint)
+        return structures.choose(task, part, count, wishes.structure, hint, wishes.tail)
 
     if count == 1:
         return every, whole, chosen(whole, None), verdict

@@ -185,14 +185,22 @@ def _contenders(whole: Explorer, u: NDArray) -> list[str]:
     return list(compress(names, surely < 2 * rules.CONSENSUS))
 
 
-def choose(task: Task, whole: Explorer, count: int, structure: str, hint: NDArray | None) -> Choice:
+def choose(
+    task: Task,
+    whole: Explorer,
+    count: int,
+    structure: str,
+    hint: NDArray | None,
+    tail: float | None = None,
+) -> Choice:
     """The best mixture of each structure; of those, the best on held-out rows and by consensus."""
     progress.debug("Trying starts for %d clusters", count)
     found = _Partitions(task, whole, count, hint)
     progress.debug("Choosing the clusters' structure")
     names = _contenders(whole, found.leads[0]) if structure == "auto" else [structure]
     trials = [(found.of(name), whole.shape(name, count)) for name in names]
-    fits, best = whole.each(lambda trial: whole.likeliest(*trial), trials), 0
+    fitted = partial(whole.fit, tail=tail) if tail else whole.likeliest
+    fits, best = whole.each(lambda trial: fitted(*trial), trials), 0
     if len(trials) > 1:
         voters = [found.of(name) for name in (*_SIMPLE, "full")]
 
@@ -204,10 +212,9 @@ def choose(task: Task, whole: Explorer, count: int, structure: str, hint: NDArra
 
         merits = whole.each(merit, range(len(trials)))
         best = merits.index(min(merits))
-    shape = trials[best][1]
-    return Choice(
-        whole.resume(fits[best].params, shape, 100, 1e-5, leaps=True).params, shape, whole.setting
-    )
+    shape, tol = trials[best][1], max(task.tol, 1e-3) / 100
+    params = whole.resume(fits[best].params, shape, 100, tol, leaps=True).params
+    return Choice(params, shape, whole.setting)
 
 
 def _freest(whole: Explorer) -> str:
