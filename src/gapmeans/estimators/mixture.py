@@ -18,14 +18,13 @@ from gapmeans.engine.mixture import refit, surprise
 from gapmeans.engine.mixture.model import Mixture
 from gapmeans.engine.mixture.search.explorer import STRUCTURES
 from gapmeans.engine.mixture.search.learn import Wishes, learn
+from gapmeans.engine.mixture.search.rules import ROUGH
 from gapmeans.estimators.batch import BatchClusterer, draw_seed
 from gapmeans.estimators.settings import check_choice, check_count
 from gapmeans.estimators.sources import guided, open_source
 
 _TRUST = {None: 0.0, "clamp": 1e100, "penalty": float(np.log(20))}
 """What a labelled row's log density loses in any cluster but its label's."""
-_LABELS_SETTLE = 0.1
-"""A `tol` for refits of which only the labels are used."""
 
 
 class FuzzyMixture(BatchClusterer):
@@ -105,7 +104,7 @@ class FuzzyMixture(BatchClusterer):
         check_choice("tune_fills", self.tune_fills, (True, False))
 
     def _settled(self, fills: bool) -> dict[str, Any]:
-        rough = {} if fills else {"tol": max(self.tol, _LABELS_SETTLE), "tune_fills": False}
+        rough = {} if fills else {"tol": max(self.tol, ROUGH), "tune_fills": False}
         return {"structure": self.structure_} | rough
 
     def settled(self, fills: bool = True) -> Self:

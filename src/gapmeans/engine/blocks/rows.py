@@ -85,7 +85,7 @@ class Rows(NamedTuple):
 def count_by_row(marks: NDArray) -> NDArray:
     """How many of each row's entries are true. `sum` would take several times as long."""
     return np.einsum(
-        "kj->k", marks.view(np.uint8), dtype=np.uint8 if marks.shape[1] < 256 else np.intp
+        "kj->k", marks.view(np.uint8), dtype=np.uint8 if marks.shape[1] < 256 else np.uint32
     ).astype(np.intp)
 
 

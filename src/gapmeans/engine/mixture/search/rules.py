@@ -45,6 +45,8 @@ MUCH_BOUNDED = 0.2
 itself filled in. It is then drawn halfway to the common one."""
 FOLDS = 3
 """For the held-out likelihood of a structure."""
+ROUGH = 0.1
+"""A `tol` from which the best trial is not polished. It serves refits that need only labels."""
 RACED_ROWS = 300
 """From this many rows, short cuts are safe: one fold can rule a structure out before it has been
 fitted in full, and the best start under a shared covariance serves a low-rank one."""

@@ -212,8 +212,9 @@ def choose(
 
         merits = whole.each(merit, range(len(trials)))
         best = merits.index(min(merits))
-    shape, tol = trials[best][1], max(task.tol, 1e-3) / 100
-    params = whole.resume(fits[best].params, shape, 100, tol, leaps=True).params
+    params, shape = fits[best].params, trials[best][1]
+    if task.tol < rules.ROUGH:
+        params = whole.resume(params, shape, 100, 1e-5, leaps=True).params
     return Choice(params, shape, whole.setting)
 
 
