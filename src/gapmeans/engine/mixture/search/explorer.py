@@ -81,7 +81,7 @@ class Explorer:
         return in_threads(function, items, self.threads if self.n * (self.p + 4) ** 2 > 2e5 else 1)
 
     def fit(
-        self, u: NDArray, shape: Structure, tail: float = rules.TAILS[0], sweeps: int = 25
+        self, u: NDArray, shape: Structure, tail: float = rules.TAILS[0], sweeps: int = rules.SWEEPS
     ) -> Fit:
         """EM from a partition.
 
@@ -96,7 +96,7 @@ class Explorer:
         self,
         params: Params,
         shape: Structure,
-        sweeps: int = 25,
+        sweeps: int = rules.SWEEPS,
         tol: float = 1e-3,
         leaps: bool = False,
     ) -> Fit:

@@ -169,20 +169,22 @@ class _Partitions:
 
 
 def _contenders(whole: Explorer, u: NDArray) -> list[str]:
-    """The structures that a short fit to one fold does not show to be hopeless."""
+    """The structures that, in a short fit to one fold, lead or could catch up at their pace."""
     names = _worth_trying(whole)
     if len(names) == 1 or whole.n < rules.RACED_ROWS:
         return list(names)
     held, kept, hidden = whole.folds[0]
 
-    def densities(name: str) -> NDArray:
-        fit = kept.fit(u[~held], whole.shape(name, u.shape[1]), sweeps=2)
-        return em.measure(hidden.block, fit.params).density
+    def densities(name: str) -> list[NDArray]:
+        first = kept.fit(u[~held], shape := whole.shape(name, u.shape[1]), sweeps=2)
+        second = kept.resume(first.params, shape, 1)
+        return [em.measure(hidden.block, fit.params).density for fit in (first, second)]
 
-    found = np.array(whole.each(densities, names))
+    before, found = np.swapaxes(whole.each(densities, names), 0, 1)
     behind = found[found.mean(axis=1).argmax()] - found
     surely = behind.mean(axis=1) - 3 * behind.std(axis=1) / np.sqrt(hidden.n)
-    return list(compress(names, surely < 2 * rules.CONSENSUS))
+    to_come = rules.SWEEPS * np.maximum((found - before).mean(axis=1), 0.0)
+    return list(compress(names, surely - to_come < 2 * rules.CONSENSUS))
 
 
 def choose(
