@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from oracle import cmeans as oracle
-from samples import IRIS, SPECIES, hide, some_labels
+from samples import IRIS, SPECIES, blobs, hide, some_labels
 
 import gapmeans as gm
 from gapmeans.engine.cmeans import patterns
@@ -58,7 +58,10 @@ def test_awkward_shapes_agree_with_plain_loops(name):
     )
 
 
-@pytest.mark.parametrize(("name", "p", "c"), [("pds-fcm", 1, 2), ("ssfcm2", 11, 3), ("fcm", 19, 6)])
+@pytest.mark.parametrize(
+    ("name", "p", "c"),
+    [("pds-fcm", 1, 2), ("pds-fcm", 4, 9), ("ssfcm2", 11, 3), ("fcm", 19, 6), ("pds-fcm", 22, 17)],
+)
 def test_the_route_for_large_tables_agrees_with_plain_loops(name, p, c, monkeypatch):
     monkeypatch.setattr(patterns, "_LEAST_ROWS", 0)
     rng = np.random.default_rng(0)
@@ -69,6 +72,17 @@ def test_the_route_for_large_tables_agrees_with_plain_loops(name, p, c, monkeypa
     assert_allclose(model.cluster_centers_, expected.centres, **CLOSE)
     monkeypatch.undo()
     assert model.objective_ == pytest.approx(fit(name, 3, x, y, start).objective_, rel=1e-10)
+
+
+@pytest.mark.parametrize("spread", [3, 3000])
+@pytest.mark.parametrize(("p", "c"), [(4, 3), (20, 17)])
+def test_float32_settles_where_float64_does_and_as_soon(p, c, spread):
+    x = blobs(30_000, p, c, spread)[0]
+    start, x = x[:c], hide(x, 0.2).astype(np.float32)
+    single, double = (gm.FuzzyCMeans(c, m=1.5, init=start).fit(a) for a in (x, x.astype(float)))
+    assert_allclose(single.cluster_centers_, double.cluster_centers_, atol=1e-4 * spread)
+    assert single.objective_ == pytest.approx(double.objective_, rel=1e-4)
+    assert single.n_iter_ <= double.n_iter_ + 4
 
 
 def test_interpolated_start_agrees_with_plain_loops():

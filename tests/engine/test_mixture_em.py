@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from oracle import mixture as oracle
-from samples import hide
+from samples import blobs, hide
 from scipy import stats
 
 from gapmeans.engine.blocks.local import LocalBlocks
@@ -78,6 +78,40 @@ def test_twenty_sweeps_agree(shape, trust):
     assert_allclose(fit.params.centres, plain.centres, **CLOSE)
     assert_allclose(Full.of(fit.params.scales).matrices, plain.covariances, **CLOSE)
     assert_allclose(fit.params.odds, np.hstack(plain.tables), **CLOSE)
+
+
+def small_case(shape, dtype=np.float64):
+    rng = np.random.default_rng(1)
+    x, codes = hide(blobs(300, 11, 3, 1.0)[0], 0.3), rng.integers(-1, SIZES, (300, 2), np.int32)
+    block = ellipsoids.prepare(SIZES, Rows(x.astype(dtype), codes, unlabelled(300)))
+    setting = em.Setting(np.full(11, 1e-3), np.repeat(1 / SIZES, SIZES), SIZES)
+    start = em.from_weights(block, np.eye(3)[np.arange(300) % 3], shape, setting, 5.0)
+    return LocalBlocks([block]), start, shape, setting
+
+
+@pytest.mark.parametrize("shape", STRUCTURES, ids=lambda shape: shape.name)
+def test_float32_rows_give_the_same_mixture_to_their_precision(shape):
+    single, double = (em.fit(*small_case(shape, kind), 10, 0) for kind in (np.float32, np.float64))
+    assert single.objective == pytest.approx(double.objective, rel=1e-5)
+    assert_allclose(single.params.centres, double.params.centres, atol=1e-4)
+    assert_allclose(single.params.scales[0], double.params.scales[0], atol=1e-4)
+
+
+@pytest.mark.parametrize("shape", STRUCTURES[::2], ids=lambda shape: shape.name)
+def test_leaps_reach_the_same_maximum_sooner(shape):
+    plain, leapt = (em.fit(*small_case(shape), 999, 1e-11, leaps=leaps) for leaps in (False, True))
+    assert_allclose(leapt.params.centres, plain.params.centres, atol=1e-4)
+    assert leapt.n_iter < plain.n_iter
+
+
+def test_a_row_is_scored_alike_whatever_rows_share_its_tile():
+    rng = np.random.default_rng(0)
+    x = np.vstack([hide(rng.normal(size=(20, 9)), rate) for rate in (0.0, 0.3, 0.8)])
+    rows = Rows(x, rng.integers(-1, SIZES, (60, 2), np.int32), unlabelled(60))
+    params, order = random_model(rng, 9, 4, Full)[1], rng.permutation(60)
+    together = laws.posterior(rows, params)[0]
+    assert (laws.posterior(rows.take(order), params)[0] == together[order]).all()
+    assert (laws.posterior(rows.take(order[:1]), params)[0] == together[order[:1]]).all()
 
 
 def test_intervals_of_a_lumpy_law_are_its_quantiles():

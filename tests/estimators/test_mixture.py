@@ -155,3 +155,10 @@ def test_the_criteria_are_in_the_tables_own_units():
     peer = GaussianMixture(2, covariance_type="tied", random_state=0).fit(x)
     assert_allclose(model.score_samples(x).mean(), peer.score(x), atol=0.05)
     assert_allclose(model.bic(x) - model.aic(x), peer.bic(x) - peer.aic(x))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_far_more_columns_than_rows_shrink_no_cluster_onto_one_row(seed):
+    x, truth = blobs(12, 2000, 2, 0.7, seed)
+    model = gm.FuzzyMixture(2, random_state=0).fit(hide(x, 0.05))
+    assert gm.metrics.adjusted_rand_index(truth, model.labels_) == 1

@@ -26,6 +26,9 @@ _PRIOR_ROWS = 1.0
 """Means and loadings are drawn towards 0 as if by this many rows."""
 _POOLING = 4.0
 """The columns' common noise counts for this many cells of each."""
+_SLOW_TAIL = 48
+"""Plain EM moves a t law's scale by ν/(ν + p) of the way a sweep. Up to this many columns that will
+do, and keeps in step with the other structures, with which this one is compared."""
 
 
 class Regressions(NamedTuple):
@@ -192,7 +195,7 @@ def update(sums: Regressions, count: int, floor: NDArray) -> tuple[NDArray, LowR
     drift, loadings = moved / weights[:, None], solved[:, count:]
     centres = np.ascontiguousarray(solved[:, :count].T + drift @ loadings.T)
     scatter = factors.sum(axis=0).reshape(rank, rank) - drift.T @ moved + _PRIOR_ROWS * np.eye(rank)
-    total = own.sum() + _PRIOR_ROWS
+    total = (own if p > _SLOW_TAIL else sums.cells).sum() + _PRIOR_ROWS
     loadings = loadings @ np.linalg.cholesky(scatter / total)
     noise *= (sums.cells.sum() + _PRIOR_ROWS) / total
     return centres, LowRank(loadings, noise + floor, np.eye(rank)[None])
