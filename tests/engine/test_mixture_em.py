@@ -97,7 +97,7 @@ def test_float32_rows_give_the_same_mixture_to_their_precision(shape):
     assert_allclose(single.params.scales[0], double.params.scales[0], atol=1e-4)
 
 
-@pytest.mark.parametrize("shape", STRUCTURES[::2], ids=lambda shape: shape.name)
+@pytest.mark.parametrize("shape", STRUCTURES[:3], ids=lambda shape: shape.name)
 def test_leaps_reach_the_same_maximum_sooner(shape):
     plain, leapt = (em.fit(*small_case(shape), 999, 1e-11, leaps=leaps) for leaps in (False, True))
     assert_allclose(leapt.params.centres, plain.params.centres, atol=1e-4)

@@ -34,7 +34,7 @@ def memberships(report: Report, temperature: float = 1.0) -> NDArray:
     u = report.u.T.copy()  # NumPy is slow to reduce a short last axis.
     u -= u.max(axis=0)
     np.exp(u / temperature, out=u)
-    return (u / u.sum(axis=0)).T
+    return (u / sum(u)).T  # `u.sum` would add a single row in another order, and round otherwise.
 
 
 def posterior(

@@ -152,7 +152,13 @@ class _Partitions:
             # Clusters may lie one within another. A heavy tail would pass for the outer one.
             rings = np.eye(count)[whole.remoteness.argsort().argsort() * count // whole.n]
             fits.append(whole.fit(rings, shape, rules.TAILS[-1]))
-        return whole.partition(min(fits, key=partial(_rank, whole)).params)
+
+        def merit(fit: Fit) -> tuple[int, float]:
+            """A low-rank law can make up for wrong clusters with more factors, at this charge."""
+            charge = fit.params.n_parameters() * np.log(whole.n) / 2
+            return _rank(whole, fit)[0], fit.objective + charge
+
+        return whole.partition(min(fits, key=merit).params)
 
     def _free(self) -> NDArray:
         """Free covariances have many fits of nearly equal likelihood, and the likeliest often
