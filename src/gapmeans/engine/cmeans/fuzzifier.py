@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.utils.extmath import randomized_svd
 
 from gapmeans.engine.means import group_means
 
@@ -22,8 +23,7 @@ def below_collapse(x: NDArray) -> float:
     unit = x[lengths > 0] / lengths[lengths > 0, None]
     if not len(unit):
         return 2.0
-    gram = unit.T @ unit if unit.shape[1] <= len(unit) else unit @ unit.T
-    top = np.linalg.eigvalsh(gram)[-1] / len(unit)
+    top = randomized_svd(unit, 1, n_iter=4, random_state=0)[1][0] ** 2 / len(unit)
     return max(1 + 0.5 ** math.ceil(math.log2(max((1 - 2 * top) / top, 1))), HARDEST)
 
 

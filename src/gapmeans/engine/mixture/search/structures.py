@@ -246,7 +246,7 @@ def finish(task: Task, choice: Choice) -> Fit:
         # Thin directions, which the sample had to blur, settle slowly. Let them do so cheaply.
         middle = LocalBlocks.of(sampling.share_of(task.blocks, rate, task.seed), task.threads)
         ready = middle.map(partial(ellipsoids.prepare, task.sizes)).keep()
-        shape = choice.shape._replace(pooling=choice.shape.pooling * max(rate, 0.2))
+        shape = choice.shape._replace(pooling=choice.shape.pooling * rate)
         nearer = em.fit(
             ready, choice.params, shape, choice.setting, task.max_iter, task.tol / 4, leaps=True
         )
