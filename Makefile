@@ -4,7 +4,7 @@ BIN := .venv/bin
 .PHONY: demo test
 
 demo: .venv/.demo
-	$(BIN)/gapmeans fit examples/penguins_raw.csv -k 3 --ignore Species -o out
+	$(BIN)/gapmeans fit examples/penguins_raw.csv --ignore Species -o out
 
 test: .venv/.test
 	$(BIN)/ruff check .

@@ -1,6 +1,7 @@
-"""Reading, typing and writing tables. Bad input raises `InputError`; docs/files.md has the rules.
+"""Reading, typing and writing tables, by the rules of docs/files.md and docs/columns.md.
 
-`sources` loads cells, `columns` types them, and `writing` puts results on disk.
+`sources` loads cells, `columns` types them, and `writing` puts results on disk. Bad input raises
+`InputError`.
 
     table = read_table("may.csv", ignore=["region"])    # decides a `ColumnRule` for each column
     later = read_like("june.csv", table.rules)          # the same columns, in their own notation
