@@ -47,7 +47,7 @@ class Loop:
     def __init__(self, model: MixtureFit, forget: float, pool: NDArray, tally: NDArray) -> None:
         params, self._p = model.running.params, model.running.params.centres.shape[1]
         assert model.pending
-        self._sizes, self._sums = params.sizes, Sums(*model.pending[:6])
+        self._sums = Sums(*model.pending[:6])
         self._laws = em.laws_of(params)
         self._work = ellipsoids.workspace(self._laws, self._p, sited=True)
         self.due = model.learnt + model.running.step
