@@ -24,8 +24,10 @@ _TRIALS = (
     ("shared", 1.0),
     ("diagonal", 0.2),
     ("spherical", 1.0),
+    ("diagonal", 0.002),
 )
-"""Structures, and the weight of an unlabelled row. The first stands unless another does better."""
+"""Structures, and the weight of an unlabelled row. The first stands unless another does better.
+The last all but ignores them: items that repeat each other would lead them to other clusters."""
 _FOLDS, _SWEEPS = 4, 12
 
 
