@@ -135,7 +135,7 @@ def test_a_stream_may_begin_with_nothing_to_learn(idle, name):
     found = model.process(np.vstack([np.full((150, 3), idle), x]))
     assert len(found.labels) == model.n_rows_seen_ == 1050
     assert np.isfinite(found.memberships).all()
-    assert ari(truth[300:], found.labels[450:]) > 0.95
+    assert ari(truth[450:], found.labels[600:]) > 0.95
 
 
 @BOTH

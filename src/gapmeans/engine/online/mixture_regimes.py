@@ -66,9 +66,13 @@ class Trials:
         self.charge = float(free * np.log(len(rows.x) + 1) / 2)
         """The BIC's charge for a cluster's place and share."""
 
+    def memberships(self, params: Params) -> NDArray:
+        """Of each row."""
+        return laws.posterior(self.rows, params)[0]
+
     def labels(self, params: Params) -> NDArray:
         """Each row's likeliest cluster."""
-        return laws.posterior(self.rows, params)[0].argmax(axis=1)
+        return self.memberships(params).argmax(axis=1)
 
     def likelihood(self, running: Running) -> float:
         """The log-likelihood of the rows."""

@@ -19,9 +19,9 @@ from gapmeans.engine.mixture.em import Params, Setting
 from gapmeans.engine.mixture.lens import Lens, LowGaps
 from gapmeans.engine.mixture.model import Mixture, remoteness
 from gapmeans.engine.mixture.search import fillers
-from gapmeans.engine.mixture.search.explorer import Explorer
+from gapmeans.engine.mixture.search.explorer import Explorer, entropy
 from gapmeans.engine.mixture.search.learn import Wishes, learn
-from gapmeans.engine.mixture.search.rules import TAILS
+from gapmeans.engine.mixture.search.rules import ROUGH, TAILS
 from gapmeans.engine.online import decisions
 from gapmeans.engine.online.intake import as_rows, as_table
 from gapmeans.engine.online.mixture_regimes import APART, Trials, places, separations
@@ -32,7 +32,9 @@ from gapmeans.engine.online.stepwise import Running, dense
 from gapmeans.errors import InputError
 
 _SWEEPS, _TOL = 30, 1e-3
-_DRAWN_ROWS, _POOLING = 2000, 2.0
+_CRISP = 0.01
+"""If rows' memberships have less entropy than this, the clusters need no second opinion."""
+_DRAWN_ROWS = 2000
 _LEVELS = 10
 """A column with no more different values than this is coded, and cannot stick."""
 
@@ -46,11 +48,12 @@ def _explorer(rows: Rows, sizes: NDArray, settings: MixtureSettings) -> tuple[Ta
 
 
 def _structure(explorer: Explorer, settings: MixtureSettings) -> Structure:
-    """A cluster may be founded on ten rows, so it leans on the common covariance for longer."""
+    """A cluster may be founded on ten rows, so it leans on the common covariance for longer, in step
+    with the number of its entries."""
     shape = explorer.shape(
         "diagonal" if explorer.wide and settings.structure != "spherical" else settings.structure
     )
-    return shape._replace(pooling=max(shape.pooling, _POOLING * (explorer.p + 2)))
+    return shape._replace(pooling=max(shape.pooling, (explorer.p + 2) ** 2 / 5))
 
 
 def _form(shape: Structure) -> type[Scales]:
@@ -63,9 +66,8 @@ def _searched(task: Task, trials: Trials, count: int, like: Params) -> Running:
     u = np.zeros((len(rows.x), count))
     u[:, 0] = 1.0
     if found > 1:
-        mixture = learn(task, found, Wishes(gaps="random", tune_fills=False, relevance=False))[
-            0
-        ].params
+        wishes = Wishes(gaps="random", tune_fills=False, relevance=False, temperature=1.0)
+        mixture = learn(task._replace(tol=ROUGH), found, wishes._replace(scales=False))[0].params
         u[:, :found] = mixture.score(rows, 0.0, False, False).memberships
     return trials.settled(trials.from_partition(u, like), _SWEEPS)
 
@@ -257,6 +259,8 @@ def _rescaled(
 def _challenged(task: Task, trials: Trials, fitted: Running) -> tuple[Running, list[int]]:
     """A fresh search, if it is clearly likelier, and the clusters whose rows mostly differ then."""
     count = len(fitted.params.shares)
+    if fitted.sums.mass.min() >= LEAST_ROWS and entropy(trials.memberships(fitted.params)) < _CRISP:
+        return fitted, []
     rival = _searched(task, trials, count, fitted.params)
     if trials.likelihood(rival) - trials.likelihood(fitted) < trials.charge:
         return fitted, []
@@ -289,6 +293,7 @@ def review(
     met: Schema,
     pool: NDArray,
     refit: bool,
+    challenge: bool,
     settings: MixtureSettings,
     row: int,
     stuck: NDArray | None = None,
@@ -296,7 +301,7 @@ def review(
     """Rescale, take in new columns, give new regimes a cluster, and measure the fences again.
 
     A cluster that this leaves undisturbed keeps its sums; the others are fitted to the pool. With
-    `refit` all are, and a fresh search may replace them.
+    `refit` all are. With that or `challenge`, a fresh search may replace them.
     """
     stuck = _stuck_values(old, pool) if stuck is None else stuck
     table = np.where(pool == stuck, np.nan, pool)
@@ -315,12 +320,15 @@ def review(
 
     refit |= is_flat(old)
     running, moved = _moves(trials, fit, carried, settings)
-    if refit:
-        running, strangers = _challenged(task, trials, trials.settled(running, _SWEEPS))
+    if refit or challenge:
+        best, strangers = _challenged(task, trials, settled := trials.settled(running, _SWEEPS))
+        refit |= best is not settled
+        running = best if refit else running
         moved += [cluster for cluster in strangers if cluster not in moved]
     running = running.select(decisions.renumbered(places(running.params), fit.homes, moved))
     if moved and (believed := _of_regimes(fit._replace(running=running), pool, moved)).any():
-        return review(old, met, pool, refit, settings, row, np.where(believed, np.nan, stuck))
+        stuck = np.where(believed, np.nan, stuck)
+        return review(old, met, pool, refit, challenge, settings, row, stuck)
     if moved or refit:
         then, now = trials.labels(carried.params), trials.labels(running.params)
         total = len(running.params.shares)

@@ -49,8 +49,10 @@ class MixtureStream(Stream[MixtureSettings, MixtureFit]):
     def _review(self, pool: NDArray, whole: bool, routine: bool) -> tuple[MixtureFit, list[Event]]:
         self._step()
         model, own = self._fitted(), self.settings
-        refit = whole and routine and not model.earlier_rows
-        return mixture_review.review(model, self.intake.schema, pool, refit, own, self.n_rows)
+        own_start = routine and not model.earlier_rows
+        # Overlapping clusters need a full pool to be found, so searches go on after it has filled.
+        searches = own_start and whole, own_start and self.tally[KEPT] <= 4 * len(self.pool)
+        return mixture_review.review(model, self.intake.schema, pool, *searches, own, self.n_rows)
 
     def _step(self) -> None:
         """Learn the rows that have come since the last step."""
