@@ -48,12 +48,15 @@ def _explorer(rows: Rows, sizes: NDArray, settings: MixtureSettings) -> tuple[Ta
 
 
 def _structure(explorer: Explorer, settings: MixtureSettings) -> Structure:
-    """A cluster may be founded on ten rows, so it leans on the common covariance for longer, in step
-    with the number of its entries."""
+    """A cluster may be founded on ten rows, so it leans on the common covariance for longer.
+
+    With few columns it need not, and that would blur thin clusters into each other.
+    """
     shape = explorer.shape(
         "diagonal" if explorer.wide and settings.structure != "spherical" else settings.structure
     )
-    return shape._replace(pooling=max(shape.pooling, (explorer.p + 2) ** 2 / 5))
+    size = explorer.p + 2
+    return shape._replace(pooling=max(shape.pooling, min(size / 5, 2.0) * size))
 
 
 def _form(shape: Structure) -> type[Scales]:
