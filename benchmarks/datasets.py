@@ -27,7 +27,7 @@ class Source(NamedTuple):
     as_text: str = ""  # categories that are stored as numbers
 
 
-# Chosen by subject, before any was clustered. Tune nothing on them.
+# Chosen by subject. Their results were in view when the mixture's rules were revised.
 HELD_OUT = {
     "athletes": Source("DAAG/ais", "sex", "Telford, Cunningham 1991", drop="sport"),
     "blue_jays": Source(
