@@ -4,6 +4,8 @@ import logging
 import os
 import pickle
 import signal
+import subprocess
+import sys
 
 import dask
 import dask.array as da
@@ -240,3 +242,21 @@ def test_a_mixture_is_reweighted_as_in_memory(client, as_frame):
     refitted = model.reweighted(dd.from_dask_array(lazy) if as_frame else lazy, weights)
     assert np.allclose(refitted.impute(x), model.reweighted(x, weights).impute(x))
     assert not np.allclose(refitted.impute(x), model.impute(x))
+
+
+def test_a_frame_is_read_while_a_worker_sends_it_to_another():
+    """Polars locks a frame to pickle it and to make an array of it, and the two can deadlock."""
+    script = """
+import pickle, threading, numpy as np, polars as pl, gapmeans as gm
+frame = pl.DataFrame(np.random.default_rng(0).normal(size=(20_000, 16)))
+model = gm.FuzzyCMeans(2, n_init=1, max_iter=2).fit(frame[:99])
+def send():
+    while not read.is_set():
+        pickle.dumps(frame)
+read = threading.Event()
+threading.Thread(target=send).start()
+for _ in range(30):
+    model.predict(frame)
+read.set()
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=120)

@@ -181,7 +181,8 @@ def _read(table: Any) -> NDArray | list[Column]:
             and set(frame.schema.values()) != {nw.Float64()}
         ):
             return [Column.of_series(series) for series in frame.iter_columns()]
-        table = (table if frame is None else frame).to_numpy()
+        # Polars would lock the frame itself, and deadlock with a thread that is pickling it.
+        table = (table if frame is None else frame.clone()).to_numpy()
     if isinstance(table, np.ma.MaskedArray):
         table = np.ma.filled(table.astype(np.float64), np.nan)
     elif isinstance(table, list | tuple) and np.asarray(table).dtype.kind == "U":
