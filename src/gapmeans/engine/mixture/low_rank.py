@@ -177,8 +177,8 @@ class Pass:
 def update(sums: Regressions, count: int, floor: NDArray) -> tuple[NDArray, LowRank]:
     """The centres and scales.
 
-    The factors' means and covariance, and the mean tail weight, are estimated too and then folded
-    into the rest, which speeds EM up many times (parameter expansion; Liu, Rubin and Wu 1998).
+    The factors' means and covariance, and with many columns the mean tail weight, are estimated
+    too and folded into the rest, which speeds EM up (parameter expansion; Liu, Rubin and Wu 1998).
     """
     p, size = sums.right.shape
     rank, normal = size - count, np.zeros((p, size, size))

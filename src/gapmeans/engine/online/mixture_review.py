@@ -69,8 +69,10 @@ def _searched(task: Task, trials: Trials, count: int, like: Params) -> Running:
     u = np.zeros((len(rows.x), count))
     u[:, 0] = 1.0
     if found > 1:
-        wishes = Wishes(gaps="random", tune_fills=False, relevance=False, temperature=1.0)
-        mixture = learn(task._replace(tol=ROUGH), found, wishes._replace(scales=False))[0].params
+        wishes = Wishes(
+            gaps="random", tune_fills=False, relevance=False, scales=False, temperature=1.0
+        )
+        mixture = learn(task._replace(tol=ROUGH), found, wishes)[0].params
         u[:, :found] = mixture.score(rows, 0.0, False, False).memberships
     return trials.settled(trials.from_partition(u, like), _SWEEPS)
 
@@ -262,12 +264,13 @@ def _rescaled(
 def _challenged(task: Task, trials: Trials, fitted: Running) -> tuple[Running, list[int]]:
     """A fresh search, if it is clearly likelier, and the clusters whose rows mostly differ then."""
     count = len(fitted.params.shares)
-    if fitted.sums.mass.min() >= LEAST_ROWS and entropy(trials.memberships(fitted.params)) < _CRISP:
+    u = trials.memberships(fitted.params)
+    if fitted.sums.mass.min() >= LEAST_ROWS and entropy(u) < _CRISP:
         return fitted, []
     rival = _searched(task, trials, count, fitted.params)
     if trials.likelihood(rival) - trials.likelihood(fitted) < trials.charge:
         return fitted, []
-    then, now = (np.eye(count)[trials.labels(of.params)] for of in (fitted, rival))
+    then, now = np.eye(count)[u.argmax(axis=1)], np.eye(count)[trials.labels(rival.params)]
     order = _matched(shared := then.T @ now)
     strangers = 2 * shared[np.arange(count), order] < now.sum(axis=0)[order]
     return rival.select(order), np.flatnonzero(strangers).tolist()

@@ -133,13 +133,13 @@ class _Partitions:
         self.leads = _distinct(sketch, tied, max(task.n_init // 2, 1))
 
     def of(self, name: str) -> NDArray:
-        few = self.whole.n < rules.RACED_ROWS
-        plain = name in _SIMPLE or (name == "low-rank" and few)
-        if self.count == 1 or not self.whole.p or (name in ("low-rank", "shared") and not plain):
+        simple = name in _SIMPLE or (name == "low-rank" and self.whole.n < rules.RACED_ROWS)
+        free = name in ("shrunk", "full")
+        if self.count == 1 or not self.whole.p or not (simple or free):
             return self.leads[0]
-        name = name if plain else "full"
+        name = "full" if free else name
         if name not in self._found:
-            self._found[name] = self._simple(name) if plain else self._free()
+            self._found[name] = self._free() if free else self._simple(name)
         return self._found[name]
 
     def _simple(self, name: str) -> NDArray:
