@@ -60,7 +60,14 @@ def test_awkward_shapes_agree_with_plain_loops(name):
 
 @pytest.mark.parametrize(
     ("name", "p", "c"),
-    [("pds-fcm", 1, 2), ("pds-fcm", 4, 9), ("ssfcm2", 11, 3), ("fcm", 19, 6), ("pds-fcm", 22, 17)],
+    [
+        ("pds-fcm", 1, 2),
+        ("pds-fcm", 4, 9),
+        ("ssfcm2", 11, 3),
+        ("fcm", 19, 6),
+        ("pds-fcm", 22, 17),
+        ("pds-fcm", 9, 30),
+    ],
 )
 def test_the_route_for_large_tables_agrees_with_plain_loops(name, p, c, monkeypatch):
     monkeypatch.setattr(patterns, "_LEAST_ROWS", 0)
@@ -83,6 +90,21 @@ def test_float32_settles_where_float64_does_and_as_soon(p, c, spread):
     assert_allclose(single.cluster_centers_, double.cluster_centers_, atol=1e-4 * spread)
     assert single.objective_ == pytest.approx(double.objective_, rel=1e-4)
     assert single.n_iter_ <= double.n_iter_ + 4
+
+
+@pytest.mark.parametrize(("name", "m"), [("pds-fcm", 1.7), ("pds-fcm", 1.25), ("ssfcm2", 2.0)])
+@pytest.mark.parametrize(("p", "c"), [(3, 2), (16, 8), (13, 11), (9, 30)])
+def test_float32_sweeps_follow_float64_with_weights_and_labels(name, m, p, c, monkeypatch):
+    monkeypatch.setattr(patterns, "_LEAST_ROWS", 0)
+    rng = np.random.default_rng(0)
+    x, y = hide(rng.normal(size=(500, p)), 0.3), some_labels(np.arange(500) % c, 0.2)
+    model = gm.method(name, m=m, init=rng.normal(size=(c, p)), max_iter=3, tol=0)
+    weights = rng.integers(1, 4, size=500)
+    single, double = (
+        model.fit(x.astype(kind), y, sample_weight=weights).cluster_centers_
+        for kind in (np.float32, np.float64)
+    )
+    assert_allclose(single, double, atol=2e-5)
 
 
 def test_interpolated_start_agrees_with_plain_loops():

@@ -1,7 +1,8 @@
 """exp, log, erfcx and powers of vectors, as inlined polynomials: the library's are scalar calls."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import wraps
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from numpy.polynomial import chebyshev
 from scipy import special
 
 from gapmeans.kernels.compiling import part
-from gapmeans.kernels.lanes import constant, lanewise
+from gapmeans.kernels.lanes import constant, in_bits, lanewise
 
 _LN2 = math.log(2)
 _FUSE = ["contract"]
@@ -83,7 +84,7 @@ def _log(b: Any, x: Any) -> Any:
 
 
 def _sqrt(b: Any, x: Any) -> Any:
-    name = f"llvm.sqrt.v{x.type.count}f64"
+    name = f"llvm.sqrt.v{x.type.count}{x.type.element.intrinsic_name}"
     root = cgutils.get_or_insert_function(b.module, ir.FunctionType(x.type, [x.type]), name)
     return b.call(root, [x])
 
@@ -94,7 +95,19 @@ def _erfcx(b: Any, t: Any) -> Any:
     return b.fdiv(_polynomial(b, u, _ERFCX), _fma(b, t, constant(t, 2.0), constant(t, 1.0)))
 
 
-exp2, saturation, log, sqrt, erfcx = map(lanewise, (_exp2, _saturation, _log, _sqrt, _erfcx))
+def _in_doubles(emit: Callable[[Any, Any], Any]) -> Any:
+    """The result is rounded to the operand's precision."""
+
+    @wraps(emit)
+    def rounded(b: Any, x: Any) -> Any:
+        bits = 64 if isinstance(x.type.element, ir.DoubleType) else 32
+        return in_bits(b, emit(b, in_bits(b, x, 64)), bits)
+
+    return lanewise(rounded)
+
+
+exp2, saturation, log, erfcx = map(_in_doubles, (_exp2, _saturation, _log, _erfcx))
+sqrt = lanewise(_sqrt)
 LOG2_E = 1 / _LN2
 
 

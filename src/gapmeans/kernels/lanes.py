@@ -28,8 +28,8 @@ TILE = 16
 """Lanes of `load_tile` and `tile_like`, in the array's own precision: the mixture's rows."""
 _ASKED = vars(config)["CPU_FEATURES"]
 _FEATURES = codegen.get_host_cpu_features() if _ASKED is None else _ASKED
-_REGISTER_BITS = 512 if "+avx512f" in _FEATURES else 256
-"""Of `load_full` and `full_like`, in the array's own precision. No layout may depend on it."""
+REGISTER_BITS = 512 if "+avx512f" in _FEATURES else 256
+"""Of `load_full` and `full_like`, in the array's own precision."""
 
 
 # Numba's own hints count the typing context among an intrinsic's arguments.
@@ -59,23 +59,25 @@ def constant(like: Any, value: float) -> Any:
     return ir.Constant(like.type, [value] * like.type.count)
 
 
-def _shuffle(builder: Any, vector: Any, lanes: list[int]) -> Any:
+def shuffle(builder: Any, vector: Any, lanes: list[int], more: Any = None) -> Any:
+    """Emit a choice of lanes. Those of `more` are numbered on from the vector's."""
     order = ir.Constant(ir.VectorType(ir.IntType(32), len(lanes)), lanes)
-    return builder.shuffle_vector(vector, vector, order)
+    return builder.shuffle_vector(vector, vector if more is None else more, order)
 
 
-def _in_bits(builder: Any, vector: Any, bits: int) -> Any:
+def in_bits(builder: Any, vector: Any, bits: int) -> Any:
+    """Emit the vector in another precision."""
     convert = builder.fpext if bits == 64 else builder.fptrunc
     return convert(vector, ir.VectorType(_element(bits), vector.type.count))
 
 
 def _widen(context: Any, builder: Any, value: Any, kind: Any, to: Vector) -> Any:
     if isinstance(kind, Vector):
-        return value if kind.bits == 1 else _in_bits(builder, value, to.bits)
+        return value if kind.bits == 1 else in_bits(builder, value, to.bits)
     scalar = context.cast(builder, value, kind, types.float64 if to.bits == 64 else types.float32)
     blank = ir.Constant(ir.VectorType(scalar.type, to.width), ir.Undefined)
     first = builder.insert_element(blank, scalar, ir.IntType(32)(0))
-    return _shuffle(builder, first, [0] * to.width)
+    return shuffle(builder, first, [0] * to.width)
 
 
 def _common(*kinds: Any) -> Any:
@@ -126,10 +128,10 @@ for _name, _sign in {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "=="}.i
 
 
 def lanewise(emit: Callable[..., Any]) -> Any:
-    """Make a compiled function of one vector from what emits its instructions, in doubles."""
+    """Make a compiled function of one vector from what emits its instructions."""
 
     def typer(_: Any, vector: Any) -> Any:
-        return Vector(vector.width)(vector), _lowered(emit)
+        return vector(vector), _lowered(emit)
 
     typer.__name__ = emit.__name__
     return intrinsic(typer)
@@ -147,8 +149,8 @@ def _reduction(emit: Callable[..., Any]) -> Any:
         vector = values[0]
         while (half := vector.type.count // 2) > 0:
             low, high = list(range(half)), list(range(half, 2 * half))
-            vector = emit(builder, _shuffle(builder, vector, low), _shuffle(builder, vector, high))
-        return builder.extract_element(_in_bits(builder, vector, 64), ir.IntType(32)(0))
+            vector = emit(builder, shuffle(builder, vector, low), shuffle(builder, vector, high))
+        return builder.extract_element(in_bits(builder, vector, 64), ir.IntType(32)(0))
 
     return intrinsic(lambda _, vector: (types.float64(vector), generate))
 
@@ -178,27 +180,11 @@ def fold(_: Any, sums: Any, left: Any, right: Any) -> Any:
         result, add, multiply = values[0], _arithmetic("fadd"), _arithmetic("fmul")
         for first in range(0, left.width, sums.width):
             lanes = list(range(first, first + sums.width))
-            factors = (_shuffle(builder, vector, lanes) for vector in values[1:])
+            factors = (shuffle(builder, vector, lanes) for vector in values[1:])
             result = add(builder, multiply(builder, *factors), result)
         return result
 
     return sums(sums, left, right), emit
-
-
-@intrinsic
-def transposed(_: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
-    """The columns of the 4 × 4 matrix that has these rows."""
-
-    def emit(context: Any, builder: Any, signature: Any, rows: Any) -> Any:
-        def mix(pair: Any, lanes: list[int]) -> Any:
-            order = ir.Constant(ir.VectorType(ir.IntType(32), QUAD), lanes)
-            return builder.shuffle_vector(pair[0], pair[1], order)
-
-        pairs = [(mix(rows[:2], at), mix(rows[2:], at)) for at in ([0, 4, 2, 6], [1, 5, 3, 7])]
-        columns = [mix(pair, at) for at in ([0, 1, 4, 5], [2, 3, 6, 7]) for pair in pairs]
-        return context.make_tuple(builder, signature.return_type, columns)
-
-    return types.UniTuple(a, QUAD)(a, b, c, d), emit
 
 
 def _address(context: Any, builder: Any, kinds: Any, values: Any, width: int) -> Any:
@@ -228,7 +214,7 @@ def _loader(kind_for: Callable[[Any], Vector]) -> Any:
     def read(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         kind = signature.return_type
         address = _address(context, builder, signature.args, values, kind.width)
-        return _in_bits(builder, builder.load(address, align=4), kind.bits)
+        return in_bits(builder, builder.load(address, align=4), kind.bits)
 
     def load(_: Any, array: Any, index: Any) -> Any:
         return (kind_for(array)(array, index), read) if array.layout == "C" else None
@@ -254,26 +240,25 @@ def _of_own_precision(kind_for: Callable[[Any], Vector]) -> tuple[Any, Any]:
 
 
 def register(dtype: DTypeLike) -> int:
-    """The lanes of `load_full`, for those who lay out its arrays."""
-    return _REGISTER_BITS // 8 // np.dtype(dtype).itemsize
+    """The lanes of `load_full`."""
+    return REGISTER_BITS // 8 // np.dtype(dtype).itemsize
 
 
-def _register(array: Any) -> Vector:
-    return Vector(_REGISTER_BITS // array.dtype.bitwidth, array.dtype.bitwidth)
+def _whole_register(array: Any) -> Vector:
+    return Vector(register(array.dtype.name), array.dtype.bitwidth)
 
 
 load, spread = _of_doubles(WIDE)
 load_long, spread_long = _of_doubles(LONG)
 load_quad, spread_quad = _of_doubles(QUAD)
 load_tile, tile_like = _of_own_precision(lambda array: Vector(TILE, array.dtype.bitwidth))
-load_four = _loader(lambda array: Vector(QUAD, array.dtype.bitwidth))
-load_full, full_like = _of_own_precision(_register)
+load_full, full_like = _of_own_precision(_whole_register)
 
 
 @intrinsic
 def full_width(_: Any, array: Any) -> Any:
     """The lanes of `load_full`."""
-    width = _register(array).width
+    width = _whole_register(array).width
     return types.intp(array), lambda context, *_: context.get_constant(types.intp, width)
 
 
@@ -283,7 +268,7 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
 
     def write(context: Any, builder: Any, signature: Any, values: Any) -> None:
         address = _address(context, builder, signature.args, values, vector.width)
-        builder.store(_in_bits(builder, values[2], array.dtype.bitwidth), address, align=4)
+        builder.store(in_bits(builder, values[2], array.dtype.bitwidth), address, align=4)
 
     return (types.void(array, index, vector), write) if array.layout == "C" else None
 

@@ -10,7 +10,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from functools import cache, cached_property, reduce
+from functools import cache, cached_property, reduce, wraps
 from typing import Any, Protocol, TypeVar
 
 from joblib import cpu_count
@@ -97,6 +97,19 @@ def in_threads(function: Callable[[Any], T], items: Sequence[Any], threads: int)
     for helper in helpers:
         helper.result()
     return results
+
+
+def per_thread(make: Callable[..., T]) -> Callable[..., T]:
+    """Keep each thread's last result while the arguments stay the same: for a kernel's scratch."""
+    own = threading.local()
+
+    @wraps(make)
+    def kept(*sizes: Any) -> T:
+        if getattr(own, "sizes", None) != sizes:
+            own.made, own.sizes = make(*sizes), sizes
+        return own.made
+
+    return kept
 
 
 class remembered(cached_property[T]):

@@ -4,32 +4,38 @@ Expanding the square costs a few digits, and tables of patterns cost time to set
 and the final scoring take the direct route.
 """
 
-from functools import lru_cache, partial
-from threading import get_ident
-from typing import Any, NamedTuple
+import math
+from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gapmeans.engine.blocks.iterate import Fit, Swept
+from gapmeans.engine.blocks.local import Blocks, per_thread
 from gapmeans.engine.blocks.rows import Rows
-from gapmeans.engine.cmeans.rules import Choices, Params, Run, sharing
-from gapmeans.engine.cmeans.tiles import Tiles, tiled
-from gapmeans.kernels.cmeans import patterns as kernel
+from gapmeans.engine.cmeans.rules import Baseline, Choices, Params, Run, sharing
+from gapmeans.engine.cmeans.tiles import tiled
 from gapmeans.kernels.cmeans.memberships import Sharing
+from gapmeans.kernels.cmeans.patterns import (
+    GROUP,
+    PATTERNS,
+    Band,
+    Patterned,
+    Scratch,
+    Tables,
+    Totals,
+    visit,
+)
 from gapmeans.kernels.cmeans.sweep import Steps, Sums
-from gapmeans.kernels.lanes import TILE, aligned, padded, register
+from gapmeans.kernels.lanes import aligned, padded, register
+from gapmeans.kernels.sheets import LINES, WIDEST
 
 _LEAST_ROWS, _MOST_COLUMNS = 30_000, 1024
 _ROUGH = 1e-4
 """A centre's move, in deviations, that is some ten times the rounding of float32 sums."""
-
-
-class Patterned(NamedTuple):
-    """Tiles with 0 in their gaps, and patterns as tiles × fours of rows × groups of columns."""
-
-    tiles: Tiles
-    patterns: NDArray
+_OBSERVED = (np.arange(PATTERNS)[:, None] >> np.arange(GROUP) & 1).astype(np.float64)
+"""Patterns × a group's columns."""
 
 
 def suits(choices: Choices, n_rows: int, p: int) -> bool:
@@ -39,59 +45,78 @@ def suits(choices: Choices, n_rows: int, p: int) -> bool:
     return large and plain == ("euclidean", "partial", "probabilistic")
 
 
-def _group(p: int) -> int:
-    """How many columns share a pattern: as many as keep the tables in the nearest cache."""
-    return min(p, 8 if p <= 16 else 5)
-
-
 def prepare(rows: Rows, labelled: bool) -> Patterned:
-    """Tile a block, and number its patterns across all groups."""
-    block, size = tiled(rows, labelled), _group(rows.x.shape[1])
+    """Tile a block, and note its patterns."""
+    block = tiled(rows, labelled)
     cells, seen = block.cells, block.cells == block.cells
     np.copyto(cells, 0.0, where=~seen)
-    groups = -(-cells.shape[1] // size)
-    patterns = np.empty((len(cells), groups, cells.shape[2]), np.uint16)
-    patterns[:] = np.arange(groups)[:, None] << size
-    for bit in range(size):
-        own = seen[:, bit::size]
-        patterns[:, : own.shape[1]] |= own.astype(np.uint16) << bit
-    words = patterns.astype("<u2", copy=False).view("<i8")
-    return Patterned(block, np.ascontiguousarray(words.transpose(0, 2, 1)))
+    patterns = seen[:, ::GROUP].astype(np.uint8)
+    for bit in range(1, GROUP):
+        own = seen[:, bit::GROUP].view(np.uint8)
+        patterns[:, : own.shape[1]] += own * np.uint8(2**bit)
+    pairs = patterns[..., ::2] + patterns[..., 1::2] * np.uint8(PATTERNS)
+    lengths = np.einsum("tjr,tjr->tr", cells, cells, dtype=np.float64)
+    words = np.ascontiguousarray(pairs).view("<i8")
+    return Patterned(cells, words, lengths, block.labels, block.weights)
 
 
-@lru_cache(maxsize=16)
-def _scratch(_thread: int, c: int, p: int, height: int, dtype: np.dtype) -> kernel.Scratch:
-    own, step, lines = partial(aligned, dtype=dtype), register(dtype), aligned(2, height)
-    um, turned = own(-(-c // step) * step, height), own(height, step)
-    um[:], turned[:], lines[1] = 0.0, 0.0, 1.0
-    return kernel.Scratch(own(p, height), um, turned, own(p, step), *own(3, c, height), *lines)
+def _band(c: int, dtype: np.dtype) -> Band:
+    """The widest that adds no register of padding."""
+    lanes = register(dtype)
+    if 2 * c <= lanes:
+        return Band((0,) * (lanes // 2), (0, 0))
+    return Band((0,) * lanes * math.gcd(-(-c // lanes), WIDEST), (0,))
+
+
+def _tables(centres: NDArray, band: Band, dtype: np.dtype) -> Tables:
+    size, k = map(len, band)
+    v = padded(padded(centres, GROUP).T, size)
+    v = v.reshape(len(v), -1, size).swapaxes(0, 1)
+    by_pattern = _OBSERVED @ np.square(v).reshape(len(v), -1, 1, GROUP, size)
+    factors = aligned(*v.shape, k, dtype=dtype)
+    squares = aligned(*by_pattern.shape[:2], k, PATTERNS, size, k, dtype=dtype)
+    factors[:], squares[:] = -2 * v[..., None], by_pattern[..., None] * np.eye(k)[:, None, None]
+    return Tables(factors, squares)
+
+
+@per_thread
+def _scratch(bands: int, size: int, height: int, dtype: np.dtype) -> Scratch:
+    own = partial(aligned, dtype=dtype)
+    planes, lines = own(4, bands * size, height), own(2, height)
+    planes[:], lines[:] = 0.0, 1.0
+    return Scratch(planes, own(height, size), lines)
 
 
 def _summarize(
-    factors: NDArray, squares: NDArray, rule: Sharing, exact: bool, block: Patterned, _: Any
-) -> tuple[Sums, None]:
-    """The totals hold the sums by column as `sums`, and the tallies by pattern as `mass`."""
-    (cells, labels, weights, *_), (c, p) = block.tiles, factors.shape
-    dtype = np.dtype(np.float64) if exact else cells.dtype
-    work, step = _scratch(get_ident(), c, p, cells.shape[2], dtype), register(dtype)
-    bands = -(-c // step)
-    table, tallies = aligned(2, bands, len(squares), step, dtype=dtype)
-    table[:], tallies[:] = squares.reshape(len(squares), -1, step)[:, :bands].swapaxes(0, 1), 0.0
-    laid, sums = (labels, weights, factors.astype(dtype), table), np.zeros((bands, p, step))
-    cost = kernel.visit(cells, block.patterns, *laid, rule, work, sums, tallies)
-    by_column, mass, nothing = _unbanded(sums, c), _unbanded(tallies, c), np.zeros(1)
-    return Sums(by_column, mass, nothing, nothing, nothing, np.array([cost])), None
+    c: int, tables: Tables, rule: Sharing, band: Band, block: Patterned, _: Any
+) -> tuple[Totals, None]:
+    (bands, p, size, k), dtype = tables.factors.shape, tables.factors.dtype
+    sums = aligned(bands, -(-p // LINES) * LINES, size, k, dtype=dtype)
+    tallies = aligned(bands, p // GROUP, k, PATTERNS, size, dtype=dtype)
+    sums[:] = tallies[:] = 0.0
+    out = Totals(sums, tallies, np.zeros(1))
+    block = block._replace(weights=block.weights.astype(dtype, copy=False))
+    visit(block, c, tables, rule, band, _scratch(bands, size, block.cells.shape[2], dtype), out)
+    return Totals(*(found.astype(np.float64, copy=False) for found in out)), None
 
 
-def _unbanded(bands: NDArray, c: int) -> NDArray:
-    return bands.swapaxes(0, 1).reshape(bands.shape[1], -1)[:, :c].astype(np.float64)
+def _unbanded(found: NDArray, c: int, p: int) -> NDArray:
+    """Clusters × columns, from an array that begins with the bands and ends with their clusters."""
+    return np.moveaxis(found, -1, 1).reshape(len(found) * found.shape[-1], -1)[:c, :p]
+
+
+def _precision(block: Patterned) -> np.dtype:
+    return block.cells.dtype
 
 
 class PatternRun(Run):
     """A `Run` over `Patterned` blocks. Those of float32 are worked in float32 until the centres
     have nearly settled: its rounding would keep them moving."""
 
-    _shift, _rough = np.inf, 0.0
+    def __init__(self, tiles: Blocks, choices: Choices, baseline: Baseline) -> None:
+        super().__init__(tiles, choices, baseline)
+        self._shift, self._rough = np.inf, 0.0
+        self._dtype = np.result_type(*set(tiles.gather(_precision)))
 
     def finish(self, params: Params, max_iter: int, tol: float, announce: bool = False) -> Fit:
         """See `Run`."""
@@ -105,14 +130,15 @@ class PatternRun(Run):
         return swept
 
     def _pass(self, params: Params, steps: Steps, choices: Choices | None = None) -> Sums:
-        (c, p), size = params.centres.shape, _group(params.centres.shape[1])
-        groups = -(-p // size)
-        observed = (np.arange(2**size)[:, None] >> np.arange(size) & 1).astype(np.float64)
-        v = padded(params.centres, size).T.reshape(groups, size, c)
-        squares = padded((observed @ (v * v)).reshape(-1, c), TILE)
-        factors = np.ascontiguousarray(-2 * params.centres)
         exact = self._shift < self._rough or not steps.means
-        summarize = partial(_summarize, factors, squares, sharing(self.choices), exact)
-        found = self.tiles.sweep(summarize, None)[0]
-        mass = observed.T @ found.mass.reshape(groups, -1, c)
-        return found._replace(sums=found.sums.T, mass=mass.reshape(-1, c)[:p].T)
+        (c, p), dtype = params.centres.shape, np.dtype(np.float64) if exact else self._dtype
+        band = _band(c, dtype)
+        laid = c, _tables(params.centres, band, dtype), sharing(self.choices), band
+        found = self.tiles.sweep(partial(_summarize, *laid), None)[0]
+        sums, mass, nothing = (
+            found.sums.sum(axis=3),
+            _OBSERVED.T @ found.tallies.sum(axis=2),
+            np.zeros(1),
+        )
+        by_cluster = _unbanded(sums, c, p), _unbanded(mass, c, p)
+        return Sums(*by_cluster, nothing, nothing, nothing, found.objective)

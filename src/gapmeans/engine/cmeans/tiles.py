@@ -1,11 +1,11 @@
 """Blocks laid out for the c-means kernel, and the call that takes one pass over a block."""
 
-import threading
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gapmeans.engine.blocks.local import per_thread
 from gapmeans.engine.blocks.rows import Rows
 from gapmeans.kernels.cmeans.memberships import Sharing
 from gapmeans.kernels.cmeans.sweep import (
@@ -72,26 +72,14 @@ def tiled(rows: Rows, labelled: bool) -> Tiles:
     return Tiles(cells, labels, weights, len(rows.x), rows.start)
 
 
-class _Workshop(threading.local):
-    """Each thread's scratch arrays, kept from block to block while their shape holds."""
-
-    shape: tuple = ()
-
-    def stocked(self, c: int, p: int, height: int, kernel: bool) -> tuple[Kept, Scratch]:
-        if self.shape != (c, p, height, kernel):
-            planes, lines, pairs = aligned(3, p, height), aligned(4, height), aligned(6, c, height)
-            planes[1] = 1.0
-            terms = aligned(c, p, height) if kernel else np.empty((0, 0, 0))
-            packing = np.empty(height + 1, np.uintp), np.zeros((c + 1, height))
-            kept = Kept(planes[2:], *pairs[2:, None], *lines[2:, None])
-            work = Scratch(
-                planes[0], planes[1], lines[0], lines[1], pairs[0], pairs[1], terms, *packing
-            )
-            self.shape, self.arrays = (c, p, height, kernel), (kept, work)
-        return self.arrays
-
-
-_workshop = _Workshop()
+@per_thread
+def _scratch(c: int, p: int, height: int, kernel: bool) -> tuple[Kept, Scratch]:
+    planes, lines, pairs = aligned(3, p, height), aligned(4, height), aligned(6, c, height)
+    planes[1] = 1.0
+    terms = aligned(c, p, height) if kernel else np.empty((0, 0, 0))
+    packing = np.empty(height + 1, np.uintp), np.zeros((c + 1, height))
+    work = Scratch(planes[0], planes[1], lines[0], lines[1], pairs[0], pairs[1], terms, *packing)
+    return Kept(planes[2:], *pairs[2:, None], *lines[2:, None]), work
 
 
 def _joined(firsts: NDArray, lasts: NDArray, p: int) -> NDArray:
@@ -105,7 +93,7 @@ def take_pass(
 ) -> Sums:
     """Run the kernel. The arrays named in `keep` are read from `state` and left there."""
     (count, p, height), c = block.cells.shape, len(shape.centres)
-    kept, work = _workshop.stocked(c, p, height, shape.decay < 0)
+    kept, work = _scratch(c, p, height, shape.decay < 0)
     if keep:
         for name in (name for name in keep if name not in state):
             state[name] = aligned(count, *getattr(kept, name).shape[1:])

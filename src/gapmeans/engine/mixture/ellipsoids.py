@@ -1,6 +1,5 @@
 """Passes over rows for clusters with covariances: the mixture and Gustafson–Kessel share them."""
 
-import threading
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
@@ -8,6 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 from scipy.special import gammaln
 
+from gapmeans.engine.blocks.local import per_thread
 from gapmeans.engine.blocks.rows import Rows, count_by_row
 from gapmeans.engine.mixture.covariances import Diagonal, Scales
 from gapmeans.kernels.lanes import QUAD, TILE, aligned, padded
@@ -15,7 +15,7 @@ from gapmeans.kernels.mixture.conditioning import Laws, Scratch
 from gapmeans.kernels.mixture.sums import Sums
 from gapmeans.kernels.mixture.sweep import WINDOW, Report, visit
 from gapmeans.kernels.mixture.tile import Block, Tile
-from gapmeans.kernels.products import LINES
+from gapmeans.kernels.sheets import LINES
 
 MOST_CORRELATED = 160
 """With more columns than this, full covariances cost too much."""
@@ -97,11 +97,24 @@ _NO_ROWS, _NOTHING = np.empty((0, 0)), np.empty(0)
 _NO_REPORT = Report(_NO_ROWS, _NO_ROWS, _NOTHING, _NOTHING, _NO_ROWS, _NO_ROWS)
 
 
-def workspace(laws: Laws, most_gaps: int, sited: bool) -> tuple[Tile, Scratch]:
-    """The kernel's arrays, for rows with at most so many gaps, and perhaps with sites."""
-    (c, width), p, m = laws.centres.shape, len(laws.normalisers) - 1, most_gaps
-    n_pairs = m if laws.diagonal else m * (m + 1) // 2
-    own = partial(aligned, dtype=laws.centres.dtype)
+def sizes_for(laws: Laws, most_gaps: int, sited: bool) -> tuple:
+    """What `workspace` takes, for rows with at most so many gaps, and perhaps with sites."""
+    shapes = laws.centres.shape, len(laws.normalisers) - 1, len(laws.precisions)
+    return *shapes, laws.diagonal, laws.centres.dtype, most_gaps, sited
+
+
+def workspace(
+    shape: tuple[int, int],
+    p: int,
+    matrices: int,
+    diagonal: bool,
+    dtype: np.dtype,
+    m: int,
+    sited: bool,
+) -> tuple[Tile, Scratch]:
+    """The kernel's arrays."""
+    (c, width), n_pairs = shape, m if diagonal else m * (m + 1) // 2
+    own = partial(aligned, dtype=dtype)
     (x, seen, e, g), lines = own(4, p, TILE), own(4, TILE, width)
     lines[:] = 0.0
     tile = Tile(
@@ -122,7 +135,7 @@ def workspace(laws: Laws, most_gaps: int, sited: bool) -> tuple[Tile, Scratch]:
         lines[:3],
         own(c, width),
         own(c, m, TILE),
-        own(c if sited else len(laws.precisions), n_pairs, TILE),
+        own(c if sited else matrices, n_pairs, TILE),
         aligned(c, m * sited, 3, TILE),
         aligned(c, TILE),
         aligned(c + 1, TILE),
@@ -134,20 +147,12 @@ def workspace(laws: Laws, most_gaps: int, sited: bool) -> tuple[Tile, Scratch]:
     )
 
 
-class _Workshop(threading.local):
-    """Each thread's workspace, kept from pass to pass while its shape holds."""
-
-    shape: tuple = ()
-
-    def visit(self, block: Block, given: NDArray, laws: Laws, out: Sums, report: Report) -> None:
-        rows, own = (block.most_gaps, len(block.sites) > 0), laws.precisions
-        shape = *rows, len(laws.centres), block.x.shape[1], own.shape, own.dtype, laws.diagonal
-        if self.shape != shape:
-            self.shape, self.arrays = shape, workspace(laws, *rows)
-        visit(block, given, laws, *self.arrays, out, report)
+_kept_workspace = per_thread(workspace)
 
 
-_workshop = _Workshop()
+def _visit(block: Block, given: NDArray, laws: Laws, out: Sums, report: Report) -> None:
+    work = _kept_workspace(*sizes_for(laws, block.most_gaps, len(block.sites) > 0))
+    visit(block, given, laws, *work, out, report)
 
 
 def _no_sums(laws: Laws, pooled: bool) -> Sums:
@@ -169,7 +174,7 @@ def summarize(
     c, p = len(laws.centres), block.x.shape[1]
     out = _no_sums(laws, pooled and len(laws.products) > 0)
     weights = _NO_ROWS if given is None else np.require(given, np.float64, ["C", "W"])
-    _workshop.visit(block, weights, laws, out, _NO_REPORT)
+    _visit(block, weights, laws, out, _NO_REPORT)
     first, second = out.first[:, :p].astype(np.float64), out.second[:, :p, :p].astype(np.float64)
     if len(second) < c:
         centres = laws.centres[:, :p]
@@ -190,7 +195,7 @@ def measure(block: Block, laws: Laws, gaps: bool = False) -> Report:
     report = Report(rows[0], rows[1], np.empty(n), np.empty(n), cells[0], cells[1])
     first, second = np.empty((0, 0), dtype), np.empty((0, 0, 0), dtype)
     out = Sums(_NOTHING, _NOTHING, first, second, _NO_ROWS, _NOTHING)
-    _workshop.visit(block, _NO_ROWS, laws, out, report)
+    _visit(block, _NO_ROWS, laws, out, report)
     return report
 
 

@@ -49,7 +49,7 @@ class Loop:
         assert model.pending
         self._sums = Sums(*model.pending[:6])
         self._laws = em.laws_of(params)
-        self._work = ellipsoids.workspace(self._laws, self._p, sited=True)
+        self._work = ellipsoids.workspace(*ellipsoids.sizes_for(self._laws, self._p, sited=True))
         self.due = model.learnt + model.running.step
         fences = np.array(model.cutoffs), np.array(model.alarms), float(model.allowance)
         self._flat = np.empty((3, self._p))

@@ -10,7 +10,19 @@ from numpy.typing import NDArray
 
 from gapmeans.kernels.compiling import kernel, part
 from gapmeans.kernels.elementary import exp2, power, saturation, sqrt
-from gapmeans.kernels.lanes import WIDE, load, minimum, only, spread, store, total, where
+from gapmeans.kernels.lanes import (
+    WIDE,
+    full_like,
+    full_width,
+    load,
+    load_full,
+    minimum,
+    only,
+    spread,
+    store,
+    total,
+    where,
+)
 
 
 class Sharing(NamedTuple):
@@ -54,31 +66,31 @@ def share(
     exponent, whole, noise = 1.0 / (rule.m - 1.0), rule.whole, rule.noise
     # Three short loops overlap their divisions better than one long one. `noise_share` carries each
     # row's least distance from one to the next.
-    for r in range(0, d.shape[1], WIDE):
-        least = spread(noise)
+    for r in range(0, d.shape[1], full_width(d)):
+        least = full_like(d, noise)
         for i in range(len(d)):
-            least = minimum(load(d, (i, r)), least)
+            least = minimum(load_full(d, (i, r)), least)
         store(noise_share, r, least)
     for i in range(len(d)):
-        for r in range(0, d.shape[1], WIDE):
-            distance, least = load(d, (i, r)), load(noise_share, r)
+        for r in range(0, d.shape[1], full_width(d)):
+            distance, least = load_full(d, (i, r)), load_full(noise_share, r)
             ratio = where(distance <= least, 1.0, least / distance)
             raised = ratio if whole == 1 else power(ratio, exponent, whole)
             store(u, (i, r), raised)
             store(um, (i, r), raised * ratio)  # raised^m, as m/(m−1) = 1/(m−1) + 1
-    objective = spread(0.0)
-    for r in range(0, d.shape[1], WIDE):
-        least, weight = load(noise_share, r), load(cover, r)
-        mass = lost = power(least / noise, exponent, whole) if noise < np.inf else spread(0.0)
+    objective = full_like(d, 0.0)
+    for r in range(0, d.shape[1], full_width(d)):
+        least, weight = load_full(noise_share, r), load_full(cover, r)
+        mass = lost = power(least / noise, exponent, whole) if noise < np.inf else full_like(d, 0.0)
         for i in range(len(d)):
-            mass += load(u, (i, r))
+            mass += load_full(u, (i, r))
         norm = 1.0 / mass
         lift = only(weight > 0.0, _to_the_m(norm, rule))
         objective += lift * mass * least * weight
         store(noise_share, r, lost * norm)
         for i in range(len(d)):
-            store(u, (i, r), load(u, (i, r)) * norm)
-            store(um, (i, r), load(um, (i, r)) * lift)
+            store(u, (i, r), load_full(u, (i, r)) * norm)
+            store(um, (i, r), load_full(um, (i, r)) * lift)
     return total(objective)
 
 
