@@ -2,7 +2,8 @@
 
 A vector is an LLVM `<n x double>` or `<n x float>`, which becomes AVX, NEON or plain SSE as the
 processor allows. Arithmetic and comparisons work lane by lane. A scalar operand goes to every lane,
-in the vector's precision, and floats that meet doubles become doubles.
+in the vector's precision, and floats that meet doubles become doubles. Whole numbers of 32 bits
+are loaded as floats, and stored from them.
 """
 
 import math
@@ -68,6 +69,8 @@ def shuffle(builder: Any, vector: Any, lanes: list[int], more: Any = None) -> An
 def in_bits(builder: Any, vector: Any, bits: int) -> Any:
     """Emit the vector in another precision."""
     convert = builder.fpext if bits == 64 else builder.fptrunc
+    if isinstance(vector.type.element, ir.IntType):
+        convert = builder.sitofp
     return convert(vector, ir.VectorType(_element(bits), vector.type.count))
 
 
@@ -268,9 +271,33 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
 
     def write(context: Any, builder: Any, signature: Any, values: Any) -> None:
         address = _address(context, builder, signature.args, values, vector.width)
-        builder.store(in_bits(builder, values[2], array.dtype.bitwidth), address, align=4)
+        cells = in_bits(builder, values[2], array.dtype.bitwidth)
+        if isinstance(array.dtype, types.Integer):
+            cells = builder.fptosi(cells, ir.VectorType(ir.IntType(32), vector.width))
+        builder.store(cells, address, align=4)
 
     return (types.void(array, index, vector), write) if array.layout == "C" else None
+
+
+@intrinsic
+def gather(_: Any, array: Any, places: Any) -> Any:
+    """A tile's lanes, from the cells of a C-ordered array that a line of `places` numbers.
+
+    It takes them one by one, since many processors' own instruction for this is slower.
+    """
+    kind = Vector(TILE, array.dtype.bitwidth)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pairs = zip(signature.args, values, strict=True)
+        cells, line = (context.make_array(own)(context, builder, v).data for own, v in pairs)
+        vector = ir.Constant(context.get_value_type(kind), ir.Undefined)
+        for lane in map(ir.IntType(32), range(TILE)):
+            place = builder.zext(builder.load(builder.gep(line, [lane], True)), ir.IntType(64))
+            cell = builder.load(builder.gep(cells, [place], True))
+            vector = builder.insert_element(vector, cell, lane)
+        return vector
+
+    return (kind(array, places), emit) if array.layout == places.layout == "C" else None
 
 
 @intrinsic

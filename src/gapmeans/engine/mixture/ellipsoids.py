@@ -123,9 +123,9 @@ def workspace(
         seen,
         lines[3],
         aligned(TILE),
-        np.empty((TILE * m + 1, 2), np.uint32),
-        np.empty((TILE * n_pairs, 2), np.uint32),
-        np.zeros((2, TILE + 1), np.intp),
+        np.zeros((m + 1, TILE), np.uint32),
+        np.empty((m, TILE), np.uint32),
+        np.empty((n_pairs, TILE), np.uint32),
         aligned(m * sited, 4, TILE),
     )
     return tile, Scratch(

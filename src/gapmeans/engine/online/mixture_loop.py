@@ -13,7 +13,7 @@ from gapmeans.kernels.compiling import specialised
 from gapmeans.kernels.mixture.sums import Sums
 from gapmeans.kernels.online.mixture import Answers, Watching, enter, run
 from gapmeans.kernels.online.rows import ColumnMap
-from gapmeans.kernels.products import LINES
+from gapmeans.kernels.sheets import LINES
 
 _compiled: dict[Callable, Callable] = {}
 

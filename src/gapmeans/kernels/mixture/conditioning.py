@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from gapmeans.kernels.compiling import part
 from gapmeans.kernels.elementary import log
-from gapmeans.kernels.lanes import TILE, flat, load_tile, maximum, only, store, tile_like
+from gapmeans.kernels.lanes import TILE, load_tile, maximum, only, store, tile_like
 from gapmeans.kernels.mixture.bounds import narrow
-from gapmeans.kernels.mixture.tile import Tile, packed
+from gapmeans.kernels.mixture.tile import Tile, at_gap, packed
 from gapmeans.kernels.products import combine
 
 
@@ -71,18 +71,10 @@ def _invert(
     precision: NDArray, tile: Tile, m: int, diagonal: bool, table: NDArray, column: NDArray
 ) -> Any:
     """Put −Λ_MM⁻¹ into `table`, by sweeping, and return log det Λ_MM."""
-    own, pairs, cells, matrix = (
-        len(tile.x) - load_tile(tile.exact, 0),
-        flat(tile.pairs),
-        flat(table),
-        flat(precision),
-    )
     for a in range(m):
-        for b in range(0 if diagonal else a):
-            store(table, packed(a, b, False), tile_like(table, 0.0))
-        store(table, packed(a, a, diagonal), only(own <= a, 1.0))
-    for pair in range(tile.starts[1, TILE]):
-        cells[pairs[2 * pair + 1]] = matrix[pairs[2 * pair]]
+        for b in range(a if diagonal else 0, a + 1):
+            at = packed(a, b, diagonal)
+            store(table, at, at_gap(precision, tile.pairs[at], a, tile, a == b))
     log_det, product = tile_like(tile.exact, 0.0), tile_like(tile.exact, 1.0)
     for k in range(m):
         pivot = load_tile(table, packed(k, k, diagonal))
@@ -105,14 +97,12 @@ def _invert(
 
 @part
 def _independent(centre: NDArray, precision: NDArray, tile: Tile, fills: NDArray) -> Any:
-    q, gaps, cells = tile_like(tile.x, 0.0), flat(tile.gaps), flat(fills)
+    q = tile_like(tile.x, 0.0)
     for j in range(len(tile.x)):
         e = load_tile(tile.x, j) - load_tile(tile.seen, j) * centre[j]
         q += e * precision[0, j] * e
     for a in range(len(fills)):
-        store(fills, a, tile_like(fills, 0.0))
-    for gap in range(tile.starts[0, TILE]):
-        cells[gaps[2 * gap + 1]] = flat(centre)[gaps[2 * gap]]
+        store(fills, a, at_gap(centre, tile.columns[a], a, tile, 0.0))
     return q
 
 
@@ -131,20 +121,17 @@ def _correlated(
         for j in range(len(tile.x)):
             store(work.e, j, load_tile(tile.x, j) - centre[j])
         combine(laws.precisions[i], work.e, work.g)
+        q1 = q2 = q3 = q  # Sums that take turns need not wait for each other.
         for j in range(len(tile.x)):
-            q += load_tile(work.e, j) * load_tile(work.g, j)
-    m, gaps, column, slopes = len(fills), flat(tile.gaps), flat(work.column), flat(work.g)
-    for a in range(m):
-        store(work.column, a, tile_like(fills, 0.0))
-    for gap in range(tile.starts[0, TILE]):
-        place = gaps[2 * gap + 1]
-        column[place] = slopes[gaps[2 * gap] * TILE + place % TILE]
-    for a in range(m):
-        fill = tile_like(fills, 0.0)
-        for b in range(m):
-            fill += load_tile(table, packed(max(a, b), min(a, b), False)) * load_tile(
-                work.column, b
-            )
+            q, q1, q2, q3 = q1, q2, q3, q + load_tile(work.e, j) * load_tile(work.g, j)
+        q += q1 + q2 + q3
+    for a in range(len(fills)):
+        store(work.column, a, at_gap(work.g, tile.cells[a], a, tile, 0.0))
+    for a in range(len(fills)):
+        fill, at = tile_like(fills, 0.0), packed(a, 0, False)
+        for b in range(len(fills)):
+            fill += load_tile(table, at) * load_tile(work.column, b)
+            at += 1 if b < a else b + 1
         store(fills, a, fill)
         q += fill * load_tile(work.column, a)
     return q

@@ -48,7 +48,7 @@ def _completed(
     centre: NDArray, fills: NDArray, weights: NDArray, kept: NDArray, tile: Tile, work: Scratch
 ) -> None:
     """Put some rows' completed residuals into `work.lines`, and beside them their weighted ones."""
-    gaps, values, starts, n = flat(tile.gaps), flat(fills), flat(tile.starts), len(kept)
+    columns, values, counts, n = flat(tile.columns), flat(fills), flat(tile.rows[2]), len(kept)
     e, weighted, lanes, middle = work.lines[0], work.lines[1], flat(kept), flat(centre)
     for h in range(0, len(centre), full_width(e)):
         own = load_full(centre, (h,))
@@ -56,8 +56,8 @@ def _completed(
             store(e, (k, h), load_full(tile.lines, (lanes[k], h)) - own)
     for k in range(n):
         line = flat(e[k])
-        for gap in range(starts[lanes[k]], starts[lanes[k] + 1]):
-            line[gaps[2 * gap]] = values[gaps[2 * gap + 1]] - middle[gaps[2 * gap]]
+        for at in range(lanes[k], counts[lanes[k]] * TILE, TILE):
+            line[columns[at]] = values[at] - middle[columns[at]]
     for h in range(0, len(centre), full_width(e)):
         for k in range(n):
             store(weighted, (k, h), load_full(e, (k, h)) * flat(weights)[lanes[k]])
@@ -84,12 +84,11 @@ def _add_scatter(
     else:
         add_outer(e, weighted, second, True)
     pairs, cells, sums = flat(tile.pairs), flat(table), flat(second)
-    starts = flat(tile.starts[1])
     for k in range(len(kept)):
         r = flat(kept)[k]
-        share = second.dtype.type(flat(u)[r])
-        for pair in range(starts[r], starts[r + 1]):
-            sums[pairs[2 * pair]] -= share * cells[pairs[2 * pair + 1]]
+        share, m = second.dtype.type(flat(u)[r]), flat(tile.rows[2])[r]
+        for at in range(r, TILE * (m if diagonal else packed(m, 0, False)), TILE):
+            sums[pairs[at]] -= share * cells[at]
 
 
 @part
@@ -112,11 +111,11 @@ def _add_pooled(m: int, tile: Tile, work: Scratch, out: Sums) -> None:
     c, whole, fills = len(work.fills), tile_like(work.weights, 0.0), work.column
     combine(work.weights, tile.lines, work.firsts)
     for i in range(c):
-        gaps, first, values = flat(tile.gaps), flat(work.firsts[i]), flat(fills)
+        columns, first, values = flat(tile.columns), flat(work.firsts[i]), flat(fills)
         for a in range(m):
             store(fills, a, load_tile(work.weights, i) * load_tile(work.fills, (i, a)))
-        for gap in range(tile.starts[0, TILE]):
-            first[gaps[2 * gap]] += values[gaps[2 * gap + 1]]
+        for at in range(m * TILE):
+            first[columns[at]] += values[at]
         for h in range(0, out.first.shape[1], full_width(fills)):
             store(out.first, (i, h), load_full(out.first, (i, h)) + load_full(work.firsts, (i, h)))
         whole += load_tile(work.weights, i)

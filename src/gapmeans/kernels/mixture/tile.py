@@ -1,16 +1,18 @@
-"""Sixteen rows side by side, one to a lane, with lists of where their gaps lie.
+"""Sixteen rows side by side, one to a lane, with the places of their gaps.
 
 Lane r of "gap a" is row r's a-th gap, whatever its column. A row with fewer gaps than the most is
 padded in a way that changes no bit of its results.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gapmeans.kernels.compiling import part
-from gapmeans.kernels.lanes import TILE, flat, store, tile_like
+from gapmeans.kernels.lanes import TILE, flat, gather, load_tile, store, tile_like, where
+
+_LANES = np.arange(TILE, dtype=np.float32)
 
 
 class Block(NamedTuple):
@@ -41,12 +43,12 @@ class Tile(NamedTuple):
     """`x`, row by row, padded with zeros to whole registers."""
     exact: NDArray
     """Each row's count of exact cells."""
-    gaps: NDArray
-    """For each gap, row by row: its column, and its place in an array of gaps × lanes."""
+    columns: NDArray
+    """Gaps, and one more, × lanes: each gap's column. As padding, any column will do."""
+    cells: NDArray
+    """Gaps × lanes: each gap's place in an array like `x`."""
     pairs: NDArray
-    """For each pair of a row's gaps: its place in a matrix, and in a packed table × lanes."""
-    starts: NDArray
-    """2 × (lanes + 1): where each row's gaps and pairs begin in their lists."""
+    """Packed pairs of gaps × lanes: their place in a matrix, or in its diagonal alone."""
     sites: NDArray
     """Gaps × 4 × lanes."""
 
@@ -55,6 +57,12 @@ class Tile(NamedTuple):
 def packed(a: int, b: int, diagonal: bool) -> int:
     """Where entry (a, b ≤ a) lies in a table of the lower triangle, or of the diagonal alone."""
     return a if diagonal else (a * (a + 1) >> 1) + b
+
+
+@part
+def at_gap(array: NDArray, places: NDArray, a: int, tile: Tile, padding: float) -> Any:
+    """The array's cells at a line of places, in the rows that have a gap a."""
+    return where(len(tile.x) - load_tile(tile.exact, 0) > a, gather(array, places), padding)
 
 
 @part
@@ -69,30 +77,27 @@ def count_gaps(row: NDArray) -> int:
 @part
 def load(block: Block, diagonal: bool, tile: Tile) -> int:
     """Lay out the rows whose numbers `tile.rows` has, and return their most gaps."""
-    p, stride, most, n_gaps, n_pairs = block.x.shape[1], tile.lines.shape[1], 0, 0, 0
-    x, seen, gaps, pairs = flat(tile.x), flat(tile.seen), flat(tile.gaps), flat(tile.pairs)
+    p, most, x, columns = block.x.shape[1], 0, flat(tile.x), flat(tile.columns)
     for r in range(TILE):
-        row, line, first = flat(block.x[tile.rows[0, r]]), flat(tile.lines[r]), n_gaps
+        row, line, at = flat(block.x[tile.rows[0, r]]), flat(tile.lines[r]), r
         for j in range(p):
-            cell = row[j]
-            gaps[2 * n_gaps] = j
-            n_gaps += cell != cell
+            cell, columns[at] = row[j], j
+            at += TILE * (cell != cell)
             x[j * TILE + r] = line[j] = cell if cell == cell else 0.0
-        m = n_gaps - first
-        for a in range(m):
-            column = np.intp(gaps[2 * (first + a)])
-            gaps[2 * (first + a) + 1] = a * TILE + r
-            for b in range(a if diagonal else 0, a + 1):
-                pairs[2 * n_pairs] = (0 if diagonal else column * stride) + gaps[2 * (first + b)]
-                pairs[2 * n_pairs + 1] = packed(a, b, diagonal) * TILE + r
-                n_pairs += 1
+        m = at // TILE
         tile.rows[2, r], tile.exact[r], most = m, p - m, max(most, m)
-        tile.starts[0, r + 1], tile.starts[1, r + 1] = n_gaps, n_pairs
+    for a in range(most):
+        own = load_tile(tile.columns, a)
+        store(tile.cells, a, own * TILE + load_tile(_LANES, 0))
+        for b in range(a if diagonal else 0, a + 1):
+            places = own if diagonal else own * tile.lines.shape[1] + load_tile(tile.columns, b)
+            store(tile.pairs, packed(a, b, diagonal), places)
     if diagonal:
         for j in range(p):
             store(tile.seen, j, tile_like(tile.seen, 1.0))
-        for gap in range(n_gaps):
-            seen[gaps[2 * gap] * TILE + gaps[2 * gap + 1] % TILE] = 0.0
+        for r in range(TILE):
+            for a in range(tile.rows[2, r]):
+                tile.seen[columns[a * TILE + r], r] = 0.0
     if len(block.sites) > 0:
         for r in range(TILE):
             for a in range(most):
