@@ -4,7 +4,9 @@ Each check works on a seeded sample, so its cost does not grow with the table. W
 few rows to refit, a check gives no figure; it never fails.
 """
 
-from functools import cached_property
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property, partial
 from operator import call
 from typing import Any
 
@@ -47,7 +49,8 @@ class Checks:
     def __init__(
         self, estimator: Clusterer, table: Table, max_missing: float | None, seed: int
     ) -> None:
-        self.estimator, self.table, self.seed = estimator, table, seed
+        self.estimator, self.seed = estimator, seed
+        self.table = replace(table, cells=pl.DataFrame())  # Text is dear to sample, and not needed.
         gaps, width = count_missing(table), table.values.width
         self.rows = np.flatnonzero(~too_sparse(gaps, width, max_missing) & (gaps < width))
         """The places of the rows that the estimator learnt from."""
@@ -77,11 +80,12 @@ class Checks:
 
     @cached_property
     def _refitted(self) -> tuple[dict[str, FillError], NDArray | None]:
-        """The two checks side by side, since a refit keeps few threads busy."""
+        """All the refits side by side, since one keeps few threads busy."""
         with serial_blas():
-            checks = self._fill_errors, self._stability
-            errors, stability = in_threads(call, checks, thread_count(self.estimator.n_jobs))
-        return errors, stability
+            jobs: list[Callable[[], Any]] = [self._fill_errors, *self._resampled()]
+            errors, *each = in_threads(call, jobs, thread_count(self.estimator.n_jobs))
+        overlaps = [one for one in each if one is not None]
+        return errors, np.mean(overlaps, axis=0) if overlaps else None
 
     @property
     def fill_errors(self) -> dict[str, FillError]:
@@ -96,33 +100,31 @@ class Checks:
         """
         return self._refitted[1]
 
-    def _stability(self) -> NDArray | None:
+    def _resampled(self) -> list[Callable[[], NDArray | None]]:
+        """For each resample, a job that gives each cluster's overlap with its best match."""
         count, rng = self.estimator.n_clusters_, np.random.default_rng(self.seed)
         if count == 1:
-            return None
+            return []
         rows = self._sample(self.rows, _STABILITY_ROWS)
         table = self._x(rows)
         found = self.estimator.assess(table)
         noise = (found["outlier_scores"] > 0.5) & self.estimator.has_noise
         first, size = np.where(noise, -1, found["labels"]), np.ceil(_RESAMPLED_SHARE * len(rows))
-        resamples = [
-            (np.sort(rng.permutation(rows)[: int(size)]), int(rng.integers(2**31)))
-            for _ in range(_RESAMPLES)
-        ]
-
-        def overlap(number: int) -> NDArray | None:
-            progress.debug("Testing stability: resample %d of %d", number + 1, _RESAMPLES)
-            some, seed = self.table.take(resamples[number][0]), resamples[number][1]
-            refit = self._refit(some, given_labels(some), random_state=seed, n_jobs=1)
-            return best_overlaps(first, refit.predict(table), count) if refit else None
-
-        each = in_threads(overlap, range(_RESAMPLES), thread_count(self.estimator.n_jobs))
-        overlaps = [one for one in each if one is not None]
-        if not overlaps:
-            return None
         least = 1 if len(rows) == len(self.rows) else _ROWS_PER_CLUSTER // 2
         enough = np.bincount(first[first >= 0], minlength=count) >= least
-        return np.where(enough, np.mean(overlaps, axis=0), np.nan)
+
+        def overlap(number: int, which: NDArray, seed: int) -> NDArray | None:
+            progress.debug("Testing stability: resample %d of %d", number + 1, _RESAMPLES)
+            some = self.table.take(which)
+            refit = self._refit(some, given_labels(some), random_state=seed, n_jobs=1)
+            if refit is None:
+                return None
+            return np.where(enough, best_overlaps(first, refit.predict(table), count), np.nan)
+
+        return [
+            partial(overlap, i, np.sort(rng.permutation(rows)[: int(size)]), int(rng.integers(2**31)))
+            for i in range(_RESAMPLES)
+        ]
 
     def _to_hide(self, table: Table) -> NDArray:
         """Known cells at random; but where gaps are low, the lowest, which are most like them."""
@@ -158,7 +160,7 @@ class Checks:
         hidden[count_missing(masked) == table.values.width] = False  # An empty row gets no fills.
         if not hidden.any():
             return {}
-        refit = self._refit(masked, given_labels(table), fills=True)
+        refit = self._refit(masked, given_labels(table), fills=True, n_jobs=1)
         if refit is None:
             return {}
         typical = dict(zip(schema.numeric, refit.ranges()[1], strict=True))

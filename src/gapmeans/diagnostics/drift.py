@@ -77,8 +77,9 @@ def _moments(values: pl.DataFrame) -> NDArray:
     count = (kept := ordinary(x)).sum(axis=0)
     with np.errstate(all="ignore"):
         mean = np.where(kept, x, 0).sum(axis=0) / count
-        deviation = np.sqrt((np.where(kept, x - mean, 0) ** 2).sum(axis=0) / count)
-        kurtosis = (np.where(kept, (x - mean) / deviation, 0) ** 4).sum(axis=0) / count
+        squares = np.where(kept, x - mean, 0) ** 2
+        variance = squares.sum(axis=0) / count
+        deviation, kurtosis = np.sqrt(variance), ((squares / variance) ** 2).sum(axis=0) / count
     return np.column_stack([count, mean, deviation, np.nan_to_num(kurtosis, posinf=0.0)])
 
 

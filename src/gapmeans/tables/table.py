@@ -63,16 +63,19 @@ class Table:
         """Some of the rows, by their indices or by a mask."""
         given = np.asarray(rows)
         at = np.arange(len(self.row_numbers))[given if given.size else []]
-        low, high = (side[at] if side.width else side for side in (self.low, self.high))
+        if np.array_equal(at, np.arange(len(self.row_numbers))):
+            return self
+        frames = self.cells, self.described, self.low, self.high
+        cells, described, low, high = (frame[at] if frame.width else frame for frame in frames)
         bounded = [a.name for a, b in zip(low, high, strict=True) if a.count() or b.count()]
         return replace(
             self,
-            cells=self.cells[at],
+            cells=cells,
             values=self.values[at],
             row_numbers=self.row_numbers[at],
             labels=None if self.labels is None else self.labels.gather(at),
             weights=None if self.weights is None else self.weights[at],
-            described=self.described[at] if self.described.width else self.described,
+            described=described,
             low=pl.DataFrame([low[name] for name in bounded]),
             high=pl.DataFrame([high[name] for name in bounded]),
         )

@@ -182,9 +182,9 @@ def learn_coding(schema: Schema, blocks: Blocks, sample: Rows, asked: Mapping[in
 
     The sample names the columns that may have few values, or whole ones, and all rows settle it.
     """
-    ordered = np.sort(sample.x.astype(np.float64), axis=0)
+    ordered = np.sort(sample.x.astype(np.float64, order="F"), axis=0)
     distinct = (np.diff(ordered, axis=0) > 0).sum(axis=0) + 1
-    whole: NDArray = (ordered % 1 > 0).sum(axis=0) == 0
+    whole: NDArray = ~(np.floor(ordered) < ordered).any(axis=0)
     most = np.where(distinct <= MOST_LEVELS, MOST_LEVELS + 1, 0)
     wishes = [asked.get(j) for j in schema.numeric]
     most[[wish in ("ordinal", "binary", "category") for wish in wishes]] = _MOST_ASKED_LEVELS + 1
@@ -196,15 +196,15 @@ def learn_coding(schema: Schema, blocks: Blocks, sample: Rows, asked: Mapping[in
             found = np.unique(np.concatenate([part[j] for part in parts])).astype(np.float64)
             levels[j] = found if len(found) < most[j] else None
     kinds: dict[int, Kind] = {}
-    tied = distinct < (ordered == ordered).sum(axis=0)
+    counts = (ordered == ordered).sum(axis=0)
     for j, (place, wish) in enumerate(zip(schema.numeric, wishes, strict=True)):
         if most[j] > _MOST_ASKED_LEVELS and levels[j] is None:
             raise InputError(
                 f"Column {schema.label(place)} cannot be {wish}: it has bounded cells, or more "
                 f"than {_MOST_ASKED_LEVELS:,} different values."
             )
-        cells = ordered[ordered[:, j] == ordered[:, j], j]
-        plain = not (tied[j] or most[j] or wish)
+        cells = ordered[: counts[j], j]
+        plain = not (distinct[j] < counts[j] or most[j] or wish)
         kinds[place] = (
             Number() if plain else kinds_of.of_numbers(cells, levels[j], bool(whole[j]), wish)
         )

@@ -8,6 +8,8 @@ tail, or if its row has company.
 import numpy as np
 from numpy.typing import NDArray
 
+from gapmeans.engine.blocks.rows import count_by_row
+
 _SUSPECT = 5.0
 """In units of a column's usual deviation, which is about 1.15 standard deviations."""
 _GROUP_SHARE, _GROUP_ROWS = 0.03, 4
@@ -18,14 +20,12 @@ _GROSS = 0.3
 
 def middles(x: NDArray) -> tuple[NDArray, NDArray]:
     """Each column's median, and the upper quartile of its other cells' deviations from that."""
-    middle, usual = np.zeros(x.shape[1]), np.zeros(x.shape[1])
-    for j, column in enumerate(np.sort(x.T.astype(np.float64), axis=1)):
-        if count := int((column == column).sum()):
-            middle[j] = column[count // 2]
-            away = np.sort(np.abs(column[:count] - middle[j]))
-            if len(away := away[away > 0]):
-                usual[j] = away[(len(away) - 1) * 3 // 4]
-    return middle, usual
+    ordered, columns = np.sort(x.T.astype(np.float64, order="C"), axis=1), np.arange(x.shape[1])
+    counts = count_by_row(ordered == ordered)
+    middle = np.nan_to_num(ordered[columns, counts // 2])
+    away = np.sort(np.abs(ordered - middle[:, None]), axis=1)
+    others = count_by_row(away > 0)
+    return middle, np.nan_to_num(away[columns, counts - others + (others - 1) * 3 // 4])
 
 
 def _has_company(z: NDArray, k: int) -> bool:

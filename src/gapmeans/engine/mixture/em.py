@@ -118,10 +118,17 @@ def update(params: Params, sums: Moments, shape: Structure, setting: Setting) ->
     )
 
 
-def _factored(block: Block, params: Params, laws: Laws) -> tuple[low_rank.Pass, Block, Report]:
+def _low_rank(params: Params) -> low_rank.Clusters | None:
+    if not isinstance(params.scales, LowRank):
+        return None
+    return low_rank.Clusters(params.centres, params.scales, params.tail)
+
+
+def _factored(
+    block: Block, clusters: low_rank.Clusters, laws: Laws
+) -> tuple[low_rank.Pass, Block, Report]:
     """A low-rank pass, the block that hands its densities to the kernel, and the report."""
-    assert isinstance(params.scales, LowRank)
-    found = low_rank.Pass(block, params.centres, params.scales, params.tail)
+    found = low_rank.Pass(block, clusters)
     flat = laws.background_cell * found.count
     if len(found.sited):
         widths = np.minimum(np.diff(block.sites[found.sited, :2])[:, 0], 1.0)
@@ -136,21 +143,21 @@ def _factored(block: Block, params: Params, laws: Laws) -> tuple[low_rank.Pass, 
 def measure(block: Block, params: Params, trust: float = 0.0, gaps: bool = False) -> Report:
     """Each row's log densities and distances and, if asked, each gap's conditional laws."""
     laws = laws_of(params, trust)
-    if not isinstance(params.scales, LowRank):
+    if not (clusters := _low_rank(params)):
         return ellipsoids.measure(block, laws, gaps)
-    found, _, report = _factored(block, params, laws)
+    found, _, report = _factored(block, clusters, laws)
     means, scales = found.gaps() if gaps else (report.means, report.scales)
     return report._replace(q=found.q, means=means, scales=scales)
 
 
 def _summarize(
-    params: Params, setting: Setting, pooled: bool, given: NDArray | None, block: Block, _: Any
+    params: Params, clusters: low_rank.Clusters | None, setting: Setting, pooled: bool, given: NDArray | None, block: Block, _: Any
 ) -> tuple[Moments, None]:
-    dtype = np.float64 if len(block.sites) or isinstance(params.scales, LowRank) else block.x.dtype
+    dtype = np.float64 if len(block.sites) or clusters else block.x.dtype
     laws = laws_of(params, setting.trust, setting.unlabelled_weight, dtype)
-    if not isinstance(params.scales, LowRank):
+    if not clusters:
         return ellipsoids.summarize(block, laws, given, pooled), None
-    found, rest, report = _factored(block, params, laws)
+    found, rest, report = _factored(block, clusters, laws)
     u = np.exp(report.u - report.density[:, None]) if given is None else given
     weights = block.weights * np.where(block.y < 0, laws.unlabelled_weight, 1.0)
     sums = ellipsoids.summarize(rest, laws, given)
@@ -159,7 +166,7 @@ def _summarize(
 
 def expect(blocks: Blocks, params: Params, setting: Setting, pooled: bool = False) -> Moments:
     """The E step, in float32 for such rows. `pooled`: the clusters' total scatter will do."""
-    return blocks.sweep(partial(_summarize, params, setting, pooled, None), None)[0]
+    return blocks.sweep(partial(_summarize, params, _low_rank(params), setting, pooled, None), None)[0]
 
 
 def _leap(floor: NDArray, first: Params, second: Params, third: Params, longest: float) -> Params:
@@ -224,6 +231,6 @@ def from_weights(
     params = Params(np.full(c, 1 / c), centres, scales, odds, setting.sizes, tail, 0.01 * (p > 0))
     plain = setting._replace(trust=0.0, unlabelled_weight=1.0)
     for _ in range(rounds):
-        sums = _summarize(params, plain, shape.shared, u, block, None)[0]
+        sums = _summarize(params, _low_rank(params), plain, shape.shared, u, block, None)[0]
         params = update(params, sums, shape, setting)
     return params

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtr, stdtrit
 
-from gapmeans.engine.blocks.rows import Rows
+from gapmeans.engine.blocks.rows import Rows, count_by_row
 from gapmeans.engine.mixture import ellipsoids, em
 from gapmeans.engine.mixture.em import Params
 from gapmeans.engine.mixture.truncated import Truncated
@@ -52,9 +52,8 @@ def conditional(rows: Rows, params: Params, trust: float = 0.0) -> tuple[Gaps, N
     In cluster i a gap has ν + n_k degrees of freedom and the scale Λ_MM⁻¹·(ν + q)/(ν + n_k).
     """
     u, report = posterior(rows, params, trust, gaps=True)
-    missing = rows.x != rows.x
-    row = np.nonzero(missing)[0]
-    freedom = params.tail + (~missing).sum(axis=1)
+    n_gaps = count_by_row(rows.x != rows.x)
+    row, freedom = np.arange(len(u)).repeat(n_gaps), params.tail + (rows.x.shape[1] - n_gaps)
     stretch = (params.tail + report.q) / freedom[:, None]
     return Gaps(u[row], report.means, report.scales * stretch[row], freedom[row]), u @ params.odds
 

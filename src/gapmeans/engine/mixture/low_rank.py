@@ -41,39 +41,54 @@ class Regressions(NamedTuple):
     cells: NDArray
 
 
-def _masked(
-    product: Callable, x: NDArray, terms: NDArray, slopes: NDArray, factors: NDArray, size: int
-) -> tuple[NDArray, NDArray, NDArray]:
-    """Run `by_row` or `by_column`, which give `size` results. The terms are of the exact cells."""
-    wide, short = padded(terms, LONG), padded(slopes, WIDE)
-    lines, gaps = padded(np.zeros((_LINES, x.shape[1])), LONG), np.empty(x.shape[1] + 1, np.intp)
-    whole = -(-size // LONG) * LONG
-    out = aligned(whole, wide.shape[1]), aligned(whole, short.shape[1]), aligned(whole)
-    for part in out:
-        part[:] = 0.0
-    product(x, wide, short, padded(factors, LONG), masked.Scratch(lines, gaps), out)
-    exact = terms.sum(axis=0) - out[0][:size, : terms.shape[1]]
-    return exact, out[1][:size, : slopes.shape[1]], out[2][:size]
+class _Summands(NamedTuple):
+    """What `by_row` takes for each column, or `by_column` for each row, padded for them."""
+
+    terms: NDArray
+    totals: NDArray
+    slopes: NDArray
+    factors: NDArray
+    widths: tuple[int, int]
+
+    @classmethod
+    def of(cls, terms: list[NDArray], slopes: NDArray, factors: NDArray) -> "_Summands":
+        width = sum(part.shape[1] for part in terms)
+        wide = aligned(len(slopes), -(-width // LONG) * LONG)
+        np.concatenate([*terms, np.zeros((len(wide), -width % LONG))], axis=1, out=wide)
+        laid = padded(slopes, WIDE), padded(factors, LONG)
+        return cls(wide, np.ones(len(wide)) @ wide, *laid, (width, slopes.shape[1]))
+
+    def summed(self, product: Callable, x: NDArray, size: int) -> tuple[NDArray, NDArray, NDArray]:
+        """`size` results each: Σ terms, Σ x·slopes and Σ x²·factors, over the exact cells."""
+        work = masked.Scratch(padded(np.zeros((_LINES, x.shape[1])), LONG), np.empty(x.shape[1] + 1, np.intp))
+        whole = -(-size // LONG) * LONG
+        exact, projected = aligned(size, len(self.totals)), aligned(whole, self.slopes.shape[1])
+        exact[:], projected[:], squares = self.totals, 0.0, np.zeros(whole)
+        product(x, self.terms, self.slopes, self.factors, work, (exact, projected, squares))
+        return exact[:, : self.widths[0]], projected[:size, : self.widths[1]], squares[:size]
+
+
+class Clusters:
+    """The clusters' laws, with what all blocks need of them."""
+
+    def __init__(self, centres: NDArray, scales: LowRank, tail: float) -> None:
+        self.centres, self.scales, self.tail = centres, scales, tail
+        p, loadings, noise = len(scales.noise), scales.loadings, scales.noise[:, None]
+        self.pairs = np.einsum("ja,jb->jab", loadings, loadings).reshape(p, -1)
+        scaled, own = loadings / noise, centres.T / noise
+        shifts = np.einsum("ji,ja->jia", centres.T, scaled).reshape(p, -1)
+        terms = [self.pairs / noise, shifts, centres.T * own, np.log(noise), np.ones((p, 1))]
+        self.summands = _Summands.of(terms, np.hstack([scaled, own]), 1 / scales.noise)
 
 
 class Pass:
     """The rows of a block under each cluster."""
 
-    def __init__(self, block: Block, centres: NDArray, scales: LowRank, tail: float) -> None:
-        self.block, self.centres, self.scales = block, centres, scales
-        (n, p), (loadings, noise, factors) = block.x.shape, scales
-        c, rank = len(centres), loadings.shape[1]
-        scaled = loadings / noise[:, None]
-        self._pairs = (loadings[:, :, None] * loadings[:, None, :]).reshape(p, -1)
-        terms = [
-            self._pairs / noise[:, None],
-            (centres.T[:, :, None] * scaled[:, None]).reshape(p, -1),
-        ]
-        terms += [centres.T**2 / noise[:, None], np.log(noise)[:, None], np.ones((p, 1))]
-        slopes = np.hstack([scaled, (centres / noise).T])
-        exact, projected, own = _masked(
-            masked.by_row, block.x, np.hstack(terms), slopes, 1 / noise, n
-        )
+    def __init__(self, block: Block, clusters: Clusters) -> None:
+        self.block, self.centres, self.scales = block, clusters.centres, clusters.scales
+        self._pairs, factors, tail = clusters.pairs, self.scales.factors, clusters.tail
+        n, c, (p, rank) = len(block.x), len(self.centres), self.scales.loadings.shape
+        exact, projected, own = clusters.summands.summed(masked.by_row, block.x, n)
         gram, shifts, squares, log_noise, count = np.hsplit(
             exact, np.cumsum([rank**2, c * rank, c, 1])
         )
@@ -125,12 +140,13 @@ class Pass:
         """Each gap's means and scales. Those of a bounded cell are yet to be cut to its bounds."""
         loadings, noise, _ = self.scales
         cells = np.flatnonzero(self.missing)
+        columns = cells % len(noise)
         means, scales = np.empty((2, len(self.centres), len(cells)))
         for i, centre in enumerate(self.centres):
-            means[i] = (self.z[:, i] @ loadings.T).take(cells) + centre[cells % len(centre)]
+            means[i] = (self.z[:, i] @ loadings.T).take(cells) + centre[columns]
         for i in range(self.doubt.shape[1]):
             doubt = self.doubt[:, i].reshape(len(self.z), -1) @ self._pairs.T
-            scales[i:] = doubt.take(cells) + noise[cells % len(noise)]
+            scales[i:] = doubt.take(cells) + noise[columns]
         means, scales = means.T.copy(), scales.T.copy()
         if len(self.sited):
             soft = self.block.sites[self.sited, 3:] > 0
@@ -144,15 +160,14 @@ class Pass:
         mixed, mass = weights[:, :, None] * self.z, u.sum(axis=1, keepdims=True)
         doubt = self.doubt * (mass if self.doubt.shape[1] == 1 else u)[:, :, None, None]
         factors = mixed.transpose(0, 2, 1) @ self.z + doubt.sum(axis=1)
-        terms = np.hstack([weights, mixed.reshape(n, -1), factors.reshape(n, -1), mass])
+        terms = [weights, mixed.reshape(n, -1), factors.reshape(n, -1), mass]
         slopes = np.hstack([weights, np.einsum("kif->kf", mixed)])
-        normal, right, squares = _masked(
-            masked.by_column, self.block.x, terms, slopes, weights.sum(axis=1), p
-        )
+        summands = _Summands.of(terms, slopes, weights.sum(axis=1))
+        normal, right, squares = summands.summed(masked.by_column, self.block.x, p)
         if len(self.sited):
             sited = np.zeros((p, n))
             sited[self.column, self.row] = 1.0
-            normal += sited @ terms
+            normal += sited @ np.hstack(terms)
             right += self._sited_products(weights, mixed, doubt)
             second = (weights[self.row] * (self.means**2 + self.variances)).sum(axis=1)
             squares += np.bincount(self.column, second, len(squares))
@@ -174,6 +189,17 @@ class Pass:
         return right
 
 
+def _solved(own: NDArray, mixed: NDArray, factors: NDArray, right: NDArray) -> NDArray:
+    """Each column's regression. The clusters' part is diagonal, so it is eliminated first."""
+    (p, count, rank), own = mixed.shape, own + _PRIOR_ROWS
+    shares, means = mixed / own[:, :, None], right[:, :count] / own
+    rest = factors + _PRIOR_ROWS * np.eye(rank) - mixed.transpose(0, 2, 1) @ shares
+    invert_each(rest, np.empty(rank), np.empty(p))
+    left = right[:, count:] - np.einsum("ji,jia->ja", means, mixed)
+    loadings = np.einsum("jab,jb->ja", rest, left)
+    return np.hstack([means - np.einsum("jia,ja->ji", shares, loadings), loadings])
+
+
 def update(sums: Regressions, count: int, floor: NDArray) -> tuple[NDArray, LowRank]:
     """The centres and scales.
 
@@ -181,13 +207,9 @@ def update(sums: Regressions, count: int, floor: NDArray) -> tuple[NDArray, LowR
     too and folded into the rest, which speeds EM up (parameter expansion; Liu, Rubin and Wu 1998).
     """
     p, size = sums.right.shape
-    rank, normal = size - count, np.zeros((p, size, size))
+    rank = size - count
     own, mixed, factors = np.hsplit(sums.normal, [count, count + count * rank])
-    normal[:, :count, count:] = mixed.reshape(p, count, rank)
-    normal += normal.transpose(0, 2, 1)
-    normal[:, count:, count:] = factors.reshape(p, rank, rank)
-    np.einsum("jaa->ja", normal)[:, :count] = own
-    solved = np.linalg.solve(normal + _PRIOR_ROWS * np.eye(size), sums.right[:, :, None])[:, :, 0]
+    solved = _solved(own, mixed.reshape(p, count, rank), factors.reshape(p, rank, rank), sums.right)
     left = sums.squares - np.einsum("ja,ja->j", solved, sums.right + _PRIOR_ROWS * solved)
     left, freedom = np.maximum(left, 0.0), np.maximum(sums.cells - size, sums.cells / 2)
     noise = (left + _POOLING * left.sum() / max(freedom.sum(), 1e-300)) / (freedom + _POOLING)
@@ -212,7 +234,8 @@ def start(residuals: NDArray, floor: NDArray) -> LowRank:
     variances = np.einsum("kj,kj->j", filled, filled) / n / cover + floor
     unit = np.sqrt(variances * cover)
     most = max(min(MOST_FACTORS, n // _ROWS_PER_FACTOR, p // 2), 1)
-    _, lengths, axes = randomized_svd(filled / unit, most, n_iter=3, random_state=0)
+    rough = np.divide(filled, unit, dtype=np.float32)
+    _, lengths, axes = randomized_svd(rough, most, n_iter=3, random_state=0)
     leading, noise = axes * lengths[:, None] / np.sqrt(n), np.ones(p)
     for _ in range(_TURNS):
         along, turn = np.linalg.eigh(leading / noise @ leading.T)

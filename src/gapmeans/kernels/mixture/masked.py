@@ -41,8 +41,8 @@ def by_row(
     work: Scratch,
     out: tuple[NDArray, NDArray, NDArray],
 ) -> None:
-    """Each row's Σ terms_j over its gaps; and Σ x_j·slopes_j and Σ x_j²·precisions_j elsewhere."""
-    lacking, projected, squares = out
+    """Take each row's gaps' terms from its first result; give Σ x·slopes and Σ x²·precisions."""
+    exact, projected, squares = out
     for first in range(0, len(x), len(work.lines)):
         lines = work.lines[: len(x) - first]
         for r in range(len(lines)):
@@ -52,10 +52,10 @@ def by_row(
                 added += cells * cells * load_long(precisions, j)
             squares[first + r] = total(added)
             for h in range(0, terms.shape[1], LONG):
-                added = spread_long(0.0)
+                added = load_long(exact, (first + r, h))
                 for a in range(m):
-                    added += load_long(terms, (flat(work.gaps)[a], h))
-                store(lacking, (first + r, h), added)
+                    added -= load_long(terms, (flat(work.gaps)[a], h))
+                store(exact, (first + r, h), added)
         combine(lines, slopes, projected[first : first + len(lines)])
 
 
@@ -68,8 +68,8 @@ def by_column(
     work: Scratch,
     out: tuple[NDArray, NDArray, NDArray],
 ) -> None:
-    """The same sums, down each column, of what is given for each row. They are added to `out`."""
-    lacking, projected, squares = out
+    """The same sums, down each column, of what is given for each row."""
+    exact, projected, squares = out
     for first in range(0, len(x), len(work.lines)):
         lines = work.lines[: len(x) - first]
         for r in range(len(lines)):
@@ -81,5 +81,5 @@ def by_column(
                 own = load_long(terms, (first + r, h))
                 for a in range(m):
                     at = flat(work.gaps)[a], h
-                    store(lacking, at, load_long(lacking, at) + own)
+                    store(exact, at, load_long(exact, at) - own)
         add_outer(lines, slopes[first : first + len(lines)], projected, False)

@@ -221,7 +221,8 @@ class Explorer:
         most = min(self.p if self.p <= rules.SKETCH_COLUMNS else most, self.n)
         short = centred if self.p <= self.n else centred.T
         last = short.shape[1] - 1
-        squares, axes = eigh(short.T @ short, subset_by_index=(last + 1 - most, last))
+        rough = short.astype(np.float32) if self.wide else short
+        squares, axes = eigh(rough.T @ rough, subset_by_index=(last + 1 - most, last))
         axes = axes[:, ::-1] if short is centred else np.linalg.qr(short @ axes[:, ::-1])[0]
         floor = self.setting.floor @ axes**2
         return centred @ axes, np.maximum(squares[::-1], 0.0) / self.n + floor, floor

@@ -47,25 +47,31 @@ def groups(linked: NDArray, most: int = 3) -> list[NDArray]:
     ]
 
 
-def _between(x: NDArray, u: NDArray) -> tuple[NDArray, NDArray]:
-    """Twice the log-likelihood that the clusters' own means add to each column; the residuals."""
-    seen, cells = x == x, np.where(x == x, x, 0.0)
-    counts, sums = u.T @ seen, u.T @ cells
+def _between(cells: NDArray, counts: NDArray, u: NDArray) -> tuple[NDArray, NDArray]:
+    """Twice the log-likelihood that the clusters' own means add to each column; and those means.
+
+    Gaps are 0. `counts` has each cluster's observed cells in each column.
+    """
+    sums = u.T @ cells
     means, n = sums / np.maximum(counts, 1e-9), np.maximum(counts.sum(axis=0), 1e-9)
     level = sums.sum(axis=0) ** 2 / n
     share = ((sums * means).sum(axis=0) - level) / np.maximum(
         np.einsum("kj,kj->j", cells, cells) - level, 1e-12
     )
-    return -n * np.log1p(-np.clip(share, 0.0, 1 - 1e-3)), x - u @ means
+    return -n * np.log1p(-np.clip(share, 0.0, 1 - 1e-3)), means
 
 
 def evidence(rows: Rows, sizes: NDArray, u: NDArray) -> tuple[NDArray, NDArray, NDArray]:
     """Each column's χ² for differing between clusters, its degrees of freedom, and its χ² for
     differing in spread."""
-    x, count = rows.at_limits().x.astype(np.float64), u.shape[1]
+    x, count = rows.at_limits().x, u.shape[1]
     u = np.eye(count)[u.argmax(axis=1)]
-    means, residuals = _between(x, u)
-    found, spreads = list(means), [*_between(np.abs(residuals), u)[0], *np.zeros(len(sizes))]
+    seen = x == x
+    cells, counts = np.where(seen, x, np.float64(0.0)), u.T @ seen
+    gains, means = _between(cells, counts, u)
+    cells -= u @ means
+    cells *= seen
+    found, spreads = list(gains), [*_between(np.abs(cells, out=cells), counts, u)[0], *np.zeros(len(sizes))]
     for codes, size in zip(rows.codes.T, sizes, strict=True):
         table = np.array([np.bincount(codes[codes >= 0], w[codes >= 0], size) for w in u.T])
         expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / max(table.sum(), 1)

@@ -1,5 +1,7 @@
 """Views of a table that help to tell clusters from one blob, whatever its shape."""
 
+from functools import cache
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri
@@ -64,14 +66,11 @@ def normal_scores(rows: Rows, rng: np.random.Generator) -> tuple[NDArray, NDArra
 
 def tied_scores(x: NDArray) -> NDArray:
     """Each column's normal scores, with equal cells at the mean of theirs, and gaps at 0."""
-    scores = np.zeros(x.shape)
-    for j, column in enumerate(x.T):
-        _, place, counts = np.unique(
-            column[column == column], return_inverse=True, return_counts=True
-        )
+    columns, scores = np.ascontiguousarray(x.T), np.zeros(x.shape[::-1])
+    grid = cache(lambda n: ndtri((np.arange(n) + 0.5) / n))
+    for column, own in zip(columns, scores, strict=True):
+        seen = column == column
+        _, place, counts = np.unique(column[seen], return_inverse=True, return_counts=True)
         if len(place):
-            grid = ndtri((np.arange(len(place)) + 0.5) / len(place))
-            scores[column == column, j] = (
-                np.add.reduceat(grid, counts.cumsum() - counts) / counts
-            )[place]
-    return scores
+            own[seen] = (np.add.reduceat(grid(len(place)), counts.cumsum() - counts) / counts)[place]
+    return scores.T
