@@ -4,6 +4,7 @@ Each check works on a seeded sample, so its cost does not grow with the table. W
 few rows to refit, a check gives no figure; it never fails.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property, partial
@@ -81,11 +82,16 @@ class Checks:
     @cached_property
     def _refitted(self) -> tuple[dict[str, FillError], NDArray | None]:
         """All the refits side by side, since one keeps few threads busy."""
+        count, rows = self.estimator.n_clusters_, self._sample(self.rows, _STABILITY_ROWS)
+        jobs = [self._fill_errors, *(self._labellings(rows) if count > 1 else ())]
         with serial_blas():
-            jobs: list[Callable[[], Any]] = [self._fill_errors, *self._resampled()]
-            errors, *each = in_threads(call, jobs, thread_count(self.estimator.n_jobs))
-        overlaps = [one for one in each if one is not None]
-        return errors, np.mean(overlaps, axis=0) if overlaps else None
+            errors, *found = in_threads(call, jobs, thread_count(self.estimator.n_jobs))
+        if not (others := [labels for labels in found[1:] if labels is not None]):
+            return errors, None
+        first, least = found[0], 1 if len(rows) == len(self.rows) else _ROWS_PER_CLUSTER // 2
+        enough = np.bincount(first[first >= 0], minlength=count) >= least
+        overlaps = [best_overlaps(first, labels, count) for labels in others]
+        return errors, np.where(enough, np.mean(overlaps, axis=0), np.nan)
 
     @property
     def fill_errors(self) -> dict[str, FillError]:
@@ -100,31 +106,26 @@ class Checks:
         """
         return self._refitted[1]
 
-    def _resampled(self) -> list[Callable[[], NDArray | None]]:
-        """For each resample, a job that gives each cluster's overlap with its best match."""
-        count, rng = self.estimator.n_clusters_, np.random.default_rng(self.seed)
-        if count == 1:
-            return []
-        rows = self._sample(self.rows, _STABILITY_ROWS)
-        table = self._x(rows)
-        found = self.estimator.assess(table)
-        noise = (found["outlier_scores"] > 0.5) & self.estimator.has_noise
-        first, size = np.where(noise, -1, found["labels"]), np.ceil(_RESAMPLED_SHARE * len(rows))
-        least = 1 if len(rows) == len(self.rows) else _ROWS_PER_CLUSTER // 2
-        enough = np.bincount(first[first >= 0], minlength=count) >= least
+    def _labellings(self, rows: NDArray) -> list[Callable[[], Any]]:
+        """Jobs that label the rows: by the fit itself, and then by a fit of each resample."""
+        table, rng = self._x(rows), np.random.default_rng(self.seed)
+        size = math.ceil(_RESAMPLED_SHARE * len(rows))
 
-        def overlap(number: int, which: NDArray, seed: int) -> NDArray | None:
+        def own() -> NDArray:
+            found = self.estimator.assess(table)
+            noise = (found["outlier_scores"] > 0.5) & self.estimator.has_noise
+            return np.where(noise, -1, found["labels"])
+
+        def resampled(number: int, which: NDArray, seed: int) -> NDArray | None:
             progress.debug("Testing stability: resample %d of %d", number + 1, _RESAMPLES)
-            some = self.table.take(which)
+            some = self.table.take(np.sort(which))
             refit = self._refit(some, given_labels(some), random_state=seed, n_jobs=1)
-            if refit is None:
-                return None
-            return np.where(enough, best_overlaps(first, refit.predict(table), count), np.nan)
+            return refit.predict(table) if refit else None
 
-        return [
-            partial(overlap, i, np.sort(rng.permutation(rows)[: int(size)]), int(rng.integers(2**31)))
-            for i in range(_RESAMPLES)
+        draws = [
+            (rng.permutation(rows)[:size], int(rng.integers(2**31))) for _ in range(_RESAMPLES)
         ]
+        return [own, *(partial(resampled, number, *draw) for number, draw in enumerate(draws))]
 
     def _to_hide(self, table: Table) -> NDArray:
         """Known cells at random; but where gaps are low, the lowest, which are most like them."""

@@ -41,15 +41,13 @@ def _quartiles(variables: Variables, mass: csc_array) -> NDArray:
             rows, weights = rng.choice(rows, most, p=weights / weights.sum()), np.ones(most)
         if not len(rows):
             continue
-        x = variables.numbers[rows]
-        order = np.argsort(x, axis=0)
-        seen = variables.seen[rows][:, variables.owners[:width]]
-        below = np.take_along_axis(seen * weights[:, None], order, axis=0).cumsum(axis=0)
-        x, columns = np.take_along_axis(x, order, axis=0), np.arange(width)
+        x, seen = variables.numbers[rows].T, variables.seen[rows].T[variables.owners[:width]]
+        order, columns = np.argsort(x, axis=1), np.arange(width)
+        below = np.take_along_axis(seen * weights, order, axis=1).cumsum(axis=1)
         for q, level in enumerate(_QUARTILES.values()):
             # Where a level falls between two cells, as the median of four does, take their mean.
-            ends = ((below >= (level + e) * below[-1]).argmax(axis=0) for e in (-1e-9, 1e-9))
-            found[q, i, :width] = sum(x[at, columns] for at in ends) / 2
+            ends = ((below >= (level + e) * below[:, -1:]).argmax(axis=1) for e in (-1e-9, 1e-9))
+            found[q, i, :width] = sum(x[columns, order[columns, at]] for at in ends) / 2
     return found
 
 

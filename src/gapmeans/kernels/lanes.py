@@ -301,6 +301,12 @@ def gather(_: Any, array: Any, places: Any) -> Any:
 
 
 @intrinsic
+def lowest_bit(_: Any, word: Any) -> Any:
+    """The place of the lowest bit that is set. One must be."""
+    return word(word), lambda _, builder, __, values: builder.cttz(values[0], cgutils.true_bit)
+
+
+@intrinsic
 def flat(_: Any, array: Any) -> Any:
     """A pointer to a C-ordered array's cells. Unlike `ravel`, it costs nothing."""
 

@@ -78,7 +78,9 @@ def test_one_cell_agrees_with_integration_in_the_low_rank_form(site):
         with_sites(ROW, {1: site}),
     )
     mean, covariance = oracle.gap_law(ROW, CENTRE, SCALE, NU)
-    found = low_rank.Pass(ellipsoids.prepare(NO_SIZES, rows), low_rank.Clusters(params.centres, params.scales, NU))
+    found = low_rank.Pass(
+        ellipsoids.prepare(NO_SIZES, rows), low_rank.Clusters(params.centres, params.scales, NU)
+    )
     assert_allclose(
         [log_factor(rows, params), found.means.item(), found.variances.item()],
         integrated(mean[0], covariance[0, 0], site),

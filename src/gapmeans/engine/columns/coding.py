@@ -184,7 +184,7 @@ def learn_coding(schema: Schema, blocks: Blocks, sample: Rows, asked: Mapping[in
     """
     ordered = np.sort(sample.x.astype(np.float64, order="F"), axis=0)
     distinct = (np.diff(ordered, axis=0) > 0).sum(axis=0) + 1
-    whole: NDArray = ~(np.floor(ordered) < ordered).any(axis=0)
+    whole: NDArray = (np.floor(ordered) < ordered).sum(axis=0) == 0
     most = np.where(distinct <= MOST_LEVELS, MOST_LEVELS + 1, 0)
     wishes = [asked.get(j) for j in schema.numeric]
     most[[wish in ("ordinal", "binary", "category") for wish in wishes]] = _MOST_ASKED_LEVELS + 1

@@ -151,7 +151,13 @@ def measure(block: Block, params: Params, trust: float = 0.0, gaps: bool = False
 
 
 def _summarize(
-    params: Params, clusters: low_rank.Clusters | None, setting: Setting, pooled: bool, given: NDArray | None, block: Block, _: Any
+    params: Params,
+    clusters: low_rank.Clusters | None,
+    setting: Setting,
+    pooled: bool,
+    given: NDArray | None,
+    block: Block,
+    _: Any,
 ) -> tuple[Moments, None]:
     dtype = np.float64 if len(block.sites) or clusters else block.x.dtype
     laws = laws_of(params, setting.trust, setting.unlabelled_weight, dtype)
@@ -166,7 +172,9 @@ def _summarize(
 
 def expect(blocks: Blocks, params: Params, setting: Setting, pooled: bool = False) -> Moments:
     """The E step, in float32 for such rows. `pooled`: the clusters' total scatter will do."""
-    return blocks.sweep(partial(_summarize, params, _low_rank(params), setting, pooled, None), None)[0]
+    return blocks.sweep(
+        partial(_summarize, params, _low_rank(params), setting, pooled, None), None
+    )[0]
 
 
 def _leap(floor: NDArray, first: Params, second: Params, third: Params, longest: float) -> Params:

@@ -60,7 +60,9 @@ class _Summands(NamedTuple):
 
     def summed(self, product: Callable, x: NDArray, size: int) -> tuple[NDArray, NDArray, NDArray]:
         """`size` results each: Σ terms, Σ x·slopes and Σ x²·factors, over the exact cells."""
-        work = masked.Scratch(padded(np.zeros((_LINES, x.shape[1])), LONG), np.empty(x.shape[1] + 1, np.intp))
+        lines = padded(np.zeros((_LINES + 1, x.shape[1])), LONG)
+        gaps = np.zeros((-(-len(self.terms) // masked.WORD), size), np.int64)
+        work = masked.Scratch(lines[:-1], lines[-1], gaps)
         whole = -(-size // LONG) * LONG
         exact, projected = aligned(size, len(self.totals)), aligned(whole, self.slopes.shape[1])
         exact[:], projected[:], squares = self.totals, 0.0, np.zeros(whole)

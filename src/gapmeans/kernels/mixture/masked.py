@@ -4,32 +4,68 @@ A sum over a row's exact cells is the sum over all columns less that over its ga
 Arrays are padded with zeros to whole long vectors.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.typing import NDArray
 
 from gapmeans.kernels.compiling import kernel, part
-from gapmeans.kernels.lanes import LONG, flat, load_long, spread_long, store, total
+from gapmeans.kernels.lanes import (
+    LONG,
+    flat,
+    load_long,
+    lowest_bit,
+    only,
+    spread_long,
+    store,
+    total,
+    where,
+)
 from gapmeans.kernels.products import add_outer, combine
+
+WORD = 64
+"""So many terms at a time stay in the nearest cache, and a word has a bit for each."""
+_BITS = 2.0 ** np.arange(LONG)
 
 
 class Scratch(NamedTuple):
-    """Working space for a few rows."""
+    """Working space, all 0 at first."""
 
     lines: NDArray
+    """For a few rows."""
+    marks: NDArray
+    """One more line."""
     gaps: NDArray
+    """Words × results: which terms each result lacks."""
 
 
 @part
-def _take(row: NDArray, line: NDArray, places: NDArray) -> int:
-    """Copy a row with 0 in its gaps; list those, and return their count."""
-    cells, copy, gaps, m = flat(row), flat(line), flat(places), 0
-    for j in range(len(row)):
-        gaps[m], copy[j] = j, cells[j]
-        m += cells[j] != cells[j]
-    for a in range(m):
-        copy[gaps[a]] = 0.0
-    return m
+def _copy(row: NDArray, line: NDArray) -> None:
+    whole = len(row) // LONG * LONG
+    for j in range(0, whole, LONG):
+        store(line, j, load_long(row, j))
+    for j in range(whole, len(row)):
+        flat(line)[j] = flat(row)[j]
+
+
+@part
+def _cleared(line: NDArray, j: int) -> tuple[Any, Any]:
+    """Put 0 in some cells' gaps. Give the cells, and which are exact."""
+    cells = load_long(line, j)
+    store(line, j, only(cells == cells, cells))
+    return only(cells == cells, cells), cells == cells
+
+
+@part
+def _take_away(gaps: NDArray, terms: NDArray, exact: NDArray) -> None:
+    for w in range(len(gaps)):
+        for h in range(0, terms.shape[1], LONG):
+            for k in range(len(exact)):
+                word, left = flat(gaps[w])[k], load_long(exact, (k, h))
+                while word:
+                    left -= load_long(terms, (w * WORD + lowest_bit(word), h))
+                    word &= word - 1
+                store(exact, (k, h), left)
 
 
 @kernel
@@ -46,17 +82,16 @@ def by_row(
     for first in range(0, len(x), len(work.lines)):
         lines = work.lines[: len(x) - first]
         for r in range(len(lines)):
-            m, added = _take(x[first + r], lines[r], work.gaps), spread_long(0.0)
+            _copy(x[first + r], lines[r])
+            added = spread_long(0.0)
             for j in range(0, len(precisions), LONG):
-                cells = load_long(lines, (r, j))
+                cells, seen = _cleared(lines[r], j)
                 added += cells * cells * load_long(precisions, j)
+                bits = np.int64(total(where(seen, 0.0, load_long(_BITS, 0))))
+                work.gaps[j // WORD, first + r] |= bits << j % WORD
             squares[first + r] = total(added)
-            for h in range(0, terms.shape[1], LONG):
-                added = load_long(exact, (first + r, h))
-                for a in range(m):
-                    added -= load_long(terms, (flat(work.gaps)[a], h))
-                store(exact, (first + r, h), added)
         combine(lines, slopes, projected[first : first + len(lines)])
+    _take_away(work.gaps, terms, exact)
 
 
 @kernel
@@ -73,13 +108,17 @@ def by_column(
     for first in range(0, len(x), len(work.lines)):
         lines = work.lines[: len(x) - first]
         for r in range(len(lines)):
-            m = _take(x[first + r], lines[r], work.gaps)
-            for j in range(0, len(squares), LONG):
-                cells = load_long(lines, (r, j))
-                store(squares, j, load_long(squares, j) + cells * cells * weights[first + r])
-            for h in range(0, terms.shape[1], LONG):
-                own = load_long(terms, (first + r, h))
-                for a in range(m):
-                    at = flat(work.gaps)[a], h
-                    store(exact, at, load_long(exact, at) - own)
+            _copy(x[first + r], lines[r])
+        for j in range(0, len(squares), LONG):
+            added, bits = load_long(squares, j), spread_long(0.0)
+            for r in range(len(lines)):
+                cells, seen = _cleared(lines[r], j)
+                added += cells * cells * weights[first + r]
+                bits += where(seen, 0.0, _BITS[r])
+            store(squares, j, added)
+            store(work.marks, j, bits)
+        words, marks = flat(work.gaps[first // WORD]), flat(work.marks)
+        for j in range(len(exact)):
+            words[j] |= np.int64(marks[j]) << first % WORD
         add_outer(lines, slopes[first : first + len(lines)], projected, False)
+    _take_away(work.gaps, terms, exact)

@@ -247,7 +247,7 @@ def _split_regular(data: bytes, sep: str, width: int) -> tuple[pl.DataFrame, np.
             separator=sep,
             schema={str(position): pl.String for position in range(width)},
             missing_columns="insert",
-        )
+        ).rechunk()
     except pl.exceptions.PolarsError:
         return None
     codes = np.frombuffer(data, np.uint8)

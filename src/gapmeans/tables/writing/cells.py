@@ -8,7 +8,7 @@ import polars as pl
 from gapmeans.engine.columns.filling import with_values
 from gapmeans.tables.columns.notation import Notation, write_numbers
 from gapmeans.tables.columns.rules import ColumnRule, read_categories
-from gapmeans.tables.formulas import escape
+from gapmeans.tables.formulas import escaped
 from gapmeans.tables.sources.frames import EXACT_WHOLE, as_text
 from gapmeans.tables.table import Table
 
@@ -143,9 +143,9 @@ def _exact_numbers(column: pl.Series) -> pl.Series:
 
 def write_csv(frame: pl.DataFrame, path: Path) -> None:
     """Write UTF-8 CSV, with an apostrophe before any text that a spreadsheet would run."""
-    header = pl.DataFrame({"name": frame.columns}).select(escape(pl.col("name"))).to_series()
+    header = escaped(pl.DataFrame({"name": frame.columns})).to_series()
     flat = pl.DataFrame([_flat(column) for column in frame.get_columns()])
-    safe = flat.with_columns(escape(pl.col(pl.String)))
+    safe = escaped(flat)
     safe.columns = header.to_list()
     with path.open("wb") as file:
         safe.write_csv(file)

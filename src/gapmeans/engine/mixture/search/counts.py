@@ -148,7 +148,7 @@ def _independent_rows(whole: Explorer, u: NDArray) -> float:
     log a row adds little to the last."""
     x = whole.rows.x[:, whole.setting.floor < 2e-3]  # Few values make rows agree by chance.
     varied = (x == x).sum(axis=1) > 1
-    n = len(np.unique(np.nan_to_num(x[varied]), axis=0)) + int((~varied).sum())
+    n = len({row.tobytes() for row in np.nan_to_num(x[varied]) + 0.0}) + int((~varied).sum())
     if not whole.p or whole.n < 30:
         return n
     x = whole.sketch.completed

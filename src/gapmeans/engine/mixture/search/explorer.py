@@ -1,6 +1,6 @@
 """Quick trial fits of the mixture on a sample: the tools that every search shares."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -168,19 +168,19 @@ class Explorer:
         q = em.measure(self.block, one).q[:, 0]
         return np.log((q + 1) / ((self.rows.x == self.rows.x).sum(axis=1) + 1))
 
-    def split(self, count: int) -> "list[tuple[NDArray, Explorer, Explorer]]":
+    def split(self, count: int) -> "Iterator[tuple[NDArray, Explorer, Explorer]]":
         """For each of some folds: which rows it holds out, the other rows, and those."""
         fold = sampling.lottery(np.arange(self.n), 0).argsort() % count
 
         def part(which: NDArray) -> Explorer:
             return Explorer(self.rows.take(which), self.setting, self.threads)
 
-        return [(fold == f, part(fold != f), part(fold == f)) for f in range(min(count, self.n))]
+        return ((fold == f, part(fold != f), part(fold == f)) for f in range(min(count, self.n)))
 
     @remembered
     def folds(self) -> "list[tuple[NDArray, Explorer, Explorer]]":
         """The `split` on which structures are compared."""
-        return self.split(rules.FOLDS)
+        return list(self.split(rules.FOLDS))
 
     def held_out(self, params: Params, shape: Structure) -> float:
         """The log-likelihood of each fold, after a few sweeps on the others."""

@@ -90,9 +90,9 @@ def _predicted(scores: NDArray, absent: NDArray, j: int) -> NDArray:
     """A column by ridge regression on its closest others, fitted where it is seen."""
     rows = ~absent[:, j]
     target = scores[rows, j] - scores[rows, j].mean()
-    others = [
-        h for h in np.argsort(-np.abs(target @ scores[rows]))[: _MOST_PREDICTORS + 1] if h != j
-    ]
+    whole = np.zeros(len(scores))
+    whole[rows] = target
+    others = [h for h in np.argsort(-np.abs(whole @ scores))[: _MOST_PREDICTORS + 1] if h != j]
     known = scores[:, others] - scores[:, others][rows].mean(axis=0)
     normal = known[rows].T @ known[rows] + np.eye(len(others)) * len(others)
     return known @ np.linalg.solve(normal, target @ known[rows])

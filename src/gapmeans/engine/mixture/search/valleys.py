@@ -72,5 +72,7 @@ def tied_scores(x: NDArray) -> NDArray:
         seen = column == column
         _, place, counts = np.unique(column[seen], return_inverse=True, return_counts=True)
         if len(place):
-            own[seen] = (np.add.reduceat(grid(len(place)), counts.cumsum() - counts) / counts)[place]
+            own[seen] = (np.add.reduceat(grid(len(place)), counts.cumsum() - counts) / counts)[
+                place
+            ]
     return scores.T
