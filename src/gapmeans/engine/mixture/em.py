@@ -172,9 +172,8 @@ def _summarize(
 
 def expect(blocks: Blocks, params: Params, setting: Setting, pooled: bool = False) -> Moments:
     """The E step, in float32 for such rows. `pooled`: the clusters' total scatter will do."""
-    return blocks.sweep(
-        partial(_summarize, params, _low_rank(params), setting, pooled, None), None
-    )[0]
+    summarize = partial(_summarize, params, _low_rank(params), setting, pooled, None)
+    return blocks.sweep(summarize, None)[0]
 
 
 def _leap(floor: NDArray, first: Params, second: Params, third: Params, longest: float) -> Params:

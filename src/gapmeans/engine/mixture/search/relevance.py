@@ -71,10 +71,8 @@ def evidence(rows: Rows, sizes: NDArray, u: NDArray) -> tuple[NDArray, NDArray, 
     gains, means = _between(cells, counts, u)
     cells -= u @ means
     cells *= seen
-    found, spreads = (
-        list(gains),
-        [*_between(np.abs(cells, out=cells), counts, u)[0], *np.zeros(len(sizes))],
-    )
+    spreads = [*_between(np.abs(cells, out=cells), counts, u)[0], *np.zeros(len(sizes))]
+    found = list(gains)
     for codes, size in zip(rows.codes.T, sizes, strict=True):
         table = np.array([np.bincount(codes[codes >= 0], w[codes >= 0], size) for w in u.T])
         expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / max(table.sum(), 1)

@@ -72,7 +72,6 @@ def tied_scores(x: NDArray) -> NDArray:
         seen = column == column
         _, place, counts = np.unique(column[seen], return_inverse=True, return_counts=True)
         if len(place):
-            own[seen] = (np.add.reduceat(grid(len(place)), counts.cumsum() - counts) / counts)[
-                place
-            ]
+            sums = np.add.reduceat(grid(len(place)), counts.cumsum() - counts)
+            own[seen] = (sums / counts)[place]
     return scores.T
