@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gapmeans.engine.blocks import outliers
-from gapmeans.engine.blocks.rows import Rows
+from gapmeans.engine.blocks.rows import Rows, coverage
 from gapmeans.engine.cmeans.model import CMeans
 from gapmeans.engine.columns.scaling import Scaler
 from gapmeans.engine.mixture.model import Mixture
@@ -26,7 +26,7 @@ class _Remoteness(NamedTuple):
     def measured(self, rows: Rows) -> tuple[NDArray, NDArray]:
         """Each row's distance over its cluster's fence, and its centre."""
         found, cells = self.model.score(rows, self.scaler, False), self.scaler.indicators(rows).x
-        given = found.distances, found.memberships, (cells == cells).mean(axis=1)
+        given = found.distances, found.memberships, coverage(cells)
         centres = self.model.params.centres[found.memberships.argmax(axis=1)]
         return np.sqrt(outliers.ratios(*given, self.model.cutoffs)), centres
 

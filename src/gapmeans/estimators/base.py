@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from gapmeans.engine import reasons
 from gapmeans.engine.blocks.local import thread_count
-from gapmeans.engine.blocks.rows import Rows, no_bounds
+from gapmeans.engine.blocks.rows import Rows, count_by_row, no_bounds
 from gapmeans.engine.blocks.scores import LEVEL, Columns, Scores
 from gapmeans.engine.cmeans.model import CMeans
 from gapmeans.engine.columns.coding import Coding
@@ -198,7 +198,7 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, Transformer, ClusterMixin, Base
         """Rows as coded, as entering and as scaled; which have a wild cell; and which are empty."""
         scaler, coded = self.scaler_, self.coding.encode(rows)
         entering = self._entering(coded)
-        scaled, wild = scaler.transform(entering), scaler.wild_cells(coded.x).any(axis=1)
+        scaled, wild = scaler.transform(entering), count_by_row(scaler.wild_cells(coded.x)) > 0
         if coded is not rows:  # A number that is none of its column's levels is wild too.
             wild |= coded.observed() < rows.observed()
         empty = scaled.observed() == 0

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from gapmeans.engine.blocks import outliers
 from gapmeans.engine.blocks.iterate import Fit
-from gapmeans.engine.blocks.rows import Rows, with_indicators
+from gapmeans.engine.blocks.rows import Rows, coverage, with_indicators
 from gapmeans.engine.blocks.scores import Columns, Scores
 from gapmeans.engine.blocks.task import Task
 from gapmeans.engine.cmeans import fuzzifier
@@ -228,7 +228,7 @@ class FuzzyCMeans(BatchClusterer):
         search, choices, lower_m = self._search(task, count)
         fit, choices, self._completed = search.fit(choices, lower_m)
         found = evaluate(task.sample, choices, fit.params)
-        cover = (task.sample.x == task.sample.x).mean(axis=1)
+        cover = coverage(task.sample.x)
         cutoffs = outliers.cutoffs(found["d"], found["u"], cover)
         if fit.converged and search.merged(choices, fit.params):
             mend = "Try fewer clusters, or " + ("" if self.safeguards else "safeguards and ")

@@ -1,10 +1,13 @@
 """Rows of a table, as they travel from the reader to the kernels."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+
+_LINE = 1024
+"""So many cells in a line hide what NumPy spends on starting it."""
 
 
 class Rows(NamedTuple):
@@ -70,7 +73,7 @@ class Rows(NamedTuple):
 
     def total(self, cells: NDArray) -> NDArray:
         """The sum over the rows of an array with an entry for each, by their weights."""
-        return cells.sum(axis=0) if self.weights is None else self.weights @ cells
+        return (np.ones(len(cells)) if self.weights is None else self.weights) @ cells
 
     def at_limits(self) -> "Rows":
         """The rows with each bounded cell put at its limit, or midway between its two."""
@@ -87,6 +90,27 @@ def count_by_row(marks: NDArray) -> NDArray:
     return np.einsum(
         "kj->k", marks.view(np.uint8), dtype=np.uint8 if marks.shape[1] < 256 else np.uint32
     ).astype(np.intp)
+
+
+def coverage(x: NDArray) -> NDArray:
+    """The share of each row's cells that are not gaps."""
+    return count_by_row(x == x) / x.shape[1]
+
+
+def folded(x: NDArray, *columns: NDArray) -> Iterator[tuple[NDArray, ...]]:
+    """Views that cover x, each with these values by column to match. NumPy works slowly along short
+    rows, so where it can be, a view's line is many rows end to end."""
+    fold = _LINE // max(x.shape[1], 1) if x.flags.c_contiguous else 0
+    whole = len(x) - len(x) % fold if 1 < fold < len(x) else 0
+    if whole:
+        yield x[:whole].reshape(whole // fold, -1), *(np.tile(own, fold) for own in columns)
+    yield x[whole:], *columns
+
+
+def by_column(function: np.ufunc, x: NDArray, initial: float) -> NDArray:
+    """Reduce each column, in doubles."""
+    parts = [function.reduce(part, dtype=np.float64, initial=initial) for (part,) in folded(x)]
+    return function.reduce(np.concatenate(parts).reshape(-1, x.shape[1])) if x.size else parts[0]
 
 
 def unlabelled(n_rows: int) -> NDArray:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from gapmeans.engine.blocks.iterate import Fit, Swept, iterate
 from gapmeans.engine.blocks.local import Blocks
-from gapmeans.engine.blocks.rows import Rows
+from gapmeans.engine.blocks.rows import Rows, coverage
 from gapmeans.engine.cmeans.rules import Baseline, Choices, Params, sharing
 from gapmeans.engine.cmeans.tiles import State, tile, untile
 from gapmeans.engine.means import ratio
@@ -37,7 +37,7 @@ def _laws(params: Params) -> tuple[Laws, NDArray]:
 
 
 def _assign(block: Block, q: NDArray, volumes: NDArray, choices: Choices) -> tuple[State, float]:
-    n, cover = len(q), (block.x == block.x).mean(axis=1)
+    n, cover = len(q), coverage(block.x)
     height = n // 8 * 8 + 8
     d = tile(ratio(q * volumes, cover[:, None], np.zeros(1)), 0.0, height)
     labels, weights = tile(np.column_stack([block.y, block.weights]), -1, height)[0]

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gapmeans.engine.blocks import outliers
-from gapmeans.engine.blocks.rows import Rows
+from gapmeans.engine.blocks.rows import Rows, coverage
 from gapmeans.engine.blocks.scores import Scores
 from gapmeans.engine.cmeans.rules import Choices, Params
 from gapmeans.engine.cmeans.search import evaluate
@@ -31,7 +31,7 @@ class CMeans(NamedTuple):
     def score(self, rows: Rows, scaler: Scaler, fill: bool) -> Scores:
         """Score scaled rows."""
         rows, choices = scaler.indicators(rows), self.choices
-        found, cover = evaluate(rows, choices, self.params, fill), (rows.x == rows.x).mean(axis=1)
+        found, cover = evaluate(rows, choices, self.params, fill), coverage(rows.x)
         u, d = found["u"], found["d"]
         if self.params.noise is None:
             oddness = outliers.scores(d, u, cover, self.cutoffs)

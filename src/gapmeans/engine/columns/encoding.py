@@ -8,7 +8,7 @@ import numpy as np
 from narwhals.dependencies import is_into_dataframe
 from numpy.typing import NDArray
 
-from gapmeans.engine.blocks.rows import Rows, no_bounds, unlabelled
+from gapmeans.engine.blocks.rows import Rows, by_column, no_bounds, unlabelled
 from gapmeans.engine.columns.bounded import unwrapped
 from gapmeans.engine.columns.cells import Cells, Names, column_labels, is_gap, limits_of
 from gapmeans.engine.columns.filling import filled_series
@@ -38,7 +38,7 @@ class Schema:
             pairs = zip(read.columns, found, strict=True)
             lowest = tuple(None if values else column.lowest() for column, values in pairs)
         else:
-            least = np.fmin.reduce(read.matrix).tolist()
+            least = by_column(np.fmin, read.matrix, np.inf).tolist()
             lowest = tuple(value if np.isfinite(value) else None for value in least)
         schema = cls(column_labels(unwrapped(table)), found, ordered, lowest)
         return schema, schema.rows(read)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gapmeans.engine.blocks.local import Blocks
-from gapmeans.engine.blocks.rows import Rows, with_indicators
+from gapmeans.engine.blocks.rows import Rows, by_column, folded, with_indicators
 from gapmeans.engine.columns import wild
 
 _WILD_ROW = 0.2
@@ -53,7 +53,8 @@ class Scaler:
 
     def wild_cells(self, x: NDArray) -> NDArray:
         """Which cells lie beyond the fences."""
-        return (x < self.low) | (x > self.high)
+        parts = [(own < low) | (own > high) for own, low, high in folded(x, self.low, self.high)]
+        return np.concatenate(parts, axis=None).reshape(x.shape)
 
     def _believed(self, x: NDArray, fitting: bool) -> NDArray:
         """A copy of x as doubles, without its wild cells."""
@@ -69,8 +70,9 @@ class Scaler:
         return as_profiles(x) if self.profiles else x
 
     def _standard(self, x: NDArray) -> NDArray:
-        x -= self.offset
-        x /= self.spread
+        for part, offset, spread in folded(x, self.offset, self.spread):
+            part -= offset
+            part /= spread
         return x if self.used.all() else x[:, self.used]
 
     def transform(self, rows: Rows, fitting: bool = False) -> Rows:
@@ -145,18 +147,17 @@ class _Survey(NamedTuple):
 
 def _survey(draft: Scaler, rows: Rows) -> _Survey:
     x = draft._believed(rows.at_limits().x, fitting=True)
-    least = np.fmin.reduce(x, axis=0, initial=np.inf)
-    most = np.fmax.reduce(x, axis=0, initial=-np.inf)
+    least, most = by_column(np.fmin, x, np.inf), by_column(np.fmax, x, -np.inf)
     gaps = x != x
     count = rows.total(~gaps)
     level = rows.total(np.where(gaps, 0.0, x)) if draft.profiles else np.zeros(x.shape[1])
     z = draft._standard(draft.profiled(x))
-    np.copyto(z, 0.0, where=gaps)
+    z = np.fmax(z, 0.0) + np.fmin(z, 0.0, out=z)  # 0 in the gaps, with no branch to mispredict.
     tallies = [
         np.bincount(codes + 1, rows.weights, size + 1)[1:]
         for codes, size in zip(rows.codes.T, draft.sizes, strict=True)
     ]
-    squares = np.einsum("kj,kj->j", z, z if rows.weights is None else z * rows.weights[:, None])
+    squares = rows.total(z * z)
     return _Survey(
         count, rows.total(z), squares, level, least, most, np.concatenate([[], *tallies])
     )

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from gapmeans.engine.blocks import outliers, sampling
 from gapmeans.engine.blocks.local import LocalBlocks
-from gapmeans.engine.blocks.rows import Rows
+from gapmeans.engine.blocks.rows import Rows, coverage
 from gapmeans.engine.blocks.task import Task
 from gapmeans.engine.cmeans import fuzzifier
 from gapmeans.engine.cmeans.rules import Choices, Params, evaluate, sharing, typical_distances
@@ -161,7 +161,7 @@ def first_fit(
         order = np.argsort(-clusters.sizes, kind="stable")
         clusters = Clusters(*(array[order] for array in clusters))
     found = evaluate(Rows.of(x), choices, Params(clusters.centres, bandwidths=clusters.bandwidths))
-    cover = 1.0 if choices.fills else (x == x).mean(axis=1)
+    cover = 1.0 if choices.fills else coverage(x)
     return choices.m, clusters, float(((found["um"] * found["d"]).sum(axis=1) * cover).sum())
 
 

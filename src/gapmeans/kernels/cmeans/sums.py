@@ -8,15 +8,17 @@ from gapmeans.kernels.compiling import part
 from gapmeans.kernels.elementary import exp2
 from gapmeans.kernels.lanes import (
     LONG,
-    QUAD,
     WIDE,
     fold,
+    full_like,
+    full_width,
     load,
+    load_full,
     load_long,
-    load_quad,
     only,
     prefetch,
     spread,
+    spread_long,
     spread_quad,
     store,
     total,
@@ -50,11 +52,11 @@ def add_products(
         _fetch(ahead, j)
         for i in range(0, len(um), 4):
             i1, i2, i3 = min(i + 1, last), min(i + 2, last), min(i + 3, last)
-            s0 = s1 = s2 = s3 = t0 = t1 = t2 = t3 = spread_quad(0.0)
-            for r in range(0, first.shape[1], QUAD):
-                one, two = load_quad(first, (j, r)), load_quad(second, (j, r))
-                a0, a1 = load_quad(um, (i, r)), load_quad(um, (i1, r))
-                a2, a3 = load_quad(um, (i2, r)), load_quad(um, (i3, r))
+            s0 = s1 = s2 = s3 = t0 = t1 = t2 = t3 = full_like(um, 0.0)
+            for r in range(0, first.shape[1], full_width(um)):
+                one, two = load_full(first, (j, r)), load_full(second, (j, r))
+                a0, a1 = load_full(um, (i, r)), load_full(um, (i1, r))
+                a2, a3 = load_full(um, (i2, r)), load_full(um, (i3, r))
                 s0, s1, s2, s3 = s0 + a0 * one, s1 + a1 * one, s2 + a2 * one, s3 + a3 * one
                 t0, t1, t2, t3 = t0 + a0 * two, t1 + a1 * two, t2 + a2 * two, t3 + a3 * two
             _add_four(firsts, i, j, (s0, s1, s2, s3))
@@ -122,16 +124,16 @@ def add_spreads(
         for i in range(0, len(um), 4):
             i1, i2, i3 = min(i + 1, last), min(i + 2, last), min(i + 3, last)
             v0, v1, v2, v3 = v[i, j], v[i1, j], v[i2, j], v[i3, j]
-            s0 = s1 = s2 = s3 = m0 = m1 = m2 = m3 = spread_quad(0.0)
-            for r in range(0, x.shape[1], QUAD):
-                cell, used = load_quad(x, (j, r)), load_quad(use, (j, r))
-                e, a = cell - v0, load_quad(um, (i, r)) * used
+            s0 = s1 = s2 = s3 = m0 = m1 = m2 = m3 = full_like(um, 0.0)
+            for r in range(0, x.shape[1], full_width(um)):
+                cell, used = load_full(x, (j, r)), load_full(use, (j, r))
+                e, a = cell - v0, load_full(um, (i, r)) * used
                 s0, m0 = s0 + a * (e * e), m0 + a
-                e, a = cell - v1, load_quad(um, (i1, r)) * used
+                e, a = cell - v1, load_full(um, (i1, r)) * used
                 s1, m1 = s1 + a * (e * e), m1 + a
-                e, a = cell - v2, load_quad(um, (i2, r)) * used
+                e, a = cell - v2, load_full(um, (i2, r)) * used
                 s2, m2 = s2 + a * (e * e), m2 + a
-                e, a = cell - v3, load_quad(um, (i3, r)) * used
+                e, a = cell - v3, load_full(um, (i3, r)) * used
                 s3, m3 = s3 + a * (e * e), m3 + a
             _add_four(sums, i, j, (s0, s1, s2, s3))
             _add_four(mass, i, j, (m0, m1, m2, m3))
@@ -187,13 +189,13 @@ def fill(um: NDArray, v: NDArray, seen: NDArray, x: NDArray) -> None:
 def fill_weighted(um: NDArray, v: NDArray, w: NDArray, seen: NDArray, x: NDArray) -> None:
     """As `fill`, with um_ik·w_ij."""
     for j in range(len(x)):
-        for r in range(0, x.shape[1], WIDE):
-            added = mass = spread(0.0)
+        for r in range(0, x.shape[1], LONG):
+            added = mass = spread_long(0.0)
             for i in range(len(v)):
-                drawn = load(um, (i, r))
+                drawn = load_long(um, (i, r))
                 added, mass = added + drawn * (w[i, j] * v[i, j]), mass + drawn * w[i, j]
-            open_ = load(seen, (j, r)) < only(mass > 0.0, 1.0)
-            store(x, (j, r), where(open_, added / mass, load(x, (j, r))))
+            open_ = load_long(seen, (j, r)) < only(mass > 0.0, 1.0)
+            store(x, (j, r), where(open_, added / mass, load_long(x, (j, r))))
 
 
 @part
