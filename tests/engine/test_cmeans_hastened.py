@@ -9,7 +9,7 @@ from sklearn.metrics import adjusted_rand_score
 
 import gapmeans as gm
 from gapmeans.engine.blocks import local
-from gapmeans.engine.cmeans import hastened
+from gapmeans.engine.cmeans import hastened, tiles
 
 NAMES = ["ocs-fcm", "nps-fcm", "ocs-wfcm", "nps-wfcm", "ocs-wkfcm", "nps-wkfcm"]
 
@@ -84,3 +84,16 @@ def test_threads_partitions_and_precision_change_nothing(name, monkeypatch):
     assert_array_equal(centres(X, 3), expected)
     assert_allclose(centres(da.from_array(X, chunks=(1100, -1))), expected, atol=1e-8)
     assert_allclose(centres(X.astype(np.float32)), expected, atol=1e-3)
+
+
+@pytest.mark.parametrize("missing", ["optimal", "nearest", "partial", "drop"])
+@pytest.mark.parametrize("distance", ["euclidean", "weighted", "weighted-kernel"])
+def test_what_lay_in_fresh_memory_changes_nothing(both, distance, missing, monkeypatch):
+    def centres():
+        fits = both("fcm", X[:500], distance=distance, missing=missing, max_iter=5, n_init=1)
+        return [model.cluster_centers_ for model in fits]
+
+    clean = centres()
+    monkeypatch.setattr(tiles, "_scratch", tiles._scratch.__wrapped__)
+    monkeypatch.setattr(tiles, "aligned", lambda *shape, dtype=float: np.full(shape, np.nan, dtype))
+    assert_allclose(centres(), clean, rtol=1e-12)

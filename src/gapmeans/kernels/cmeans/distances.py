@@ -97,9 +97,9 @@ def scale_up(count: NDArray, width: int, d: NDArray) -> None:
     """Turn sums over the observed cells into partial distances: d·p/n_k."""
     for r in range(0, d.shape[1], WIDE):
         observed = load(count, r)
-        factor = where(observed > 0.0, width / observed, 0.0)
+        factor = width / observed
         for i in range(len(d)):
-            store(d, (i, r), load(d, (i, r)) * factor)
+            store(d, (i, r), only(observed > 0.0, load(d, (i, r)) * factor))
 
 
 @part

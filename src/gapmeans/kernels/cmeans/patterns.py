@@ -150,11 +150,11 @@ def _add_up(
             for r in range(WORD * word, WORD * (word + 1), k):
                 prefetch(x, (p, fetch))
                 weights, fetch = load_sheet(work.by_row, r * size, (0,), zero), fetch + pace
-                added = add_multiples(x, j * height + r, lines, band.rows, weights, added)
                 rows = dealt(weights, band.rows)
                 _tally(tallies, g, size, first, rows)
                 if both:
                     _tally(tallies, g + 1, size, second, rows)
+                added = add_multiples(x, j * height + r, lines, band.rows, weights, added)
                 first, second = first >> GROUP * k, second >> GROUP * k
         add_sheet(sums, j * width, spaced(width), added)
 
