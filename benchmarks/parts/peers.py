@@ -41,6 +41,11 @@ def knn_kmeans(x: NDArray, count: int | str, seed: int) -> NDArray:
     return baselines.group(baselines.fill(x, "knn").features, "kmeans", count, seed)
 
 
+def full_gmm(features: NDArray, count: int, seed: int) -> NDArray:
+    """The labels of a GaussianMixture with a covariance for each cluster."""
+    return GaussianMixture(count, n_init=3, random_state=seed).fit_predict(features)
+
+
 def knn_gmm(x: NDArray, counts: list[int], covariance: str, seed: int) -> NDArray:
     """The memberships of KNNImputer and GaussianMixture, at the count with the best BIC."""
     features = baselines.fill(x, "knn").features

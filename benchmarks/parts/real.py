@@ -18,10 +18,10 @@ from parts import peers
 from parts.trial import Score, Trial, mixture
 
 MOST_ROWS, RATES, LABELLED = 1500, (0.1, 0.3), 0.1
-ITERATIVE, ITERATIVE_COLUMNS = ("iterative", "iterative-kmeans", "forest"), 200
+ITERATIVE, ITERATIVE_COLUMNS = ("iterative", "iterative-kmeans", "iterative-full", "forest"), 200
 """On wider tables IterativeImputer takes many minutes and gigabytes, and is left out."""
 PEERS = {
-    "count": ("knn-kmeans", "knn-gmm", "iterative-kmeans", "mean-kmeans"),
+    "count": ("knn-kmeans", "knn-gmm", "iterative-kmeans", "iterative-full", "mean-kmeans"),
     "auto": ("knn-kmeans",),
     "fills": ("forest", "knn", "iterative", "mean"),
     "labels": ("knn-logistic",),
@@ -78,6 +78,10 @@ def of_peers(
             if len(hidden):
                 numbers = peers.forest_fill(frame) if name == "forest" else filled(name).numbers
                 yield part, name, "rmse", hidden.rmse(numbers)
+            continue
+        if name == "iterative-full":
+            labels = peers.full_gmm(filled("iterative").features, truth.max() + 1, seed)
+            yield part, name, "ari", adjusted_rand_index(truth, labels)
             continue
         imputer, model = baselines.BASELINES[name]
         features = filled(imputer).features

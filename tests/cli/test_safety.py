@@ -6,16 +6,13 @@ from pathlib import Path
 import openpyxl
 import polars as pl
 import pytest
+from fixtures.files import contents
 from fixtures.tables import flowers, some_names
 
 import gapmeans as gm
 from gapmeans.jobs import outputs
 
 QUICK = ("-k", 3, "--m", 2, "--set", "n_init=1")
-
-
-def contents(folder):
-    return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
 
 
 @pytest.fixture

@@ -70,7 +70,7 @@ def test_awkward_shapes_agree_with_plain_loops(name):
     ],
 )
 def test_the_route_for_large_tables_agrees_with_plain_loops(name, p, c, monkeypatch):
-    monkeypatch.setattr(patterns, "_LEAST_ROWS", 0)
+    monkeypatch.setattr(patterns, "pay", lambda *_: True)
     rng = np.random.default_rng(0)
     x, start = hide(rng.normal(size=(203, p)), 0.3), rng.normal(size=(c, p))
     y = some_labels(np.arange(203) % c, 0.2)
@@ -83,7 +83,8 @@ def test_the_route_for_large_tables_agrees_with_plain_loops(name, p, c, monkeypa
 
 @pytest.mark.parametrize("spread", [3, 3000])
 @pytest.mark.parametrize(("p", "c"), [(4, 3), (20, 17)])
-def test_float32_settles_where_float64_does_and_as_soon(p, c, spread):
+def test_float32_settles_where_float64_does_and_as_soon(p, c, spread, monkeypatch):
+    monkeypatch.setattr(patterns, "pay", lambda *_: True)
     x = blobs(30_000, p, c, spread)[0]
     start, x = x[:c], hide(x, 0.2).astype(np.float32)
     single, double = (gm.FuzzyCMeans(c, m=1.5, init=start).fit(a) for a in (x, x.astype(float)))
@@ -95,7 +96,7 @@ def test_float32_settles_where_float64_does_and_as_soon(p, c, spread):
 @pytest.mark.parametrize(("name", "m"), [("pds-fcm", 1.7), ("pds-fcm", 1.25), ("ssfcm2", 2.0)])
 @pytest.mark.parametrize(("p", "c"), [(3, 2), (16, 8), (13, 11), (9, 30)])
 def test_float32_sweeps_follow_float64_with_weights_and_labels(name, m, p, c, monkeypatch):
-    monkeypatch.setattr(patterns, "_LEAST_ROWS", 0)
+    monkeypatch.setattr(patterns, "pay", lambda *_: True)
     rng = np.random.default_rng(0)
     x, y = hide(rng.normal(size=(500, p)), 0.3), some_labels(np.arange(500) % c, 0.2)
     model = gm.method(name, m=m, init=rng.normal(size=(c, p)), max_iter=3, tol=0)

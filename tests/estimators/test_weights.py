@@ -10,6 +10,7 @@ from samples import blobs, hide, some_labels
 from sklearn.metrics import adjusted_rand_score
 
 import gapmeans as gm
+from gapmeans.engine.cmeans import patterns
 from gapmeans.estimators.methods import METHODS
 
 pytestmark = pytest.mark.filterwarnings("ignore::gapmeans.Notice")
@@ -63,11 +64,12 @@ def test_so_it_does_where_gaps_are_low(name):
     assert_allclose(weighted.cluster_centers_, repeated.cluster_centers_, atol=1e-3)
 
 
-def test_so_it_does_in_a_table_too_large_to_be_its_own_sample():
+def test_so_it_does_in_a_table_too_large_to_be_its_own_sample(monkeypatch):
+    monkeypatch.setattr(patterns, "pay", lambda n_rows, *_: n_rows > 30_000)
     settings = {"m": 2, "init": WHOLE[:3]}
     weighted = method("pds-fcm", **settings).fit(X, sample_weight=150 * W)
     repeated = method("pds-fcm", **settings).fit(X.repeat(150 * W, axis=0))
-    assert 150 * W.sum() > 30_000  # The sweep by patterns of gaps.
+    assert 150 * W.sum() > 30_000
     assert_allclose(weighted.cluster_centers_, repeated.cluster_centers_, atol=1e-9)
     assert_allclose(weighted.objective_, repeated.objective_)
 

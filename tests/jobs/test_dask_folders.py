@@ -8,6 +8,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from clusters import two_workers
+from fixtures.files import contents
 from polars.testing import assert_frame_equal
 from samples import blobs, hide
 
@@ -60,10 +61,6 @@ def address():
 def small_pieces(monkeypatch):
     monkeypatch.setattr(parquet, "PIECE_CELLS", 8 * 900)
     monkeypatch.setattr(survey, "SAMPLE_ROWS", 600)
-
-
-def contents(root):
-    return {path: path.read_bytes() for path in root.rglob("*") if path.is_file()}
 
 
 @pytest.mark.parametrize(

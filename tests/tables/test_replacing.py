@@ -10,6 +10,7 @@ from pathlib import Path
 import openpyxl
 import polars as pl
 import pytest
+from fixtures.files import contents
 
 from gapmeans.errors import InputError
 from gapmeans.jobs.destination import check_folder, set_workbook_aside
@@ -17,10 +18,6 @@ from gapmeans.tables import write_files, write_workbook
 from gapmeans.tables.writing.atomic import replacing, stage
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="POSIX modes, signals and limits")
-
-
-def contents(folder):
-    return {p.name: contents(p) if p.is_dir() else p.read_text() for p in folder.iterdir()}
 
 
 def save_parts(folder, text):

@@ -5,6 +5,7 @@ from pathlib import Path
 import openpyxl
 import polars as pl
 import pytest
+from fixtures.files import contents
 
 from gapmeans.errors import InputError
 from gapmeans.tables import (
@@ -21,10 +22,6 @@ MESSY = "id;x;share;price;kind\n007;1,50;12%;$2;a\n008;NA;?;;\n009; 2,5;7,5%;$1.
 FILLS = pl.DataFrame(
     {"x": [1.234] * 3, "share": [1e-7] * 3, "price": [-1500.25] * 3, "kind": ["a"] * 3}
 )
-
-
-def contents(folder):
-    return {path.name: path.read_text() for path in folder.iterdir()}
 
 
 def test_fills_take_the_notation_and_read_back(write, tmp_path):

@@ -31,18 +31,16 @@ from gapmeans.kernels.cmeans.sweep import Steps, Sums
 from gapmeans.kernels.lanes import aligned, padded, register
 from gapmeans.kernels.sheets import LINES, WIDEST
 
-_LEAST_ROWS, _MOST_COLUMNS = 30_000, 1024
+_LEAST_ROWS, _LEAST_TERMS, _MOST_COLUMNS = 1000, 2_000_000, 2048
 _ROUGH = 1e-4
 """A centre's move, in deviations, that is some ten times the rounding of float32 sums."""
 _OBSERVED = (np.arange(PATTERNS)[:, None] >> np.arange(GROUP) & 1).astype(np.float64)
 """Patterns × a group's columns."""
 
 
-def suits(choices: Choices, n_rows: int, p: int) -> bool:
-    """Whether this route serves a fit."""
-    plain = (choices.distance, choices.missing, choices.membership)
-    large = n_rows >= _LEAST_ROWS and p <= _MOST_COLUMNS
-    return large and plain == ("euclidean", "partial", "probabilistic")
+def pay(n_rows: int, p: int, c: int) -> bool:
+    """Whether a sweep is long enough to pay for its tables, and a block for its tallies."""
+    return n_rows >= _LEAST_ROWS and n_rows * p * c >= _LEAST_TERMS and p <= _MOST_COLUMNS
 
 
 def prepare(rows: Rows, labelled: bool) -> Patterned:

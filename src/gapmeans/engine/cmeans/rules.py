@@ -49,6 +49,12 @@ class Choices:
         return {name: value for name, value in vars(self).items() if name != "rounds"}
 
     @property
+    def plain(self) -> bool:
+        """Whether it is `pds-fcm`, perhaps with labels."""
+        kind = self.distance, self.missing, self.membership
+        return kind == ("euclidean", "partial", "probabilistic")
+
+    @property
     def weighted(self) -> bool:
         """Whether the method learns feature weights."""
         return self.distance in ("weighted", "weighted-kernel")

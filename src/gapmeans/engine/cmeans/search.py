@@ -32,10 +32,9 @@ def evaluate(rows: Rows, choices: Choices, params: Params, fill: bool = False) -
     return family.evaluate(rows, choices, params, fill)
 
 
-def _ready(blocks: Blocks, choices: Choices) -> Blocks:
-    if choices.distance == "gustafson-kessel":
-        return blocks.map(gustafson_kessel.prepare).keep()
-    return blocks.map(partial(tiled, labelled=choices.supervision is not None)).keep()
+def _plain(choices: Choices) -> Choices:
+    """Partial distances alone, with the same m and use of labels."""
+    return Choices(choices.m, supervision=choices.supervision, alpha=choices.alpha)
 
 
 def _saturation(sigma: float, rows: Rows) -> NDArray:
@@ -53,12 +52,8 @@ class Search:
         self.task, self.choices, self.count, self.init = task, choices, count, init
         self.x = task.sample.x
         self.trial = Baseline(len(self.x), task.variance, task.variance, task.counts)
-        sample = LocalBlocks.of(task.sample)
-        self._ready = self._plain = _ready(sample, choices)
-        if choices.distance == "gustafson-kessel":
-            self._plain = _ready(sample, replace(choices, distance="euclidean"))
-            if choices.safeguards:
-                self.trial = self.trial._replace(floor=ellipsoids.floors(self.x))
+        if choices.distance == "gustafson-kessel" and choices.safeguards:
+            self.trial = self.trial._replace(floor=ellipsoids.floors(self.x))
         elif choices.weighted:
             floor = ellipsoids.floors(self.x)
             self.trial = self.trial._replace(floor=np.where(floor > _TIED, floor, 0.0))
@@ -71,6 +66,9 @@ class Search:
         self._hard = bool(task.n_classes) and choices.safeguards and isinstance(init, str)
         self._interpolates = isinstance(init, str) and init == "interpolate"
         self._hasten = hastened.suits(choices, task.n_rows, task.tol) and not self._interpolates
+        on_sample = partial(self._runner, LocalBlocks.of(task.sample), len(self.x))
+        self._own_run = on_sample(choices)
+        self._plain_run = self._own_run if choices.plain else on_sample(_plain(choices))
         self._given = None if isinstance(init, str) else init
         self._fixed = starts.class_centres(task.sample, task.n_classes, not choices.safeguards)
         if self._given is None and task.n_classes == count:
@@ -87,13 +85,17 @@ class Search:
             attempt, items or range(self.task.n_init), self.task.threads if heavy else 1
         )
 
-    def _run(
-        self, blocks: Blocks, choices: Choices, baseline: Baseline
-    ) -> rules.Run | gustafson_kessel.Run:
+    def _runner(self, blocks: Blocks, n_rows: int, choices: Choices) -> Callable:
+        """Lay rows out for a method. The result makes a run from choices and a baseline."""
+        labelled = choices.supervision is not None
         if choices.distance == "gustafson-kessel":
-            return gustafson_kessel.Run(blocks, choices, baseline)
+            return partial(gustafson_kessel.Run, blocks.map(gustafson_kessel.prepare).keep())
+        if choices.plain and patterns.pay(n_rows, self.x.shape[1], self.count):
+            prepare = partial(patterns.prepare, labelled=labelled)
+            return partial(patterns.PatternRun, blocks.map(prepare).keep())
         hasten = self._hasten and (choices.fills or choices.weighted)
-        return (hastened.HastenedRun if hasten else rules.Run)(blocks, choices, baseline)
+        tiles = blocks.map(partial(tiled, labelled=labelled)).keep()
+        return partial(hastened.HastenedRun if hasten else rules.Run, tiles)
 
     def _params(self, centres: NDArray) -> Params:
         if not self._robust:
@@ -103,9 +105,9 @@ class Search:
             return Params(centres, noise=_NOISE_FACTOR * overall)
         return Params(centres, bandwidths=each)
 
-    def _try(self, choices: Choices, centres: NDArray, blocks: Blocks | None = None) -> Fit:
-        run = self._run(blocks or self._ready, choices, self.trial)
-        params = Params(centres) if blocks else self._params(centres)
+    def _try(self, choices: Choices, centres: NDArray) -> Fit:
+        run = (self._plain_run if choices.plain else self._own_run)(choices, self.trial)
+        params = Params(centres) if choices.plain else self._params(centres)
         return run.finish(run.begin(params, self._hard), _TRIAL_SWEEPS, _TRIAL_TOL)
 
     def _trimmed(self, attempt: int) -> NDArray:
@@ -116,8 +118,7 @@ class Search:
         """The centres from which the method reaches its lowest objective on the sample."""
         if self._given is not None:
             return self._given
-        plain = Choices(choices.m, supervision=choices.supervision, alpha=choices.alpha)
-        settle = partial(self._try, plain, blocks=self._plain)
+        settle = partial(self._try, plain := _plain(choices))
         fits = self._each(settle, self._seeds)
         if not self.task.n_classes:
             best = min(fits, key=lambda fit: fit.objective).params.centres
@@ -178,11 +179,7 @@ class Search:
         if self._interpolates:
             filled = starts.interpolate(rows := Rows.join(task.blocks.gather(lambda rows: rows)))
         choices, start = self.settle(choices, lower_m)
-        if patterns.suits(choices, task.n_rows, len(task.variance)):
-            prepare = partial(patterns.prepare, labelled=choices.supervision is not None)
-            runner: Callable = partial(patterns.PatternRun, task.blocks.map(prepare).keep())
-        else:
-            runner = partial(self._run, _ready(task.blocks, choices))
+        runner = self._runner(task.blocks, task.n_rows, choices)
         while True:
             run = runner(choices, self.trial._replace(n_rows=task.n_rows))
             # Feature weights can drift for long, and that costs little on the sample.
