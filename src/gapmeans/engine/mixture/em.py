@@ -118,10 +118,20 @@ def update(params: Params, sums: Moments, shape: Structure, setting: Setting) ->
     )
 
 
-def _low_rank(params: Params) -> low_rank.Clusters | None:
-    if not isinstance(params.scales, LowRank):
-        return None
-    return low_rank.Clusters(params.centres, params.scales, params.tail)
+class _Layout:
+    """A mixture as one pass takes it, worked out once for all blocks."""
+
+    def __init__(self, params: Params, trust: float = 0.0, unlabelled_weight: float = 1.0) -> None:
+        self._given = params, trust, unlabelled_weight
+        self._laws: dict[np.dtype, Laws] = {}
+        self.low_rank = None
+        if isinstance(params.scales, LowRank):
+            self.low_rank = low_rank.Clusters(params.centres, params.scales, params.tail)
+
+    def laws(self, dtype: DTypeLike = np.float64) -> Laws:
+        if (dtype := np.dtype(dtype)) not in self._laws:
+            self._laws[dtype] = laws_of(*self._given, dtype)
+        return self._laws[dtype]
 
 
 def _factored(
@@ -142,28 +152,21 @@ def _factored(
 
 def measure(block: Block, params: Params, trust: float = 0.0, gaps: bool = False) -> Report:
     """Each row's log densities and distances and, if asked, each gap's conditional laws."""
-    laws = laws_of(params, trust)
-    if not (clusters := _low_rank(params)):
-        return ellipsoids.measure(block, laws, gaps)
-    found, _, report = _factored(block, clusters, laws)
+    layout = _Layout(params, trust)
+    if not layout.low_rank:
+        return ellipsoids.measure(block, layout.laws(), gaps)
+    found, _, report = _factored(block, layout.low_rank, layout.laws())
     means, scales = found.gaps() if gaps else (report.means, report.scales)
     return report._replace(q=found.q, means=means, scales=scales)
 
 
 def _summarize(
-    params: Params,
-    clusters: low_rank.Clusters | None,
-    setting: Setting,
-    pooled: bool,
-    given: NDArray | None,
-    block: Block,
-    _: Any,
+    layout: _Layout, pooled: bool, given: NDArray | None, block: Block, _: Any
 ) -> tuple[Moments, None]:
-    dtype = np.float64 if len(block.sites) or clusters else block.x.dtype
-    laws = laws_of(params, setting.trust, setting.unlabelled_weight, dtype)
-    if not clusters:
+    laws = layout.laws(np.float64 if len(block.sites) or layout.low_rank else block.x.dtype)
+    if not layout.low_rank:
         return ellipsoids.summarize(block, laws, given, pooled), None
-    found, rest, report = _factored(block, clusters, laws)
+    found, rest, report = _factored(block, layout.low_rank, laws)
     u = np.exp(report.u - report.density[:, None]) if given is None else given
     weights = block.weights * np.where(block.y < 0, laws.unlabelled_weight, 1.0)
     sums = ellipsoids.summarize(rest, laws, given)
@@ -172,8 +175,8 @@ def _summarize(
 
 def expect(blocks: Blocks, params: Params, setting: Setting, pooled: bool = False) -> Moments:
     """The E step, in float32 for such rows. `pooled`: the clusters' total scatter will do."""
-    summarize = partial(_summarize, params, _low_rank(params), setting, pooled, None)
-    return blocks.sweep(summarize, None)[0]
+    layout = _Layout(params, setting.trust, setting.unlabelled_weight)
+    return blocks.sweep(partial(_summarize, layout, pooled, None), None)[0]
 
 
 def _leap(floor: NDArray, first: Params, second: Params, third: Params, longest: float) -> Params:
@@ -236,8 +239,7 @@ def from_weights(
     else:
         scales, rounds = shape.form.unit(c, p), 3 if block.most_gaps else 1
     params = Params(np.full(c, 1 / c), centres, scales, odds, setting.sizes, tail, 0.01 * (p > 0))
-    plain = setting._replace(trust=0.0, unlabelled_weight=1.0)
     for _ in range(rounds):
-        sums = _summarize(params, _low_rank(params), plain, shape.shared, u, block, None)[0]
+        sums = _summarize(_Layout(params), shape.shared, u, block, None)[0]
         params = update(params, sums, shape, setting)
     return params
