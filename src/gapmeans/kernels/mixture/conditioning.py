@@ -82,15 +82,23 @@ def _invert(
         product *= pivot
         if k & 7 == 7 or k == m - 1:  # Often enough that the product stays in range.
             log_det, product = log_det + log(product), tile_like(tile.exact, 1.0)
-        size = 0 if diagonal else m
+        size, at = 0 if diagonal else m, packed(k, 0, False)
         for a in range(size):
-            store(column, a, load_tile(table, packed(max(a, k), min(a, k), False)))
+            store(column, a, load_tile(table, at))
+            at += 1 if a < k else a + 1
+        first = 0
         for a in range(size):
-            factor, first = load_tile(column, a) * inverse, packed(a, 0, False)
-            for b in range(0 if a == k else a + 1):
-                store(table, first + b, load_tile(table, first + b) - factor * load_tile(column, b))
-        for a in range(size):
-            store(table, packed(max(a, k), min(a, k), False), load_tile(column, a) * inverse)
+            factor = load_tile(column, a) * inverse
+            if a == k:
+                for b in range(a):
+                    store(table, first + b, load_tile(column, b) * inverse)
+            else:
+                for b in range(a + 1):
+                    entry = load_tile(table, first + b) - factor * load_tile(column, b)
+                    store(table, first + b, entry)
+                if a > k:
+                    store(table, first + k, factor)
+            first += a + 1
         store(table, packed(k, k, diagonal), 0.0 - inverse)
     return log_det
 
