@@ -46,6 +46,7 @@ def spaced(step: int, last: int = LINES) -> Any:
 
 def _addresses(context: Any, builder: Any, kinds: Any, values: Any, width: int) -> list[Any]:
     """The arguments begin with the array, the offset of its cell, and the places."""
+    assert kinds[0].layout == "C"
     data = context.make_array(kinds[0])(context, builder, values[0]).data
     start = builder.gep(data, [context.cast(builder, values[1], kinds[1], types.intp)], True)
     line = ir.VectorType(context.get_data_type(kinds[0].dtype), width).as_pointer()

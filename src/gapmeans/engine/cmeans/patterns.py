@@ -133,10 +133,6 @@ class PatternRun(Run):
         band = _band(c, dtype)
         laid = c, _tables(params.centres, band, dtype), sharing(self.choices), band
         found = self.tiles.sweep(partial(_summarize, *laid), None)[0]
-        sums, mass, nothing = (
-            found.sums.sum(axis=3),
-            _OBSERVED.T @ found.tallies.sum(axis=2),
-            np.zeros(1),
-        )
-        by_cluster = _unbanded(sums, c, p), _unbanded(mass, c, p)
-        return Sums(*by_cluster, nothing, nothing, nothing, found.objective)
+        sums, mass = found.sums.sum(axis=3), _OBSERVED.T @ found.tallies.sum(axis=2)
+        sums, mass, nothing = _unbanded(sums, c, p), _unbanded(mass, c, p), np.zeros(1)
+        return Sums(sums, mass, nothing, nothing, nothing, found.objective)
