@@ -19,6 +19,9 @@ from gapmeans.engine.mixture import ellipsoids
 from gapmeans.errors import InputError
 
 _TRIAL_SWEEPS, _TRIAL_TOL = 100, 1e-3
+_REHEARSAL = 10
+"""Sweeps on the sample that give a large fit its first feature weights, before its fills settle.
+With many more, the sample's clusters may narrow to single columns where the table's would not."""
 _NOISE_FACTOR = 9.0
 _TIED = 0.125
 """The floor of a column that is half one value, or has four equally common ones."""
@@ -105,10 +108,10 @@ class Search:
             return Params(centres, noise=_NOISE_FACTOR * overall)
         return Params(centres, bandwidths=each)
 
-    def _try(self, choices: Choices, centres: NDArray) -> Fit:
+    def _try(self, choices: Choices, centres: NDArray, sweeps: int = _TRIAL_SWEEPS) -> Fit:
         run = (self._plain_run if choices.plain else self._own_run)(choices, self.trial)
         params = Params(centres) if choices.plain else self._params(centres)
-        return run.finish(run.begin(params, self._hard), _TRIAL_SWEEPS, _TRIAL_TOL)
+        return run.finish(run.begin(params, self._hard), sweeps, _TRIAL_TOL)
 
     def _trimmed(self, attempt: int) -> NDArray:
         seeds = self._seeder.seed(self.count, self.task.rng(2, attempt), self._fixed, starts.TRIM)
@@ -182,9 +185,10 @@ class Search:
         runner = self._runner(task.blocks, task.n_rows, choices)
         while True:
             run = runner(choices, self.trial._replace(n_rows=task.n_rows))
-            # Feature weights can drift for long, and that costs little on the sample.
             rehearse = self._hasten and choices.weighted and isinstance(self.init, str)
-            params = self._try(choices, start).params if rehearse else self._params(start)
+            params = self._params(start)
+            if rehearse:
+                params = self._try(choices, start, _REHEARSAL).params
             fit = run.finish(
                 run.begin(params, self._hard, filled), task.max_iter, task.tol, announce=True
             )
