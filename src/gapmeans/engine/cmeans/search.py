@@ -185,10 +185,10 @@ class Search:
         runner = self._runner(task.blocks, task.n_rows, choices)
         while True:
             run = runner(choices, self.trial._replace(n_rows=task.n_rows))
-            rehearse = self._hasten and choices.weighted and isinstance(self.init, str)
-            params = self._params(start)
-            if rehearse:
+            if self._hasten and choices.weighted and isinstance(self.init, str):
                 params = self._try(choices, start, _REHEARSAL).params
+            else:
+                params = self._params(start)
             fit = run.finish(
                 run.begin(params, self._hard, filled), task.max_iter, task.tol, announce=True
             )

@@ -27,11 +27,17 @@ from gapmeans.kernels.lanes import (
 
 
 @part
+def fetch_line(lines: NDArray, j: int) -> None:
+    """Start to read one line of a tile from memory."""
+    for r in range(0, lines.shape[1], WIDE):
+        prefetch(lines, (j, r))
+
+
+@part
 def _fetch(ahead: tuple[NDArray, NDArray], j: int) -> None:
-    """Start to read one column of the next tile and of its fills from memory."""
-    for r in range(0, ahead[0].shape[1], WIDE):
-        prefetch(ahead[0], (j, r))
-        prefetch(ahead[1], (j, r))
+    """One column of the next tile and of its fills."""
+    fetch_line(ahead[0], j)
+    fetch_line(ahead[1], j)
 
 
 @part

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from gapmeans.kernels.cmeans import distances, sums
 from gapmeans.kernels.cmeans.memberships import Sharing, assign, choose_nearest, weigh
 from gapmeans.kernels.compiling import kernel, part
-from gapmeans.kernels.lanes import WIDE, largest, load, maximum, prefetch, spread, store, where
+from gapmeans.kernels.lanes import WIDE, largest, load, maximum, spread, store, where
 from gapmeans.kernels.products import combine
 
 # What a pass does about gaps.
@@ -174,13 +174,6 @@ def _track(now: NDArray, before: NDArray, moved: NDArray) -> None:
         store(moved, r, change)
 
 
-@part
-def _fetch(lines: NDArray) -> None:
-    for i in range(len(lines)):
-        for r in range(0, lines.shape[1], WIDE):
-            prefetch(lines, (i, r))
-
-
 @kernel
 def visit(
     tiles: NDArray,
@@ -224,7 +217,8 @@ def visit(
             choose_nearest(d, label, work.first)
             sums.fill(work.first, v, seen, x)
 
-        _fetch(kept.um[min(t + 1, len(kept.um) - 1)])
+        for i in range(len(um)):
+            sums.fetch_line(kept.um[min(t + 1, len(kept.um) - 1)], i)
         if steps.track:
             _copy(um, work.second)
         objective = 0.0
