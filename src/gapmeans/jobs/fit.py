@@ -30,7 +30,6 @@ from gapmeans.messages import Message, Option
 from gapmeans.report.describe import counted
 from gapmeans.tables import Table, read_table
 from gapmeans.tables.columns.categories import read_labels
-from gapmeans.tables.options import find_column
 from gapmeans.tables.writing.atomic import PathLike
 
 
@@ -126,10 +125,8 @@ def run(
     source.check_destination(out, xlsx, optional_tables(options.describe, options.draws))
     with source.working(estimator.n_jobs), serial_blas():
         progress.debug("Reading the table")
-        table = source.read(
-            partial(read_for_fit, options=options), options.category_columns, options.seed
-        )
-        id_column = find_column(options.id, table.cells.columns, Option("id"))
+        read = partial(read_for_fit, options=options)
+        table = source.read(read, options.category_columns, options.seed, options.id)
         count = int(estimator.n_clusters) if isinstance(estimator.n_clusters, Integral) else 2
         source.check_capacity(count, xlsx, options.method_name != "mixture", options.draws or 0)
         estimator, draws, notices = _fit(estimator, source, options)
@@ -149,7 +146,7 @@ def run(
         model = replace(model, training_path=source.path)
         command = options.command(os.fspath(given) if source.path else None)
         checks = Checks(estimator, table, max_missing, options.seed)
-        result = Result(model, source, found, command, id_column, checks, notices, draws)
+        result = Result(model, source, found, command, checks, notices, draws)
         result._finish(out, xlsx)
     announce(table.changes, depth=2)
     return result

@@ -33,7 +33,7 @@ from gapmeans.store import model_file, stream_file
 from gapmeans.store.model_file import Manifest
 from gapmeans.tables import ColumnRule, ReadOptions, Table, read_like, write_file
 from gapmeans.tables.columns.rules import read_categories
-from gapmeans.tables.options import as_names, find_column
+from gapmeans.tables.options import as_names
 from gapmeans.tables.text import fold, listing, match_columns
 from gapmeans.tables.writing.atomic import PathLike
 
@@ -113,12 +113,12 @@ class Model:
         with rows.working(estimator.n_jobs):
             aside: dict[str, Any] = {"weights": weights, "describe": as_names(describe)}
             read = partial(self.read, force=force, options=options, **aside)
-            table = rows.read(read, self._category_columns, seed=0)
-            id_column = find_column(id, table.cells.columns, Option("id"))
+            table = rows.read(read, self._category_columns, seed=0, id=id)
             rows.check_capacity(estimator.n_clusters_, xlsx)
-            command = apply_command(self.path, source, options, force=force, id=id_column, **aside)
+            given = {"force": force, "id": rows.id_column, **aside}
+            command = apply_command(self.path, source, options, **given)
             found = assess(estimator, table, rows.max_missing)
-            result = Result(self, rows, found, command, id_column)
+            result = Result(self, rows, found, command)
             result._finish(out, xlsx)
         announce(table.changes)
         return result

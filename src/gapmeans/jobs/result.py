@@ -77,13 +77,12 @@ class Result:
         source: Source,
         found: Assessment,
         command: str,
-        id_column: str | None,
         checks: Checks | None = None,
         notices: Sequence[str] = (),
         draws: Draws | None = None,
     ) -> None:
         self.model, self._source, self._checks = model, source, checks
-        self._command, self._id_column, table = command, id_column, source.table
+        self._command, table = command, source.table
         keys = outputs.cluster_keys(model.manifest.cluster_names, model.estimator.n_clusters_)
         self._scored = outputs.Scored(table, found, keys, draws=draws or Draws())
         added = {"rows": outputs.row_column_names(keys), "draws": ["draw"]}
@@ -163,7 +162,7 @@ class Result:
             treatment=treatment(fitted),
             relevance=dict(zip(table.values.columns, shares, strict=False)),
             class_names=manifest.cluster_names,
-            identifier=table.cells.to_dict()[self._id_column] if self._id_column else None,
+            identifier=table.cells.to_dict()[source.id_column] if source.id_column else None,
             count_scores=counts,
             has_clusters=not one_by_choice,
             given_labels=given,

@@ -11,13 +11,16 @@ from numpy.typing import NDArray
 from gapmeans.diagnostics.assessment import count_gaps, count_missing, given_labels, learnt_from
 from gapmeans.diagnostics.findings import RowCounts
 from gapmeans.diagnostics.modelling import as_input, kish_factor, weight_sums
+from gapmeans.diagnostics.subjects import subjects_of
 from gapmeans.errors import InputError
 from gapmeans.estimators.base import Clusterer
 from gapmeans.jobs.destination import check_folder
 from gapmeans.jobs.options import FitOptions
 from gapmeans.jobs.origin import Origin, path_of
 from gapmeans.jobs.outputs import Scored, csv_files
+from gapmeans.messages import Option
 from gapmeans.tables import Table, check_sheet_size, limits, write_files
+from gapmeans.tables.options import find_column
 from gapmeans.tables.writing.atomic import Content, PathLike
 
 CategoryFinder = Callable[[list[str]], Collection[str]]
@@ -42,6 +45,7 @@ class Source:
     table: Table
     """What `read` gave: all the rows, or a uniform sample of them."""
     origin: Origin
+    id_column: str | None = None
     counts: RowCounts | None = None
     """Of all the rows, if `table` is a sample."""
     _weight_factor = 1.0
@@ -65,9 +69,19 @@ class Source:
         """What the steps below need around them."""
         return nullcontext()
 
-    def read(self, read: Callable[[Any], Table], categories: CategoryFinder, seed: int) -> Table:
-        """Type the columns with `read`, and set `table`, with any weights rescaled."""
+    def read(
+        self,
+        read: Callable[[Any], Table],
+        categories: CategoryFinder,
+        seed: int,
+        id: str | int | None,
+    ) -> Table:
+        """Type the columns with `read`, and set `table`, with its subjects and rescaled weights."""
         self.table = self._read(read, categories, seed)
+        self.id_column = find_column(id, self.table.cells.columns, Option("id"))
+        if self.id_column:
+            identifiers = self.table.cells.to_dict()[self.id_column]
+            self.table = replace(self.table, subjects=subjects_of(identifiers))
         if (weights := self.table.weights) is not None:
             self._weight_factor = kish_factor(self._weight_sums(weights))
             self.table = replace(self.table, weights=weights * self._weight_factor)

@@ -132,5 +132,12 @@ def _model_from_version_1(old: Json) -> Json:
     }
 
 
-MODEL_MIGRATIONS: dict[int, Callable[[Json], Json]] = {1: _model_from_version_1}
+def _model_from_version_2(old: Json) -> Json:
+    return old
+
+
+MODEL_MIGRATIONS: dict[int, Callable[[Json], Json]] = {
+    1: _model_from_version_1,
+    2: _model_from_version_2,
+}
 """For each older version, the function that turns its JSON into the next version's."""

@@ -16,7 +16,7 @@ from gapmeans.store.formats import Format, as_text
 from gapmeans.store.migrations import MODEL_MIGRATIONS
 from gapmeans.tables import ColumnRule
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _FORMAT = Format("gapmeans-model", FORMAT_VERSION, MODEL_MIGRATIONS, "model", "fit it again")
 
 

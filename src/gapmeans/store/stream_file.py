@@ -16,7 +16,7 @@ from gapmeans.store.migrations import columns_of_version_1
 from gapmeans.store.stream_state import SavedStream, SavedWatch, Watch
 from gapmeans.tables import ColumnRule
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 _BY_NAME = PlainSerializer(lambda record: record._asdict())
 _Stream = Annotated[
@@ -139,7 +139,11 @@ def _from_version_1(old: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-MIGRATIONS: dict[int, Any] = {1: _from_version_1}
+def _from_version_2(old: dict[str, Any]) -> dict[str, Any]:
+    return old
+
+
+MIGRATIONS: dict[int, Any] = {1: _from_version_1, 2: _from_version_2}
 _FORMAT = Format("gapmeans-stream", FORMAT_VERSION, MIGRATIONS, "state", "start with a new one")
 
 

@@ -32,6 +32,7 @@ class Table:
         low, high: The limits of cells such as `<0.5`, with null where a cell has no such limit.
             Both have just those columns of `values` that have a bounded cell, perhaps none.
         weights: Each row's weight, from the column of `cells` that `weights_rule` types.
+        subjects: A number for each row's subject, if some rows share an identifier.
         described: The columns to compare between clusters, typed by `described_rules`. A bounded
             cell is at its limit.
         transposed: The rows are the source's columns, and `row_numbers` their places there.
@@ -55,6 +56,7 @@ class Table:
     high: pl.DataFrame = field(default_factory=pl.DataFrame)
     weights: np.ndarray | None = None
     weights_rule: ColumnRule | None = None
+    subjects: np.ndarray | None = None
     described: pl.DataFrame = field(default_factory=pl.DataFrame)
     described_rules: tuple[ColumnRule, ...] = ()
     transposed: bool = False
@@ -75,6 +77,7 @@ class Table:
             row_numbers=self.row_numbers[at],
             labels=None if self.labels is None else self.labels.gather(at),
             weights=None if self.weights is None else self.weights[at],
+            subjects=None if self.subjects is None else self.subjects[at],
             described=described,
             low=pl.DataFrame([low[name] for name in bounded]),
             high=pl.DataFrame([high[name] for name in bounded]),

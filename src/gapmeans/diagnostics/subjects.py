@@ -1,0 +1,34 @@
+"""Rows that share an identifier are one subject: the unit of errors, tests and resampling."""
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from gapmeans.diagnostics.findings import unnamed
+
+
+def subjects_of(identifiers: pl.Series) -> NDArray | None:
+    """For each row, the place of its subject's first row; or None if no identifier repeats.
+
+    A row with a blank identifier is a subject of its own.
+    """
+    cells = unnamed(identifiers)
+    if cells.dtype == pl.String:
+        cells = cells.str.strip_chars().replace("", None)
+    blank = (cells.fill_nan(None) if cells.dtype.is_float() else cells).is_null().to_numpy()
+    hashes = cells.hash().to_numpy()[~blank]
+    _, firsts, places = np.unique(hashes, return_index=True, return_inverse=True)
+    if len(firsts) == len(hashes):
+        return None
+    numbers = np.arange(len(cells))
+    numbers[~blank] = numbers[~blank][firsts[places]]
+    return numbers
+
+
+def by_subject(terms: NDArray, subjects: NDArray | None) -> NDArray:
+    """Sum each subject's rows of `terms`. Without subjects, each row is its own."""
+    if subjects is None:
+        return terms
+    _, places = np.unique(subjects, return_inverse=True)
+    return csr_array((np.ones(len(places)), (places, np.arange(len(places))))) @ terms
