@@ -41,7 +41,8 @@ Draws = Annotated[
 Transpose = Annotated[bool, Option("--transpose", help="Cluster the columns, not the rows.")]
 Fuzzifier = Annotated[Text, option("M|auto", "The fuzzifier of c-means, above 1.", "--m")]
 Scale = Annotated[Text, option("HOW", "standard, minmax, rows (profiles) or none.", "--scale")]
-Gaps = Annotated[Text, option("WHY", "Why cells are missing: auto (the default), random or low.")]
+_GAPS = "Why cells are missing: auto (the default), random or low; COLS=low for some columns."
+Gaps = Annotated[Texts, option("WHY", _GAPS)]
 Published = Annotated[
     bool, Option("--published", help="The method as in its paper: m=2, no scaling or safeguards.")
 ]
@@ -99,7 +100,14 @@ def _value_of(text: str) -> Any:
         return text
 
 
-def settings_of(pairs: Texts, **named: Text) -> dict[str, Any]:
+def _gaps_of(entries: list[str]) -> str | dict[str, str]:
+    """One word for the whole table, or a word for each list of columns."""
+    pairs = [entry.rpartition("=") for entry in entries]
+    stated = {columns or "*": why.strip() for columns, _, why in pairs}
+    return stated if any(columns for columns, _, _ in pairs) else stated["*"]
+
+
+def settings_of(pairs: Texts, gaps: Texts = None, **named: Text) -> dict[str, Any]:
     """An estimator's settings, from `--set` and from the options that stand for one."""
     texts = {name: text for name, text in named.items() if text is not None}
     for pair in pairs or ():
@@ -107,4 +115,5 @@ def settings_of(pairs: Texts, **named: Text) -> dict[str, Any]:
         if not equals:
             raise InputError(f"--set takes NAME=VALUE, such as n_init=20, not {pair!r}.")
         texts[name.strip().replace("-", "_")] = text
-    return {name: _value_of(text.strip()) for name, text in texts.items()}
+    settings = {name: _value_of(text.strip()) for name, text in texts.items()}
+    return ({"gaps": _gaps_of(gaps)} if gaps else {}) | settings

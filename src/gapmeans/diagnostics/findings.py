@@ -98,6 +98,8 @@ class Treatment:
     """The values at a floor or a ceiling that are modelled as censored."""
     low_gaps: Sequence[str] = ()
     """The columns whose values are missing because they are low."""
+    doubtful_gaps: Sequence[str] = ()
+    """Those of which the table cannot tell. They are in `low_gaps` too if that is likelier."""
 
     def count_cells(self, values: pl.DataFrame, bounded: Mapping[str, NDArray]) -> NDArray:
         """2 × d: each column's missing cells, and its censored ones: bounded, or on a heap."""

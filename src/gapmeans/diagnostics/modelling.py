@@ -1,6 +1,6 @@
 """Between a typed table and an estimator: what it is given, and how it takes each column."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,8 +14,10 @@ from gapmeans.engine.columns.limit_text import ends_of
 from gapmeans.estimators.base import Clusterer
 from gapmeans.estimators.batch import BatchClusterer
 from gapmeans.estimators.mixture import FuzzyMixture
+from gapmeans.messages import Option
 from gapmeans.tables import ColumnRule, Table
 from gapmeans.tables.columns.rules import bounded_at, exact_values
+from gapmeans.tables.text import find_columns
 
 
 def declared(table: Table) -> Table:
@@ -64,12 +66,26 @@ def fit_weighted(estimator: Clusterer, x: Any, y: Any, weights: Any) -> Clustere
     return estimator.fit(x, y) if weights is None else estimator.fit(x, y, sample_weight=weights)
 
 
-def ask_kinds(estimator: Clusterer, rules: Sequence[ColumnRule]) -> None:
-    """Pass on the kinds asked of number columns. The estimator's own `kinds` come first."""
+def settle_columns(estimator: Clusterer, rules: Sequence[ColumnRule]) -> None:
+    """Pass on the kinds asked of number columns, and spell out the lists and patterns in `gaps`.
+
+    The estimator's own `kinds` come first. In `gaps`, a column's own name wins over a pattern.
+    """
+    if not isinstance(estimator, BatchClusterer):
+        return
+    estimator.check_settings()
     asked = {rule.name: rule.treat_as for rule in rules if rule.kind == "number" and rule.treat_as}
-    if asked and isinstance(estimator, BatchClusterer):
-        estimator.check_settings()
+    if asked:
         estimator.set_params(kinds={**asked, **(estimator.kinds or {})})
+    if isinstance(stated := estimator.gaps, Mapping):
+        names = [rule.name for rule in rules]
+        gaps = {
+            name: why
+            for patterns in (True, False)
+            for columns, why in stated.items()
+            for name in find_columns([str(columns)], names, Option("gaps"), patterns)
+        }
+        estimator.set_params(gaps=gaps)
 
 
 def bounded_cells(table: Table) -> dict[str, NDArray]:
@@ -121,4 +137,5 @@ def treatment(estimator: Clusterer) -> Treatment:
         transforms={name: how for name, how in pairs if how != "none"},
         heaps={names[j]: values for j, values in estimator.heaps_.items()},
         low_gaps=[names[j] for j in estimator.low_gap_columns_],
+        doubtful_gaps=[names[j] for j in estimator.doubtful_gap_columns_],
     )

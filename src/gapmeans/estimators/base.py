@@ -1,6 +1,6 @@
 """What every fitted clusterer offers: labels, memberships, distances and fills for new rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from itertools import compress
 from typing import Any, ClassVar, NamedTuple, Self
@@ -155,8 +155,9 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, Transformer, ClusterMixin, Base
             settings["random_state"] = None
         if not isinstance(settings.get("init", ""), str):
             settings["init"] = np.asarray(settings["init"], np.float64)
-        if settings.get("kinds"):
-            settings["kinds"] = {str(name): kind for name, kind in settings["kinds"].items()}
+        for name in ("kinds", "gaps"):
+            if isinstance(settings.get(name), Mapping):
+                settings[name] = {str(column): word for column, word in settings[name].items()}
         plain = {k: v.tolist() if hasattr(v, "tolist") else v for k, v in settings.items()}
         ending = float(self.objective_), int(self.n_iter_), bool(self.converged_)
         return State(

@@ -20,6 +20,7 @@ from gapmeans.engine.columns.scaled_task import scaled_task
 from gapmeans.engine.mixture.completer import learn_completer
 from gapmeans.engine.mixture.model import Mixture
 from gapmeans.engine.mixture.search.counts import Verdict
+from gapmeans.engine.mixture.search.gaps import Stated
 from gapmeans.engine.mixture.search.rare import with_rare_groups
 from gapmeans.engine.profiles import search as profiles
 from gapmeans.errors import InputError, announce, nearest
@@ -49,8 +50,21 @@ def draw_seed(random_state: Any) -> int:
 
 
 def _keys(schema: Schema) -> Sequence:
-    """What `kinds` calls the columns."""
+    """What `kinds` and `gaps` call the columns."""
     return schema.names or range(len(schema.categories))
+
+
+def _by_place(setting: str, given: Mapping[Any, str], schema: Schema) -> dict[int, str]:
+    """A setting that maps columns to words."""
+    places = {str(name): j for j, name in enumerate(_keys(schema))}
+    for name in (name for name in given if str(name) not in places):
+        hint = nearest(str(name), places)
+        raise InputError(f"`{setting}` names {name!r}, which is not a column.{hint}")
+    return {places[str(name)]: word for name, word in given.items()}
+
+
+def _listed(schema: Schema, places: list[int]) -> str:
+    return ", ".join(map(schema.label, places[:6])) + " and others" * (len(places) > 6)
 
 
 class BatchClusterer(Clusterer):
@@ -63,7 +77,7 @@ class BatchClusterer(Clusterer):
     supervision: str | None
     scale: str | None
     kinds: Mapping[Any, str] | None
-    gaps: str
+    gaps: str | Mapping[Any, str]
     n_init: int
     max_iter: int
     tol: float
@@ -97,15 +111,42 @@ class BatchClusterer(Clusterer):
         numeric = self.coding.inner.numeric
         places = np.array(numeric, np.intp)[scaler.used]
         self.transforms_, self.low_gap_columns_ = ["none"] * self.n_features_in_, []
+        self.doubtful_gap_columns_ = []
         if isinstance(mixture, Mixture):
             self.low_gap_columns_ = places[mixture.lens.low_gaps.columns].tolist()
+            self.doubtful_gap_columns_ = places[mixture.filling.doubts.curves.columns].tolist()
         if mixture is self.model_ and isinstance(mixture, Mixture):
             for j, sign in zip(mixture.lens.warp.columns, mixture.lens.warp.sign, strict=True):
                 self.transforms_[places[j]] = "log" if sign > 0 else "reflected log"
         self.heaps_: dict[int, list[float]] = {}
         for (j, _), heap in self.coding.heaps.items():
             self.heaps_.setdefault(numeric[j], []).append(heap.value)
-        self.gaps_ = "low" if self.low_gap_columns_ or self.gaps == "low" else "random"
+        self.gaps_ = "low" if self.low_gap_columns_ or self._says_low() else "random"
+
+    def _says_low(self) -> bool:
+        """Whether the settings say that any column's gaps are low."""
+        return "low" in (self.gaps.values() if isinstance(self.gaps, Mapping) else [self.gaps])
+
+    def _stated_gaps(self, coding: Coding) -> Stated:
+        """The `gaps` setting, by place among the model's numeric columns."""
+        if isinstance(self.gaps, str):
+            return self.gaps
+        stated = _by_place("gaps", self.gaps, coding.schema)
+        return {i: stated[j] for i, j in enumerate(coding.inner.numeric) if j in stated}
+
+    def _announce_gaps(self) -> None:
+        """Name the columns whose gaps were found to be low, and any that were said to be in vain."""
+        schema, stated = self.schema_, {}
+        if isinstance(self.gaps, Mapping):
+            stated = _by_place("gaps", self.gaps, schema)
+        low = [j for j in self.low_gap_columns_ if self.gaps != "low" and j not in stated]
+        if found := [j for j in low if j not in self.doubtful_gap_columns_]:
+            said = f"Values of {_listed(schema, found)} seem to be missing because they are low, "
+            advice = "and are modelled so. If not, give "
+            self._notice(Message(said, advice, Option("gaps", "random"), "."))
+        if unordered := [j for j in self.coding.inner.categorical if stated.get(j) == "low"]:
+            names = _listed(schema, unordered)
+            self._notice(f"No category of {names} is low, so those gaps are taken as random.")
 
     def _found(self, verdict: Verdict) -> None:
         self._verdict = verdict
@@ -137,8 +178,7 @@ class BatchClusterer(Clusterer):
     def settled(self, fills: bool = True) -> Self:
         """An unfitted copy that keeps this fit's choices, for quick refits on resampled rows.
 
-        It starts afresh. With `fills=False` it spends no time on the quality of its fills. If some
-        columns' gaps were found to be low, but not all, it finds again which.
+        It starts afresh. With `fills=False` it spends no time on the quality of its fills.
         """
         kinds = {
             # Whole numbers stay so only if they are asked to be a count.
@@ -146,13 +186,13 @@ class BatchClusterer(Clusterer):
             for name, kind in zip(_keys(self.schema_), self.coding.kinds, strict=True)
             if kind != Number()
         }
-        gaps = self.gaps if self.gaps_ == "low" else "random"
-        throughout = self.gaps_ == "low" and self.low_gap_columns_ == [*self.coding.inner.numeric]
+        low, keys = set(self.low_gap_columns_), _keys(self.schema_)
+        gaps = {name: "low" if j in low else "random" for j, name in enumerate(keys)}
         chosen = {
             "n_clusters": self.n_clusters_,
             "n_init": min(self.n_init, 3),
             "kinds": {**kinds, **(self.kinds or {})},
-            "gaps": "low" if throughout else gaps,
+            "gaps": gaps if low else "random",
         }
         return type(self)(**(self.get_params(deep=False) | chosen | self._settled(fills)))
 
@@ -164,7 +204,8 @@ class BatchClusterer(Clusterer):
         """Refuse settings that have no meaning."""
         check_count("n_clusters", self.n_clusters, ("auto",))
         check_choice("supervision", self.supervision, (None, "clamp", "penalty"))
-        check_choice("gaps", self.gaps, ("auto", "random", "low"))
+        for why in self.gaps.values() if isinstance(self.gaps, Mapping) else [self.gaps]:
+            check_choice("gaps", why, ("auto", "random", "low"))
         if not isinstance(self.kinds or {}, Mapping):
             raise InputError(f"kinds={self.kinds!r} must map columns to their kinds.")
         for kind in (self.kinds or {}).values():
@@ -189,20 +230,13 @@ class BatchClusterer(Clusterer):
             )
         return int(self.n_clusters)
 
-    def _asked_kinds(self, schema: Schema) -> dict[int, str]:
-        """The `kinds` setting, by place."""
-        places = {str(name): j for j, name in enumerate(_keys(schema))}
-        for name in (name for name in self.kinds or () if str(name) not in places):
-            hint = nearest(str(name), places)
-            raise InputError(f"`kinds` names {name!r}, which is not a column.{hint}")
-        return {places[str(name)]: kind for name, kind in (self.kinds or {}).items()}
-
     def _learn_coding(self, source: Source, sample: Rows) -> Coding:
         schema = source.schema
         check_scale(self.scale, schema)
         if not self._guarded():
             return Coding.plain(schema)
-        coding = learn_coding(schema, source.blocks, sample, self._asked_kinds(schema))
+        asked = _by_place("kinds", self.kinds or {}, schema)
+        coding = learn_coding(schema, source.blocks, sample, asked)
         if self.scale == "rows":
             return coding.all_numeric().without_heaps(but_detached=self.gaps != "random")
         if self._scale() is None:  # Two values then lie as far apart as they are.
@@ -262,8 +296,8 @@ class BatchClusterer(Clusterer):
 
     def _exact(self, task: Task, coding: Coding) -> Task:
         """Rows without bounds, for a model that cannot take them."""
-        if self.gaps == "low" or (self.scale == "rows" and self._guarded()):
-            self._completer = learn_completer(task, coding.heaps, self.gaps)
+        if self._says_low() or (self.scale == "rows" and self._guarded()):
+            self._completer = learn_completer(task, coding.heaps, self._stated_gaps(coding))
         if task.sample.bounded().any():
             how = "filled by a mixture first" if self._completer else "put at its limit"
             self._notice(f"This method cannot use a bound, so each bounded cell is {how}.")
@@ -328,11 +362,7 @@ class BatchClusterer(Clusterer):
         self.model_, self.objective_, self.n_iter_, self.converged_ = fit
         self._publish()
         self._publish_columns()
-        if self.low_gap_columns_ and self.gaps == "auto":
-            names = ", ".join(map(self.schema_.label, self.low_gap_columns_[:6]))
-            more = " and others" if self.low_gap_columns_[6:] else ""
-            said = f"Values of {names}{more} seem to be missing because they are low, and are "
-            self._notice(Message(said, "modelled so. If not, give ", Option("gaps", "random"), "."))
+        self._announce_gaps()
 
         progress.debug("Scoring the rows")
         for name, values in self._largest_first(source, weights).items():

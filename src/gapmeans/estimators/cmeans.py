@@ -64,7 +64,7 @@ class FuzzyCMeans(BatchClusterer):
         Overrides the kind found for a column, by its name or, in an array, its place: "number",
         "count", "ordinal", "binary" or "category". The last two enter as indicators, and every
         fill is a value that the kind can hold. It has no effect without safeguards.
-    gaps : {"auto", "random", "low"}
+    gaps : {"auto", "random", "low"}, or a mapping of columns to those
         With "low", cells are missing because they are low, and a mixture fills them, and bounded
         cells, before the fit. "auto" looks for signs of that only with `scale="rows"`. Where no
         mixture fills it, a bounded cell such as "<0.5" is put at its limit.
@@ -103,7 +103,7 @@ class FuzzyCMeans(BatchClusterer):
         alpha: float = 0.5,
         safeguards: bool = True,
         kinds: Mapping[Any, str] | None = None,
-        gaps: str = "auto",
+        gaps: str | Mapping[Any, str] = "auto",
         n_init: int = 10,
         max_iter: int = 300,
         tol: float = 1e-6,

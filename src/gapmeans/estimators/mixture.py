@@ -17,6 +17,7 @@ from gapmeans.engine.blocks.task import Task
 from gapmeans.engine.mixture import refit, surprise
 from gapmeans.engine.mixture.model import Mixture
 from gapmeans.engine.mixture.search.explorer import STRUCTURES
+from gapmeans.engine.mixture.search.gaps import among
 from gapmeans.engine.mixture.search.learn import Wishes, learn
 from gapmeans.engine.mixture.search.rules import ROUGH
 from gapmeans.estimators.batch import BatchClusterer, draw_seed
@@ -51,8 +52,9 @@ class FuzzyMixture(BatchClusterer):
     kinds : mapping, optional
         For a column's name or place: "number", "binary", "ordinal", "count" or "category". The
         kinds of the others are found from their cells.
-    gaps : {"auto", "random", "low"}
-        Why cells are missing. "auto" tests whether they are missing because they are low.
+    gaps : {"auto", "random", "low"}, or a mapping of columns to those
+        Why cells are missing. "auto", which holds for a column that is not named, tests whether
+        they are missing because they are low.
     n_init, max_iter, tol, random_state, n_jobs
         As in scikit-learn. A fit stops when the log-likelihood of an average row moves by less
         than `tol`; 0 runs `max_iter` sweeps. `n_jobs=None` uses all cores.
@@ -61,8 +63,8 @@ class FuzzyMixture(BatchClusterer):
     ----------
     labels_, memberships_, outlier_scores_, cluster_centers_, weights_, n_clusters_, structure_,
     n_iter_, converged_, objective_ (the negated log-likelihood of the scaled rows), notices_,
-    unseen_; by column, kinds_, transforms_ and feature_importances_; gaps_, low_gap_columns_ and
-    heaps_; and where they apply classes_, count_scores_ and runner_up_.
+    unseen_; by column, kinds_, transforms_ and feature_importances_; gaps_, low_gap_columns_,
+    doubtful_gap_columns_ and heaps_; and where they apply classes_, count_scores_ and runner_up_.
     """
 
     kind, probabilistic, count_score_name = "mixture", True, "information gain"
@@ -79,7 +81,7 @@ class FuzzyMixture(BatchClusterer):
         scale: str | None = "standard",
         tune_fills: bool = True,
         kinds: Mapping[Any, str] | None = None,
-        gaps: str = "auto",
+        gaps: str | Mapping[Any, str] = "auto",
         n_init: int = 10,
         max_iter: int = 200,
         tol: float = 1e-3,
@@ -128,7 +130,8 @@ class FuzzyMixture(BatchClusterer):
         return "rows" if self.scale == "rows" else "standard"
 
     def _fit(self, task: Task, count: int | None) -> Fit:
-        gaps = "random" if self.scale == "rows" else self.gaps
+        stated = among(self.scaler_.used, self._stated_gaps(self.coding))
+        gaps = "random" if self.scale == "rows" else stated
         wishes = Wishes(
             self.structure, gaps, _TRUST[self.supervision], self.tune_fills, *self._wishes[4:]
         )

@@ -14,7 +14,7 @@ from rich.console import Console
 from rich.progress import track
 
 from gapmeans.diagnostics.assessment import count_missing
-from gapmeans.diagnostics.modelling import as_input, ask_kinds, at_limits, declared, without
+from gapmeans.diagnostics.modelling import as_input, settle_columns, at_limits, declared, without
 from gapmeans.engine.columns.classes import encode_classes
 from gapmeans.errors import InputError, announce
 from gapmeans.experiments.comparison import COLUMNS, PLOT, TABLE, Comparison
@@ -140,7 +140,7 @@ def run(
     settings = {"n_clusters": int(truth.max()) + 1, **options.estimator_settings}
     contenders = set_up(plan.names, options.published, settings)
     for estimator in (c.estimator for c in contenders if c.estimator is not None):
-        ask_kinds(estimator, table.rules)
+        settle_columns(estimator, table.rules)
     for share in plan.shares:  # A rate or a share that cannot be met is refused before any fit.
         draw(at_limits(table), truth, plan.rates[-1], share, options.seed, 1)
 

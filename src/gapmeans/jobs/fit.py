@@ -11,7 +11,7 @@ import polars as pl
 
 from gapmeans.diagnostics.assessment import assess, learnt_from
 from gapmeans.diagnostics.checks import Checks
-from gapmeans.diagnostics.modelling import ask_kinds, fit_weighted
+from gapmeans.diagnostics.modelling import settle_columns, fit_weighted
 from gapmeans.engine.blocks.iterate import progress
 from gapmeans.engine.blocks.local import serial_blas
 from gapmeans.engine.columns.classes import encode_classes
@@ -191,7 +191,7 @@ def _fit(
         raise InputError(
             f"No row has a label in {labels.name!r}. Add some, or leave out ", Option("labels"), "."
         )
-    ask_kinds(estimator, source.table.rules)
+    settle_columns(estimator, source.table.rules)
     with quietly():
         fit_weighted(estimator, x, y, weights)
         draws = Draws()

@@ -174,6 +174,8 @@ class FitOptions:
             call |= {"labels": "labels"} if by_row else {}
             words = [repr(path) if path else "table", *map("=".join, call.items())]
             return f"gapmeans.cluster({', '.join(words)})"
+        if isinstance(settings.get("gaps"), Mapping):
+            given["gaps"] = tuple(f"{name}={why}" for name, why in settings.pop("gaps").items())
         given |= {k: str(settings.pop(k)).lower() for k in _FLAGGED if k in settings}
         own = [Option(name, str(value), is_setting=True) for name, value in settings.items()]
         return shell_command(["fit", path], given, *own)

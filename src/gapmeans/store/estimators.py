@@ -12,7 +12,7 @@ from gapmeans.engine.columns.warp import Warp
 from gapmeans.engine.mixture import em
 from gapmeans.engine.mixture.completer import Completer
 from gapmeans.engine.mixture.covariances import Diagonal, Full, LowRank
-from gapmeans.engine.mixture.lens import Lens, LowGaps
+from gapmeans.engine.mixture.lens import Doubts, Lens, LowGaps
 from gapmeans.engine.mixture.model import Filling, Mixture
 from gapmeans.engine.profiles.shapes import Shapes
 from gapmeans.estimators.base import State
@@ -120,6 +120,21 @@ class _LowGaps(Record):
     blur: Finite
     floor: Finite
 
+    def check(self, width: int) -> None:
+        check_shapes(self, (self.columns.size,), *type(self).model_fields)
+        require(((self.columns >= 0) & (self.columns < width)).all(), "low_gaps.columns is wrong")
+        require(((self.blur > 0) & (self.floor > 0) & (self.floor < 1)).all(), "low_gaps is wrong")
+
+
+class _Doubts(Record):
+    target = Doubts
+    curves: _LowGaps
+    reach: Finite
+
+    def check(self, width: int) -> None:
+        self.curves.check(width)
+        check_shapes(self, self.curves.columns.shape, "reach")
+
 
 class SavedLens(Record):
     target = Lens
@@ -128,10 +143,7 @@ class SavedLens(Record):
 
     def check(self, width: int) -> None:
         self.warp.check(width)
-        low = self.low_gaps
-        check_shapes(low, (low.columns.size,), *type(low).model_fields)
-        require(((low.columns >= 0) & (low.columns < width)).all(), "low_gaps.columns is wrong")
-        require(((low.blur > 0) & (low.floor > 0) & (low.floor < 1)).all(), "low_gaps is wrong")
+        self.low_gaps.check(width)
 
 
 class SavedSupport(Record):
@@ -146,9 +158,11 @@ class _Filling(Record):
     models: Annotated[tuple[SavedMixtureParams, ...], Field(min_length=1)]
     stretch: Finite
     support: SavedSupport
+    doubts: _Doubts
 
     def check(self, width: int, sizes: np.ndarray) -> None:
         self.lens.check(width)
+        self.doubts.check(width)
         check_shapes(self, (width,), "stretch")
         check_shapes(self.support, (2, width), "limits", "heaps")
         require((self.stretch > 0).all(), "stretch must be positive")

@@ -132,8 +132,24 @@ def _model_from_version_1(old: Json) -> Json:
     }
 
 
+def _without_doubts(estimator: Json) -> Json:
+    """Version 2 took each column's gaps to be either low or at random."""
+    none = _floats(np.empty(0))
+    curves = {"columns": _array("int64", [0], []), "cut": none, "blur": none, "floor": none}
+
+    def sure(mixture: Json) -> Json:
+        doubts = {"curves": curves, "reach": none}
+        return mixture | {"filling": mixture["filling"] | {"doubts": doubts}}
+
+    model, completer = estimator["model"], estimator["completer"]
+    return estimator | {
+        "model": sure(model) if estimator["kind"] == "mixture" else model,
+        "completer": completer and completer | {"mixture": sure(completer["mixture"])},
+    }
+
+
 def _model_from_version_2(old: Json) -> Json:
-    return old
+    return old | {"estimator": _without_doubts(old["estimator"])}
 
 
 MODEL_MIGRATIONS: dict[int, Callable[[Json], Json]] = {

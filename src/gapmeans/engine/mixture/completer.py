@@ -14,7 +14,7 @@ from gapmeans.engine.blocks.task import Task
 from gapmeans.engine.columns.scaled_task import Heaps, scaled_task
 from gapmeans.engine.columns.scaling import Scaler
 from gapmeans.engine.mixture.model import Mixture
-from gapmeans.engine.mixture.search.gaps import of_task
+from gapmeans.engine.mixture.search.gaps import Stated, among, of_task
 from gapmeans.engine.mixture.search.learn import Wishes, learn
 
 _CLUSTERS, _ROWS_PER_CLUSTER = 4, 50
@@ -47,15 +47,16 @@ class Completer(NamedTuple):
         return rows._replace(x=x, bounds=None)
 
 
-def learn_completer(task: Task, heaps: Heaps, gaps: str) -> Completer | None:
-    """The completer of a task in the table's own units, if it has bounded cells or low gaps."""
+def learn_completer(task: Task, heaps: Heaps, gaps: Stated) -> Completer | None:
+    """The completer of a task in the table's own units, if its cells are bounded or may be low."""
     task, scaler = scaled_task(task, "standard", True, heaps)
     if not scaler.used.any():
         return None
-    if not (task.sample.bounded().any() or len(of_task(task, gaps).columns)):
+    low, doubts = of_task(task, among(scaler.used, gaps))
+    if not (task.sample.bounded().any() or len(low.columns) + len(doubts.reach)):
         return None
     most = min(_CLUSTERS, max(len(task.sample.x) // _ROWS_PER_CLUSTER, 1))
     count = len(sampling.distinct(task.sample, most).x)
     quick = task._replace(n_classes=0, n_init=1, max_iter=30, tol=1e-3)
-    fit, _ = learn(quick, count, Wishes("shrunk", gaps, relevance=False))
+    fit, _ = learn(quick, count, Wishes("shrunk", relevance=False), (low, doubts))
     return Completer(scaler, fit.params)

@@ -12,7 +12,7 @@ from gapmeans.engine.blocks.task import Support
 from gapmeans.engine.columns.scaling import likeliest
 from gapmeans.engine.mixture import fills, laws
 from gapmeans.engine.mixture.em import Params, select
-from gapmeans.engine.mixture.lens import Lens
+from gapmeans.engine.mixture.lens import Doubts, Lens
 
 
 class Filling(NamedTuple):
@@ -23,6 +23,7 @@ class Filling(NamedTuple):
     stretch: NDArray
     """Each column's factor on its intervals."""
     support: Support
+    doubts: Doubts = Doubts.none()
 
     def fill(self, rows: Rows, intervals: bool, trust: float = 0.0) -> dict[str, NDArray]:
         """Scaled rows, completed: `x`, `codes`, their `certainty` and perhaps `low` and `high`."""
@@ -35,6 +36,8 @@ class Filling(NamedTuple):
         found = {name: rows.x.astype(np.float64) for name in values}
         for name, part in values.items():
             found[name][rows.x != rows.x] = part
+        if intervals:
+            self.doubts.widen(found["low"], found["high"], rows)
         chances = np.mean(odds, axis=0)
         codes = likeliest(chances, sizes)
         certainty = np.take_along_axis(chances, codes + np.cumsum(sizes) - sizes, axis=1)

@@ -13,7 +13,7 @@ from gapmeans.engine.columns.warp import Warp
 from gapmeans.engine.mixture import laws
 from gapmeans.engine.mixture.covariances import Diagonal, LowRank
 from gapmeans.engine.mixture.em import Params
-from gapmeans.engine.mixture.lens import Lens
+from gapmeans.engine.mixture.lens import Doubts, Lens, LowGaps
 from gapmeans.engine.mixture.model import Filling, Mixture, only, remoteness
 from gapmeans.engine.mixture.search import (
     calibration,
@@ -26,6 +26,7 @@ from gapmeans.engine.mixture.search import (
     structures,
 )
 from gapmeans.engine.mixture.search.explorer import Explorer
+from gapmeans.engine.mixture.search.gaps import Stated
 from gapmeans.engine.mixture.search.scales import learn_lens
 from gapmeans.engine.mixture.search.structures import Choice
 
@@ -34,7 +35,7 @@ class Wishes(NamedTuple):
     """The settings of `FuzzyMixture` that the engine reads."""
 
     structure: str = "auto"
-    gaps: str = "auto"
+    gaps: Stated = "auto"
     trust: float = 0.0
     tune_fills: bool = True
     relevance: bool = True
@@ -46,10 +47,13 @@ class Wishes(NamedTuple):
     """These two are learnt unless given."""
 
 
-def learn(task: Task, count: int | None, wishes: Wishes) -> tuple[Fit, counts.Verdict | None]:
-    """Fit a `Mixture`, and find its count if none is given."""
+def learn(
+    task: Task, count: int | None, wishes: Wishes, low: tuple[LowGaps, Doubts] | None = None
+) -> tuple[Fit, counts.Verdict | None]:
+    """Fit a `Mixture`, and find its count if none is given, and its `low` gaps likewise."""
     whole = Explorer.of(task, count or 1, wishes.trust)
-    lens = Lens(Warp.none(), gaps.of_task(task, wishes.gaps))
+    low_gaps, doubts = low or gaps.of_task(task, wishes.gaps)
+    lens = Lens(Warp.none(), low_gaps)
     if wishes.scales:
         lens = learn_lens(task, lens.low_gaps, count, wishes.trust, whole)
     if (seen := lens.task(task)).sample is not task.sample:
@@ -77,7 +81,7 @@ def learn(task: Task, count: int | None, wishes: Wishes) -> tuple[Fit, counts.Ve
         None if own else _common_law(every.with_columns(~kept), fit.params.tail),
         temperature or calibration.temperature(part, fit.params, choice.shape, task.n_rows),
         outliers.cutoffs(*remoteness(entered.sample, u, report.q)),
-        _filling(task, every, lens, own, u, choice, wishes),
+        _filling(task, every, lens, own, u, choice, wishes)._replace(doubts=doubts),
     )
     verdict = verdict and verdict.shifted(lens.log_slopes(task.sample).mean(), lens.n_parameters())
     return fit._replace(params=mixture), verdict
