@@ -1,12 +1,14 @@
 """Outlier scores and their reasons, beside plain conditioning and known faults."""
 
 import numpy as np
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 from samples import hide
 from streams import channels
 
 import gapmeans as gm
+from gapmeans.diagnostics.reasons import without_faulty
 from gapmeans.engine.blocks.rows import Rows
 from gapmeans.engine.mixture.covariances import Diagonal, Full, LowRank
 from gapmeans.engine.mixture.em import Params
@@ -72,3 +74,14 @@ def test_two_faults_a_bound_and_an_irrelevant_column_are_named():
     assert [set(row) - {-1} for row in found["columns"].tolist()] == [{1, 3}, {5}, {7}, set()]
     assert found["expected"][2, 0] == pytest.approx(50, abs=0.2)
     assert np.isnan(found["scores"][3])
+
+
+def test_only_the_cells_that_make_a_row_an_outlier_are_left_out():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(300, 4)) + 8 * (np.arange(300) % 2)[:, None]
+    x[0, [1, 3]], x[1, 2] = 500, -700
+    scored = gm.cluster(x, k=2)._scored
+    reasons = scored.found.reasons
+    gaps = without_faulty(scored.table, reasons).values.select(pl.all().is_null()).to_numpy()
+    assert gaps[:2].tolist() == [[False, True, False, True], [False, False, True, False]]
+    assert (gaps == reasons.faulty(4)).all() and (gaps.any(axis=1) == reasons.outliers).all()

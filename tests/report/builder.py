@@ -91,7 +91,7 @@ def complete(findings):
         reasons=Reasons(
             np.where(odd, 4.0, 0.4),
             odd,
-            odd - 1,
+            np.where(odd[:, None], [0, -1, -1], -1),
             pl.Series([f"{f.columns[0]} is 9 (expected 1)" if own else None for own in odd]),
         ),
         timeline=Timeline(f.columns[0], 19_000 + np.arange(n) / 24, True),

@@ -117,10 +117,21 @@ class Reasons(NamedTuple):
     scores: NDArray
     """At least 1 just for an outlier, with no ceiling; NaN for an empty row."""
     outliers: NDArray
-    blamed: NDArray
-    """The place of the column that is most at fault, or −1."""
+    columns: NDArray
+    """Rows × 3: the places of the columns at fault, worst first and then −1."""
     texts: pl.Series
     """The columns at fault and their expected values; null but for an outlier."""
+
+    @property
+    def blamed(self) -> NDArray:
+        """The place of the column that is most at fault, or −1."""
+        return self.columns[:, 0]
+
+    def faulty(self, width: int) -> NDArray[np.bool_]:
+        """Rows × `width` columns: the cells for which a row is reported as an outlier."""
+        cells = np.zeros((len(self.columns), width + 1), bool)
+        np.put_along_axis(cells, self.columns, True, axis=1)
+        return cells[:, :width]
 
 
 class Timeline(NamedTuple):
