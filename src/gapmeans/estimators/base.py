@@ -62,6 +62,7 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, Transformer, ClusterMixin, Base
     _shapes: Shapes | None = None
     """What tells profiles of noise from the rest, if the fit had both."""
     gaps_: str = "random"
+    low_gap_columns_: list[int]
     notices_: list[str]
     objective_: float
     n_iter_: int
@@ -264,7 +265,10 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, Transformer, ClusterMixin, Base
         if ends:
             if self.unseen_ is not None:  # A row may be in a cluster that never showed a column.
                 blind = scores.memberships @ self.unseen_[:, coding.inner.numeric] > 1 - LEVEL
-                scaler.widen(ends[0], ends[1], blind & ~coded.known() & ~empty[:, None])
+                blind &= (coded.x != coded.x) & ~empty[:, None]
+                low = np.isin(coding.inner.numeric, self.low_gap_columns_)
+                scaler.widen(ends[0], ends[1], blind, blind & ~low)
+                ends = [held(end) for end in ends]
             coding.hold_intervals(*ends)
             sure = np.ones(codes.shape, bool)
             sure[:, scaler.sizes > 0] = scores.certainty is not None and scores.certainty >= LEVEL

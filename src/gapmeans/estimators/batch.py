@@ -114,7 +114,7 @@ class BatchClusterer(Clusterer):
         self.doubtful_gap_columns_ = []
         if isinstance(mixture, Mixture):
             self.low_gap_columns_ = places[mixture.lens.low_gaps.columns].tolist()
-            self.doubtful_gap_columns_ = places[mixture.filling.doubts.curves.columns].tolist()
+            self.doubtful_gap_columns_ = places[mixture.filling.doubts.columns].tolist()
         if mixture is self.model_ and isinstance(mixture, Mixture):
             for j, sign in zip(mixture.lens.warp.columns, mixture.lens.warp.sign, strict=True):
                 self.transforms_[places[j]] = "log" if sign > 0 else "reflected log"
@@ -135,7 +135,7 @@ class BatchClusterer(Clusterer):
         return {i: stated[j] for i, j in enumerate(coding.inner.numeric) if j in stated}
 
     def _announce_gaps(self) -> None:
-        """Name the columns whose gaps were found to be low, and any that were said to be in vain."""
+        """Name the columns whose gaps were found to be low, and any that cannot be as was said."""
         schema, stated = self.schema_, {}
         if isinstance(self.gaps, Mapping):
             stated = _by_place("gaps", self.gaps, schema)
@@ -370,9 +370,13 @@ class BatchClusterer(Clusterer):
         self.unseen_ = self._find_unseen(task)
 
     def _seen(self, rows: Rows) -> NDArray:
-        """Clusters × used columns, numbers first: whether any of these scaled rows has a cell."""
+        """Clusters × used columns, numbers first: whether any of these scaled rows has a value.
+
+        A cell on a heap has one, and a cell beyond a limit has none.
+        """
         rows = rows.take(rows.observed() > 0)
-        cells = np.hstack([rows.known(), rows.codes >= 0])
+        heaped = np.isin(np.flatnonzero(self.scaler_.used), [j for j, _ in self.coding.heaps])
+        cells = np.hstack([(rows.x == rows.x) | (rows.known() & heaped), rows.codes >= 0])
         labels = self._score(rows).memberships.argmax(axis=1) if len(cells) else np.empty(0)
         return np.array([cells[labels == i].any(axis=0) for i in range(self.n_clusters_)])
 
@@ -385,7 +389,6 @@ class BatchClusterer(Clusterer):
             return None
         unseen = np.zeros(self.cluster_centers_.shape, bool)
         unseen[:, self._used_places()] = ~seen
-        unseen[:, self.low_gap_columns_] = False  # To be missing there says where it lies.
         return unseen
 
     def _largest_first(self, source: Source, weights: Any) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from rich.console import Console
 from rich.progress import track
 
 from gapmeans.diagnostics.assessment import count_missing
-from gapmeans.diagnostics.modelling import as_input, settle_columns, at_limits, declared, without
+from gapmeans.diagnostics.modelling import as_input, at_limits, declared, settle_columns, without
 from gapmeans.engine.columns.classes import encode_classes
 from gapmeans.errors import InputError, announce
 from gapmeans.experiments.comparison import COLUMNS, PLOT, TABLE, Comparison

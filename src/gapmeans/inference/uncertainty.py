@@ -12,11 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gapmeans.engine.blocks.rows import Rows
+from gapmeans.engine.columns.truncated import Truncated
 from gapmeans.engine.mixture import laws
 from gapmeans.engine.mixture.covariances import Full
 from gapmeans.engine.mixture.em import Params
 from gapmeans.engine.mixture.model import Mixture
-from gapmeans.engine.mixture.truncated import Truncated
 
 _MOST_PARAMETERS = 400
 """Beyond this many, or one for every two rows, those that matter least count as known."""

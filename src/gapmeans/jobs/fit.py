@@ -11,7 +11,7 @@ import polars as pl
 
 from gapmeans.diagnostics.assessment import assess, learnt_from
 from gapmeans.diagnostics.checks import Checks
-from gapmeans.diagnostics.modelling import settle_columns, fit_weighted
+from gapmeans.diagnostics.modelling import fit_weighted, settle_columns
 from gapmeans.engine.blocks.iterate import progress
 from gapmeans.engine.blocks.local import serial_blas
 from gapmeans.engine.columns.classes import encode_classes

@@ -12,7 +12,7 @@ from gapmeans.engine.columns.warp import Warp
 from gapmeans.engine.mixture import em
 from gapmeans.engine.mixture.completer import Completer
 from gapmeans.engine.mixture.covariances import Diagonal, Full, LowRank
-from gapmeans.engine.mixture.lens import Doubts, Lens, LowGaps
+from gapmeans.engine.mixture.lens import Lens, LowGaps
 from gapmeans.engine.mixture.model import Filling, Mixture
 from gapmeans.engine.profiles.shapes import Shapes
 from gapmeans.estimators.base import State
@@ -126,16 +126,6 @@ class _LowGaps(Record):
         require(((self.blur > 0) & (self.floor > 0) & (self.floor < 1)).all(), "low_gaps is wrong")
 
 
-class _Doubts(Record):
-    target = Doubts
-    curves: _LowGaps
-    reach: Finite
-
-    def check(self, width: int) -> None:
-        self.curves.check(width)
-        check_shapes(self, self.curves.columns.shape, "reach")
-
-
 class SavedLens(Record):
     target = Lens
     warp: _Warp
@@ -158,11 +148,14 @@ class _Filling(Record):
     models: Annotated[tuple[SavedMixtureParams, ...], Field(min_length=1)]
     stretch: Finite
     support: SavedSupport
-    doubts: _Doubts
+    doubts: _LowGaps
+    reach: Floats | None
 
     def check(self, width: int, sizes: np.ndarray) -> None:
         self.lens.check(width)
         self.doubts.check(width)
+        if self.reach is not None:
+            check_shapes(self, (2, width), "reach")
         check_shapes(self, (width,), "stretch")
         check_shapes(self.support, (2, width), "limits", "heaps")
         require((self.stretch > 0).all(), "stretch must be positive")

@@ -138,8 +138,7 @@ def _without_doubts(estimator: Json) -> Json:
     curves = {"columns": _array("int64", [0], []), "cut": none, "blur": none, "floor": none}
 
     def sure(mixture: Json) -> Json:
-        doubts = {"curves": curves, "reach": none}
-        return mixture | {"filling": mixture["filling"] | {"doubts": doubts}}
+        return mixture | {"filling": mixture["filling"] | {"doubts": curves, "reach": None}}
 
     model, completer = estimator["model"], estimator["completer"]
     return estimator | {

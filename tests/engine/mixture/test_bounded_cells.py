@@ -8,9 +8,9 @@ from scipy import stats
 from scipy.special import ndtr
 
 from gapmeans.engine.blocks.rows import Rows
+from gapmeans.engine.columns.truncated import Truncated
 from gapmeans.engine.mixture import ellipsoids, em, laws, low_rank
 from gapmeans.engine.mixture.covariances import Diagonal, Full, LowRank
-from gapmeans.engine.mixture.truncated import Truncated
 
 INF, NU, NO_SIZES = np.inf, 5.0, np.empty(0, np.int64)
 EXACT = {"rtol": 1e-8, "atol": 1e-8}

@@ -104,12 +104,12 @@ class Scaler:
         restored[:, self.sizes > 0] = codes
         return restored
 
-    def widen(self, low: NDArray, high: NDArray, blind: NDArray) -> None:
-        """Stretch the `blind` cells' intervals, in place, over twice their columns' ranges."""
+    def widen(self, low: NDArray, high: NDArray, down: NDArray, up: NDArray) -> None:
+        """Stretch some cells' intervals, in place, towards twice their columns' ranges."""
         margin = (self.most - self.least) / 2
         least, most = self.plausible(np.stack([self.least - margin, self.most + margin]))
-        np.minimum(low, least, out=low, where=blind)
-        np.maximum(high, most, out=high, where=blind)
+        np.minimum(low, least, out=low, where=down)
+        np.maximum(high, most, out=high, where=up)
 
     def plausible(self, x: NDArray) -> NDArray:
         """Keep values to the sign of a column that has only one."""

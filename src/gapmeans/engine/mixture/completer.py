@@ -52,11 +52,11 @@ def learn_completer(task: Task, heaps: Heaps, gaps: Stated) -> Completer | None:
     task, scaler = scaled_task(task, "standard", True, heaps)
     if not scaler.used.any():
         return None
-    low, doubts = of_task(task, among(scaler.used, gaps))
-    if not (task.sample.bounded().any() or len(low.columns) + len(doubts.reach)):
+    found = of_task(task, among(scaler.used, gaps))
+    if not (task.sample.bounded().any() or len(found.low.columns) + len(found.doubts.columns)):
         return None
     most = min(_CLUSTERS, max(len(task.sample.x) // _ROWS_PER_CLUSTER, 1))
     count = len(sampling.distinct(task.sample, most).x)
     quick = task._replace(n_classes=0, n_init=1, max_iter=30, tol=1e-3)
-    fit, _ = learn(quick, count, Wishes("shrunk", relevance=False), (low, doubts))
+    fit, _ = learn(quick, count, Wishes("shrunk", relevance=False), found)
     return Completer(scaler, fit.params)

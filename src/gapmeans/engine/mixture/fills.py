@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 from gapmeans.engine.blocks.rows import Rows
 from gapmeans.engine.blocks.scores import LEVEL
 from gapmeans.engine.blocks.task import Support
+from gapmeans.engine.columns.truncated import Truncated
 from gapmeans.engine.columns.warp import Warp
 from gapmeans.engine.mixture import laws
 from gapmeans.engine.mixture.laws import Gaps
-from gapmeans.engine.mixture.truncated import Truncated
 
 _NODES, _NODE_WEIGHTS = np.polynomial.legendre.leggauss(5)
 NUDGE = 1e-4

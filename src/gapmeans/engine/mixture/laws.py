@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from scipy.special import ndtr, stdtrit
 
 from gapmeans.engine.blocks.rows import Rows, count_by_row
+from gapmeans.engine.columns.truncated import Truncated
 from gapmeans.engine.mixture import ellipsoids, em
 from gapmeans.engine.mixture.em import Params
-from gapmeans.engine.mixture.truncated import Truncated
 from gapmeans.kernels.mixture.sweep import Report
 
 _NEGLIGIBLE = 2e-3

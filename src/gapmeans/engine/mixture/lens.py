@@ -48,26 +48,6 @@ class LowGaps(NamedTuple):
         return rows._replace(bounds=sites)
 
 
-class Doubts(NamedTuple):
-    """The columns whose gaps may be low or at random, for all that their cells show."""
-
-    curves: LowGaps
-    """As they would be, were the gaps low."""
-    reach: NDArray
-    """A value that the intervals of each one's fills must reach, to allow for the other case."""
-
-    @classmethod
-    def none(cls) -> "Doubts":
-        """No such column."""
-        return cls(LowGaps.none(), np.empty(0))
-
-    def widen(self, low: NDArray, high: NDArray, rows: Rows) -> None:
-        """Stretch the intervals of the rows' gaps in these columns, in place."""
-        for j, reach in zip(self.curves.columns, self.reach, strict=True):
-            gaps = ~rows.known()[:, j]
-            low[gaps, j], high[gaps, j] = low[gaps, j].clip(max=reach), high[gaps, j].clip(reach)
-
-
 class Lens(NamedTuple):
     """A warp, and the curves of the low gaps."""
 

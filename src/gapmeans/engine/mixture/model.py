@@ -12,7 +12,7 @@ from gapmeans.engine.blocks.task import Support
 from gapmeans.engine.columns.scaling import likeliest
 from gapmeans.engine.mixture import fills, laws
 from gapmeans.engine.mixture.em import Params, select
-from gapmeans.engine.mixture.lens import Doubts, Lens
+from gapmeans.engine.mixture.lens import Lens, LowGaps
 
 
 class Filling(NamedTuple):
@@ -23,7 +23,11 @@ class Filling(NamedTuple):
     stretch: NDArray
     """Each column's factor on its intervals."""
     support: Support
-    doubts: Doubts = Doubts.none()
+    doubts: LowGaps = LowGaps.none()
+    """The curves of the columns whose gaps may or may not be low, for all that their cells show."""
+    reach: NDArray | None = None
+    """2 × columns: how far down and up a fill's interval must go, to allow for what the table
+    cannot tell. NaN asks for nothing."""
 
     def fill(self, rows: Rows, intervals: bool, trust: float = 0.0) -> dict[str, NDArray]:
         """Scaled rows, completed: `x`, `codes`, their `certainty` and perhaps `low` and `high`."""
@@ -32,12 +36,14 @@ class Filling(NamedTuple):
         gaps, cells = laws.blend(list(each)), fills.Cells.of(seen, warp, self.support)
         values = {"x": fills.means(gaps, cells, warp, self.support)}
         if intervals:
-            values["low"], values["high"] = fills.intervals(gaps, cells, warp, self.stretch)
+            low, high = fills.intervals(gaps, cells, warp, self.stretch)
+            if self.reach is not None:
+                down, up = self.reach[:, cells.columns]
+                low, high = np.fmin(low, down), np.fmax(high, up)
+            values |= {"low": low, "high": high}
         found = {name: rows.x.astype(np.float64) for name in values}
         for name, part in values.items():
             found[name][rows.x != rows.x] = part
-        if intervals:
-            self.doubts.widen(found["low"], found["high"], rows)
         chances = np.mean(odds, axis=0)
         codes = likeliest(chances, sizes)
         certainty = np.take_along_axis(chances, codes + np.cumsum(sizes) - sizes, axis=1)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scipy.special import expit, log_expit, log_ndtr, ndtri
 
 from gapmeans.engine.blocks.scores import LEVEL
-from gapmeans.engine.mixture.truncated import Truncated
+from gapmeans.engine.columns.truncated import Truncated
 
 _RARE = -5.0
 """The log odds of a gap at random, unless the column shows that it has more."""
@@ -63,9 +63,7 @@ def _hazard(z: NDArray) -> tuple[NDArray, NDArray]:
     return logs, np.exp(-z * z / 2 - logs) / np.sqrt(2 * np.pi)
 
 
-def _loss(
-    theta: NDArray, y: NDArray, seen: NDArray, lost: NDArray | None
-) -> tuple[float, NDArray]:
+def _loss(theta: NDArray, y: NDArray, seen: NDArray, lost: NDArray | None) -> tuple[float, NDArray]:
     """The selection model's negated log-likelihood for each cell, and its gradient.
 
     `seen` and `lost` are the designs of the cells and of the gaps. Without `lost`, the likelihood

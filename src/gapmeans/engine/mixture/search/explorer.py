@@ -26,8 +26,11 @@ STRUCTURES = ("spherical", "diagonal", "low-rank", "shared", "shrunk", "full")
 class Explorer:
     """Fits to one set of scaled rows. A partition is a rows × clusters array of weights."""
 
-    def __init__(self, rows: Rows, setting: Setting, threads: int) -> None:
-        self.rows, self.setting, self.threads = rows, setting, threads
+    def __init__(
+        self, rows: Rows, setting: Setting, threads: int, guesses: NDArray | None = None
+    ) -> None:
+        """`guesses` has values that fits start from in some bounded cells, and NaN elsewhere."""
+        self.rows, self.setting, self.threads, self.guesses = rows, setting, threads, guesses
         self.n, self.p = rows.x.shape
         self.width = self.p + len(setting.sizes)
         self.block = ellipsoids.prepare(setting.sizes, rows)
@@ -61,7 +64,15 @@ class Explorer:
         setting = setting._replace(
             floor=setting.floor[numbers], frequencies=frequencies, sizes=setting.sizes[others]
         )
-        return Explorer(self.rows.columns(numbers, others), setting, self.threads)
+        guesses = None if self.guesses is None else self.guesses[:, numbers]
+        return Explorer(self.rows.columns(numbers, others), setting, self.threads, guesses)
+
+    def guessed(self, rows: Rows) -> Rows:
+        """The same rows, or a completion of them, with the guesses in place."""
+        if self.guesses is None:
+            return rows
+        x = np.where(self.guesses == self.guesses, self.guesses, rows.x)
+        return rows._replace(x=x.astype(rows.x.dtype))
 
     def without_labels(self) -> "Explorer":
         """The same rows, with no regard for their labels."""
@@ -89,7 +100,10 @@ class Explorer:
         would shrink each cluster onto one row (Kent and Tyler 1991).
         """
         tail = max(tail, 2 * self.p * u.shape[1] / self.n)
-        params = em.from_weights(self.block, u, shape, self.setting, tail)
+        block = self.block
+        if self.guesses is not None:
+            block = ellipsoids.prepare(self.setting.sizes, self.guessed(self.rows))
+        params = em.from_weights(block, u, shape, self.setting, tail)
         return self.resume(params, shape, sweeps)
 
     def resume(

@@ -89,7 +89,7 @@ def refine(
             return blind, every.resume(blind, shape, 3).params
         # A component that lies wholly beyond a limit stays near its start, so that must be likely.
         rng = task.rng(10, count)
-        drawn = Explorer(laws.draw(masked.rows, again, rng), setting, every.threads)
+        drawn = Explorer(every.guessed(laws.draw(masked.rows, again, rng)), setting, every.threads)
         start = drawn.fit(drawn.kmeans(drawn.seeder, count, rng, tries=1), shape, first.tail, 1)
         blind = masked.resume(start.params, shape, _SWEEPS).params
         return blind, _without_specks(every.resume(blind, shape, 3).params, every.n)

@@ -15,13 +15,13 @@ from scipy.special import expit, log_expit, softmax
 from gapmeans.engine.blocks import sampling
 from gapmeans.engine.blocks.task import Task
 from gapmeans.engine.columns.kinds import MOST_LEVELS
-from gapmeans.engine.mixture.lens import Doubts, LowGaps
+from gapmeans.engine.mixture.lens import LowGaps
 from gapmeans.engine.mixture.search.accounts import Accounts, Curve
 from gapmeans.engine.mixture.search.valleys import tied_scores
 from gapmeans.engine.starts import Seeder
 
 Stated = str | Mapping[int, str]
-"""Why cells are missing: "auto", "random" or "low", for all numeric columns or for some by place."""
+"""Why cells are missing: "auto", "random" or "low", for all numeric columns or some by place."""
 
 _MOST_ROWS, _MOST_PREDICTORS, _MOST_CANDIDATES, _LEAST_GAPS = 1500, 30, 300, 3
 _CLUSTERS = 5
@@ -33,6 +33,15 @@ _COARSE = 100
 """A column with no more values than this, such as an age in years, often has a floor by design."""
 _SAME_GAPS = 0.1
 """Two columns whose gaps differ by at most this share went missing together."""
+
+
+class Missingness(NamedTuple):
+    """What a table's gaps are taken to be."""
+
+    low: LowGaps
+    doubts: LowGaps
+    reach: NDArray
+    """These two are as in `Filling`."""
 
 
 class _Evidence(NamedTuple):
@@ -78,12 +87,13 @@ def among(used: NDArray, stated: Stated) -> Stated:
     return {place: stated.get(j, "auto") for place, j in enumerate(np.flatnonzero(used).tolist())}
 
 
-def of_task(task: Task, stated: Stated) -> tuple[LowGaps, Doubts]:
+def of_task(task: Task, stated: Stated) -> Missingness:
     """The gaps of a task that are taken to be low, and those of which the table cannot tell."""
     places = range(task.sample.x.shape[1])
     modes = np.array([stated if isinstance(stated, str) else stated.get(j, "auto") for j in places])
+    reach = np.full((2, len(modes)), np.nan)
     if set(modes) <= {"random"} or task.sample.known().all():
-        return LowGaps.none(), Doubts.none()
+        return Missingness(LowGaps.none(), LowGaps.none(), reach)
     table = _Table(task)
     n_gaps, charge = table.absent.sum(axis=0), 2 * np.log(len(table.x))
     told = np.flatnonzero((modes == "low") & (n_gaps > 0) & (table.distinct > 1)).tolist()
@@ -95,7 +105,7 @@ def of_task(task: Task, stated: Stated) -> tuple[LowGaps, Doubts]:
     if among_low:
         found = {j: found.get(j) or table.evidence(j) for j in tested}
     low = {j: table.accounts(j).curve() for j in told}
-    curves, reaches = {}, []
+    curves = {}
     for j, own in found.items():
         if own.is_low(charge, among_low):
             low[j] = own.accounts.curve()
@@ -103,8 +113,8 @@ def of_task(task: Task, stated: Stated) -> tuple[LowGaps, Doubts]:
             curves[j] = own.accounts.curve()
             if own.leans_low(among_low, table.distinct[j] <= _COARSE):
                 low[j] = curves[j]
-            reaches.append(own.accounts.reach(if_low=j not in low))
-    return _curves(low), Doubts(_curves(curves), np.array(reaches, np.float64))
+            reach[int(j in low), j] = own.accounts.reach(if_low=j not in low)
+    return Missingness(_curves(low), _curves(curves), reach)
 
 
 def _curves(found: dict[int, Curve]) -> LowGaps:
@@ -206,7 +216,7 @@ class _Table:
 
 
 def _logistic(features: NDArray, gaps: NDArray) -> float:
-    """A logistic regression's greatest log-likelihood, less what its slopes would gain by chance."""
+    """A logistic regression's log-likelihood, less what its slopes would gain by chance."""
     design = np.column_stack([np.ones(len(gaps)), features])
     weights, ridge = np.zeros(design.shape[1]), 1e-3 * np.eye(design.shape[1])
     for _ in range(12):

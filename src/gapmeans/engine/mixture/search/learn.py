@@ -13,20 +13,21 @@ from gapmeans.engine.columns.warp import Warp
 from gapmeans.engine.mixture import laws
 from gapmeans.engine.mixture.covariances import Diagonal, LowRank
 from gapmeans.engine.mixture.em import Params
-from gapmeans.engine.mixture.lens import Doubts, Lens, LowGaps
+from gapmeans.engine.mixture.lens import Lens
 from gapmeans.engine.mixture.model import Filling, Mixture, only, remoteness
 from gapmeans.engine.mixture.search import (
     calibration,
     counts,
     fillers,
     gaps,
+    hidden,
     labels,
     relevance,
     rules,
     structures,
 )
 from gapmeans.engine.mixture.search.explorer import Explorer
-from gapmeans.engine.mixture.search.gaps import Stated
+from gapmeans.engine.mixture.search.gaps import Missingness, Stated
 from gapmeans.engine.mixture.search.scales import learn_lens
 from gapmeans.engine.mixture.search.structures import Choice
 
@@ -48,14 +49,16 @@ class Wishes(NamedTuple):
 
 
 def learn(
-    task: Task, count: int | None, wishes: Wishes, low: tuple[LowGaps, Doubts] | None = None
+    task: Task, count: int | None, wishes: Wishes, missingness: Missingness | None = None
 ) -> tuple[Fit, counts.Verdict | None]:
-    """Fit a `Mixture`, and find its count if none is given, and its `low` gaps likewise."""
+    """Fit a `Mixture`. Its count and its `missingness` are found unless they are given."""
     whole = Explorer.of(task, count or 1, wishes.trust)
-    low_gaps, doubts = low or gaps.of_task(task, wishes.gaps)
+    low_gaps, doubts, reach = missingness or gaps.of_task(task, wishes.gaps)
     lens = Lens(Warp.none(), low_gaps)
     if wishes.scales:
         lens = learn_lens(task, lens.low_gaps, count, wishes.trust, whole)
+        bounded = low_gaps.as_bounds(task.sample)
+        lens = lens._replace(warp=hidden.with_logarithms(lens.warp, bounded, task.support))
     if (seen := lens.task(task)).sample is not task.sample:
         whole = Explorer.of(seen, count or 1, wishes.trust)
     kept, part, choice, verdict = _search(seen, whole, count, wishes)
@@ -64,15 +67,23 @@ def learn(
         sample=only(kept, seen.sample),
         sizes=part.setting.sizes,
     )
+    guesses = None
+    if seen.sample.bounds is not None:
+        u = laws.posterior(entered.sample, choice.params, wishes.trust)[0]
+        plain = task.with_empty_rows() if len(low_gaps.columns) else task.sample
+        guesses, spans = hidden.guesses(plain, lens, u, task.support, task.rng(16))
+        reach = np.array([np.fmin(reach[0], spans[0]), np.fmax(reach[1], spans[1])])
+    if guesses is not None:
+        again = Explorer(seen.sample, whole.setting, task.threads, guesses).with_columns(kept)
+        choice = choice._replace(params=again.fit(u, choice.shape, choice.params.tail).params)
     fit = structures.finish(entered, choice)
     u, report = laws.posterior(entered.sample, fit.params)
-    importances, every = (
-        np.zeros(len(kept)),
-        Explorer(seen.sample, whole.setting._replace(trust=0.0), task.threads),
-    )
+    every = Explorer(seen.sample, whole.setting._replace(trust=0.0), task.threads, guesses)
+    importances = np.zeros(len(kept))
     importances[kept] = relevance.importances(entered.sample, entered.sizes, u)
     own = fit.params if kept.all() else None
     temperature = 1.0 if task.n_classes else wishes.temperature
+    filling = _filling(task, every, lens, own, u, choice, wishes)
     mixture = Mixture(
         "low-rank" if choice.shape.form is LowRank else choice.shape.name,
         lens,
@@ -81,7 +92,7 @@ def learn(
         None if own else _common_law(every.with_columns(~kept), fit.params.tail),
         temperature or calibration.temperature(part, fit.params, choice.shape, task.n_rows),
         outliers.cutoffs(*remoteness(entered.sample, u, report.q)),
-        _filling(task, every, lens, own, u, choice, wishes)._replace(doubts=doubts),
+        filling._replace(doubts=doubts, reach=None if np.isnan(reach).all() else reach),
     )
     verdict = verdict and verdict.shifted(lens.log_slopes(task.sample).mean(), lens.n_parameters())
     return fit._replace(params=mixture), verdict
