@@ -100,6 +100,8 @@ class Treatment:
     """The columns whose values are missing because they are low."""
     doubtful_gaps: Sequence[str] = ()
     """Those of which the table cannot tell. They are in `low_gaps` too if that is likelier."""
+    curves: Mapping[str, Sequence[float]] = field(default_factory=dict)
+    """For the columns of both those lists, ρ, ζ and ε of the chance of a gap, in their own units."""
 
     def count_cells(self, values: pl.DataFrame, bounded: Mapping[str, NDArray]) -> NDArray:
         """2 × d: each column's missing cells, and its censored ones: bounded, or on a heap."""

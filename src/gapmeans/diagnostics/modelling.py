@@ -138,4 +138,5 @@ def treatment(estimator: Clusterer) -> Treatment:
         heaps={names[j]: values for j, values in estimator.heaps_.items()},
         low_gaps=[names[j] for j in estimator.low_gap_columns_],
         doubtful_gaps=[names[j] for j in estimator.doubtful_gap_columns_],
+        curves={names[j]: curve for j, curve in estimator.gap_curves().items()},
     )

@@ -1,5 +1,7 @@
 """Rows that share an identifier are one subject: the unit of errors, tests and resampling."""
 
+from typing import Any
+
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
@@ -26,8 +28,18 @@ def subjects_of(identifiers: pl.Series) -> NDArray | None:
     return numbers
 
 
-def by_subject(terms: NDArray, subjects: NDArray | None) -> NDArray:
-    """Sum each subject's rows of `terms`. Without subjects, each row is its own."""
+def pick(rows: NDArray, subjects: NDArray | None, most: int, rng: np.random.Generator) -> NDArray:
+    """At most so many of some rows, in their order: at random, but one subject after another."""
+    if len(rows) <= most:
+        return rows
+    if subjects is None:
+        return np.sort(rng.choice(rows, most, replace=False))
+    turns = rng.permutation(subjects.max() + 1)[subjects[rows]]
+    return np.sort(rows[np.argsort(turns, kind="stable")[:most]])
+
+
+def by_subject(terms: Any, subjects: NDArray | None) -> Any:
+    """Sum each subject's rows of `terms`, dense or sparse. Without subjects, each is its own."""
     if subjects is None:
         return terms
     _, places = np.unique(subjects, return_inverse=True)

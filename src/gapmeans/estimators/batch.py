@@ -123,6 +123,18 @@ class BatchClusterer(Clusterer):
             self.heaps_.setdefault(numeric[j], []).append(heap.value)
         self.gaps_ = "low" if self.low_gap_columns_ or self._says_low() else "random"
 
+    def gap_curves(self) -> dict[int, tuple[float, float, float]]:
+        """By place, ρ, ζ and ε of each column whose gaps are or may be low, in its own units."""
+        scaler, mixture = self._completer or (self.scaler_, self.model_)
+        if not isinstance(mixture, Mixture):
+            return {}
+        used, found = np.flatnonzero(scaler.used), {}
+        for curves in (mixture.lens.low_gaps, mixture.filling.doubts):
+            for j, cut, blur, floor in zip(used[curves.columns], *curves[1:], strict=True):
+                offset, spread = scaler.offset[j], scaler.spread[j]
+                found[self.coding.inner.numeric[j]] = offset + spread * cut, spread * blur, floor
+        return found
+
     def _says_low(self) -> bool:
         """Whether the settings say that any column's gaps are low."""
         return "low" in (self.gaps.values() if isinstance(self.gaps, Mapping) else [self.gaps])

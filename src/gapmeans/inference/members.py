@@ -8,16 +8,15 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
-from scipy.special import stdtrit
 
 from gapmeans.diagnostics.findings import Findings
 from gapmeans.diagnostics.modelling import as_input
+from gapmeans.diagnostics.subjects import by_subject, pick
 from gapmeans.estimators.base import Clusterer
 from gapmeans.estimators.mixture import FuzzyMixture
 from gapmeans.inference.uncertainty import Influence
 from gapmeans.tables import Table
 
-CONFIDENCE = 0.95
 _INFLUENCE_ROWS, _INFLUENCE_CELLS = 2000, 400_000
 _CRISP = 1e-3
 """With less doubt than this in every cluster, the parameters' error moves no mean."""
@@ -54,48 +53,33 @@ class Members:
         soft = self.estimator.probabilistic
         return np.asarray(self.findings.memberships, np.float64) if soft else self.assigned
 
+    def subjects(self, rows: NDArray) -> NDArray | None:
+        """Of some rows, if any rows share one."""
+        return None if self.table.subjects is None else self.table.subjects[rows]
+
+    def sample(self, most: int) -> NDArray:
+        """About so many of the rows that count, by whole subjects."""
+        rows, rng = np.flatnonzero(self.weights > 0), np.random.default_rng(0)
+        return pick(rows, self.table.subjects, most, rng)
+
     @cached_property
     def influence(self) -> tuple[NDArray, Influence] | None:
         """Some rows, and their effect on the parameters; None if those count as known."""
-        f, fitted, rows = self.findings, self.estimator, np.flatnonzero(self.weights > 0)
+        f, fitted = self.findings, self.estimator
         if f.applied or not isinstance(fitted, FuzzyMixture):
             return None
         most = min(_INFLUENCE_ROWS, max(_INFLUENCE_CELLS // len(f.columns) // f.n_clusters, 200))
-        if len(rows) > most:
-            rows = np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
-        u = self.shares[rows]
+        u = self.shares[rows := self.sample(most)]
         if ((u * (1 - u)).sum(axis=0) <= _CRISP * u.sum(axis=0)).all() or len(rows) < 2 * len(u.T):
             return None
         scaled = fitted.scaled(fitted.schema_.encode(as_input(self.table.take(rows)), "the model"))
         return rows, Influence(fitted.model_, scaled, u, self.weights[rows])
 
 
-def inflation(plain: NDArray, carried: NDArray) -> NDArray:
+def inflation(plain: NDArray, carried: NDArray, subjects: NDArray | None) -> NDArray:
     """The factor on each sum's variance, given the rows' direct and indirect effects on it."""
-    before, after = (plain**2).sum(axis=0), ((plain + carried) ** 2).sum(axis=0)
+    before, after = ((by_subject(e, subjects) ** 2).sum(axis=0) for e in (plain, plain + carried))
     return np.divide(after, before, out=np.ones(before.shape), where=before > 0)
-
-
-def intervals(
-    means: NDArray, variances: NDArray, sizes: NDArray, is_share: NDArray | bool
-) -> dict[str, NDArray]:
-    """Standard errors and 95% intervals of means over so many effective rows.
-
-    A share gets Wilson's interval, at the number of rows that would give its variance.
-    """
-    freedom = np.where(sizes > 1.5, sizes - 1, np.nan)
-    variances = variances * sizes / freedom
-    deviate, errors = stdtrit(freedom, (1 + CONFIDENCE) / 2), np.sqrt(variances)
-    binomial = np.where(is_share, means * (1 - means), 0.0)
-    inner = (means * sizes + 2) / (sizes + 4)  # Agresti and Coull's share, which is never 0 or 1.
-    worth = np.fmin(np.where(is_share, inner * (1 - inner) / variances, np.inf), sizes)
-    added = deviate**2 / worth
-    middle = np.where(is_share, (means + added / 2) / (1 + added), means)
-    margin = np.sqrt(added * binomial + added**2 / 4) / (1 + added)
-    margin = np.where(is_share, margin, deviate * errors)
-    low, high = np.minimum(middle - margin, means), np.maximum(middle + margin, means)
-    low, high = (np.where(is_share, np.clip(end, 0, 1), end) for end in (low, high))
-    return {"standard_error": errors, "low": low, "high": high}
 
 
 def lines(names: pl.DataFrame, figures: dict[str, NDArray]) -> pl.DataFrame:

@@ -10,8 +10,11 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array, hstack
 
 from gapmeans.diagnostics.findings import unnamed
+from gapmeans.inference.censoring import Censored
 from gapmeans.inference.members import indicators
 from gapmeans.tables import ColumnRule, limits
+
+_SAMPLE_ROWS, _FEW_LEVELS = 10_000, 6
 
 
 def _coded(column: pl.Series, x: NDArray, rule: ColumnRule) -> tuple[list[str], NDArray]:
@@ -22,6 +25,14 @@ def _coded(column: pl.Series, x: NDArray, rule: ColumnRule) -> tuple[list[str], 
         return list(places), codes.to_numpy()
     values = np.unique(x[x == x])
     return [f"{v:z.15g}" for v in values], np.where(x == x, np.searchsorted(values, x), -1)
+
+
+def _others(x: NDArray) -> NDArray:
+    x = np.sort(x[:: len(x) // _SAMPLE_ROWS + 1], axis=0)
+    counts = (x == x).sum(axis=0)
+    apart = np.nan_to_num(x - x[counts // 2, np.arange(x.shape[1])])
+    n_others = np.count_nonzero(apart, axis=0)
+    return np.where(2 * n_others < counts, apart.sum(axis=0) / np.maximum(n_others, 1), 0.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,18 +49,30 @@ class Variables:
     """Rows × numbers, less `origins` and over `units`, so that squares keep their digits."""
     origins: NDArray
     units: NDArray
+    lowest: NDArray
+    """0 for a variable that is never negative, and otherwise −∞."""
+    others: NDArray
+    """For a number that is mostly one value, how far above it the others lie on average; else 0."""
     levels: csr_array
     is_share: NDArray
     """Which hold only 0 and 1, and so are neither moved nor scaled."""
 
     @classmethod
     def of(
-        cls, frame: pl.DataFrame, x: NDArray, rules: Sequence[ColumnRule], kinds: Mapping[str, str]
+        cls,
+        frame: pl.DataFrame,
+        x: NDArray,
+        rules: Sequence[ColumnRule],
+        kinds: Mapping[str, str],
+        censored: Mapping[int, Censored],
     ) -> "Variables":
         """`x` has the frame's numbers, with NaN for those that are not to count.
 
-        An ordinal column of numbers has both a mean and levels.
+        An ordinal column of numbers has both a mean and levels. A censored cell counts at its limit.
         """
+        exact, x = x, x.copy() if censored else x
+        for j, own in censored.items():
+            x[:, j] = own.x
         seen, numeric, blocks = x == x, [], [csr_array((len(x), 0))]
         owners: list[int] = []
         words: list[str] = []
@@ -57,14 +80,12 @@ class Variables:
             kind = kinds.get(rule.name, rule.kind)
             is_number = rule.kind == "number" and kind not in ("binary", "category")
             if rule.kind == "category" or kind not in ("number", "count"):
-                levels, codes = _coded(column, x[:, j], rule)
+                levels, codes = _coded(column, exact[:, j], rule)
                 if 0 < len(levels) <= limits.MAX_CATEGORIES:
                     blocks.append(indicators(codes, len(levels)))
-                    seen[:, j], owners, words = (
-                        codes >= 0,
-                        owners + [j] * len(levels),
-                        words + levels,
-                    )
+                    seen[:, j] |= codes >= 0
+                    owners += [j] * len(levels)
+                    words += levels
                 else:
                     is_number = True
             if is_number:
@@ -72,32 +93,48 @@ class Variables:
         known = seen[:, numeric]
         numbers = np.where(known, x[:, numeric], 0.0)
         origins = numbers.sum(axis=0) / np.maximum(known.sum(axis=0), 1)
-        is_share = ((numbers == 0) | (numbers == 1)).all(axis=0)
+        is_censored = np.isin(numeric, list(censored))
+        is_share = ((numbers == 0) | (numbers == 1)).all(axis=0) & ~is_censored
+        lowest = np.where((numbers < 0).any(axis=0), -np.inf, 0.0)
         origins[is_share] = 0.0
         numbers -= known * origins
         units = np.where(is_share, 1.0, np.abs(numbers).max(axis=0, initial=0.0))
-        numbers /= np.where(units > 0, units, 1.0)
+        units[units == 0] = 1.0
+        numbers /= units
+        others = np.where(is_censored, 0.0, _others(np.where(known, numbers, np.nan)))
         places = np.array(numeric + owners, np.intp)
         names = {
             "column": pl.Series(frame.columns, dtype=pl.String).gather(places),
             "level": pl.Series([None] * len(numeric) + words, dtype=pl.String),
         }
         rest = np.zeros(len(words))
-        origins, units = np.r_[origins, rest], np.r_[units, rest + 1]
+        origins, units, lowest = np.r_[origins, rest], np.r_[units, rest + 1], np.r_[lowest, rest]
         is_share, joined = np.r_[is_share, rest == 0], hstack(blocks, "csr")
-        return cls(pl.DataFrame(names), places, seen, numbers, origins, units, joined, is_share)
+        scaled = numbers, origins, units, lowest, others
+        return cls(pl.DataFrame(names), places, seen, *scaled, joined, is_share)
 
     @property
     def is_level(self) -> NDArray:
         """Which are indicators."""
         return np.arange(len(self.owners)) >= self.numbers.shape[1]
 
-    def sums(self, mass: Any) -> tuple[NDArray, NDArray, NDArray]:
-        """Clusters × variables: Σ mass, Σ mass·x and Σ mass·x², over the observed cells."""
-        tallies = mass.T @ self.levels
-        tallies = tallies if isinstance(tallies, np.ndarray) else tallies.toarray()
-        first, second = (np.hstack([mass.T @ x, tallies]) for x in (self.numbers, self.numbers**2))
-        return (mass.T @ self.seen)[:, self.owners], first, second
+    def scores(self, kinds: Mapping[str, str]) -> tuple[NDArray, NDArray]:
+        """The places of the columns that have an order; and to predict them by, rows × columns with
+        NaN for gaps: their numbers or ranks, and then indicators for the others of few levels."""
+        width, names = self.numbers.shape[1], self.names["column"]
+        places, ranks, indicators = self.owners[:width].tolist(), [], []
+        columns, firsts, sizes = np.unique(self.owners[width:], return_index=True, return_counts=True)
+        for j, first, size in zip(columns.tolist(), firsts.tolist(), sizes.tolist(), strict=True):
+            if j in places:
+                continue
+            levels, seen = self.levels[:, first : first + size], self.seen[:, [j]]
+            if kinds.get(names[width + first]) == "ordinal":
+                places.append(j)
+                ranks.append(np.where(seen, levels @ np.arange(size)[:, None], np.nan))
+            elif size <= _FEW_LEVELS:
+                indicators.append(np.where(seen, levels[:, 1:].toarray(), np.nan))
+        numbers = np.where(self.seen[:, self.owners[:width]], self.numbers, np.nan)
+        return np.array(places, np.intp), np.hstack([numbers, *ranks, *indicators])
 
     def cells(self, rows: Any, which: NDArray) -> tuple[NDArray, NDArray]:
         """Some rows of some variables, in rising order, with 0 for a gap; and which are seen."""

@@ -34,7 +34,7 @@ class Table:
         weights: Each row's weight, from the column of `cells` that `weights_rule` types.
         subjects: A number for each row's subject, if some rows share an identifier.
         described: The columns to compare between clusters, typed by `described_rules`. A bounded
-            cell is at its limit.
+            cell is null, and `described_limits` are their `low` and `high`.
         transposed: The rows are the source's columns, and `row_numbers` their places there.
     """
 
@@ -58,6 +58,7 @@ class Table:
     weights_rule: ColumnRule | None = None
     subjects: np.ndarray | None = None
     described: pl.DataFrame = field(default_factory=pl.DataFrame)
+    described_limits: tuple[pl.DataFrame, pl.DataFrame] = (pl.DataFrame(), pl.DataFrame())
     described_rules: tuple[ColumnRule, ...] = ()
     transposed: bool = False
 
@@ -67,8 +68,8 @@ class Table:
         at = np.arange(len(self.row_numbers))[given if given.size else []]
         if np.array_equal(at, np.arange(len(self.row_numbers))):
             return self
-        frames = self.cells, self.described, self.low, self.high
-        cells, described, low, high = (frame[at] if frame.width else frame for frame in frames)
+        frames = self.cells, self.described, self.low, self.high, *self.described_limits
+        cells, described, low, high, *limits = (part[at] if part.width else part for part in frames)
         bounded = [a.name for a, b in zip(low, high, strict=True) if a.count() or b.count()]
         return replace(
             self,
@@ -79,6 +80,7 @@ class Table:
             weights=None if self.weights is None else self.weights[at],
             subjects=None if self.subjects is None else self.subjects[at],
             described=described,
+            described_limits=(limits[0], limits[1]),
             low=pl.DataFrame([low[name] for name in bounded]),
             high=pl.DataFrame([high[name] for name in bounded]),
         )

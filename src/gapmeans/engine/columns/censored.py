@@ -18,6 +18,7 @@ _BELOW, _ABOVE, _STRAIGHT = (0.25, 0.5, 1, 2, 4, 16), (1, 4, 16), 1e3
 """How far beyond the cells an origin lies, in units of their distance from the limit."""
 _SKEWS = 1.5, 0.3
 """The prior's scale for the deviation of the logarithms, with a long tail to the right and left."""
+_VAGUE = 0.1
 _MOST_SITES, _DRAWS, _POINTS = 12, 200, 32
 _STEPS, _ZOOMS, _NEGLIGIBLE = np.linspace(0, 1, 16), 6, 8.0
 _LEVELS = (np.arange(_POINTS) + 0.5) / _POINTS
@@ -157,10 +158,10 @@ class Hidden(NamedTuple):
         values = scales.backward(mean + sigma * z.reshape(_DRAWS, -1)).reshape(z.shape)
         return cls(values.clip(*support) - anchors(few)[:, None], places)
 
-    def doubt(self) -> float:
-        """The share of the values' variance that comes from the parameters."""
+    def is_vague(self) -> bool:
+        """Whether the parameters make up much of the values' variance."""
         between = self.offsets.mean(axis=2).var(axis=0).sum()
-        return float(between / (self.offsets.var(axis=(0, 2)).sum() + 1e-300))
+        return bool(between > _VAGUE * self.offsets.var(axis=(0, 2)).sum())
 
     def drawn(self, rng: np.random.Generator) -> NDArray:
         """An offset for each cell, from the posterior predictive distribution."""

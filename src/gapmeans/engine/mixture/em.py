@@ -226,9 +226,18 @@ def fit(
 
 
 def from_weights(
-    block: Block, u: NDArray, shape: Structure, setting: Setting, tail: float
+    block: Block,
+    u: NDArray,
+    shape: Structure,
+    setting: Setting,
+    tail: float,
+    max_iter: int | None = None,
+    tol: float = 0.0,
 ) -> Params:
-    """The mixture whose clusters are given by row weights `u`; a row of zeros is ignored."""
+    """The mixture whose clusters are given by row weights `u`; a row of zeros is ignored.
+
+    It is a rough start, unless `max_iter` lets it go on until no centre moves by `tol`.
+    """
     c, p = u.shape[1], block.x.shape[1]
     seen = block.x == block.x
     centres = u.T @ np.where(seen, block.x, 0.0) / np.maximum(u.T @ seen, 1e-9)
@@ -239,7 +248,9 @@ def from_weights(
     else:
         scales, rounds = shape.form.unit(c, p), 3 if block.most_gaps else 1
     params = Params(np.full(c, 1 / c), centres, scales, odds, setting.sizes, tail, 0.01 * (p > 0))
-    for _ in range(rounds):
+    for done in range(1, (max_iter or rounds) + 1):
         sums = _summarize(_Layout(params), shape.shared, u, block, None)[0]
-        params = update(params, sums, shape, setting)
+        centres, params = params.centres, update(params, sums, shape, setting)
+        if done > rounds and np.abs(params.centres - centres).max() < tol:
+            break
     return params

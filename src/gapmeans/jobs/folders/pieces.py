@@ -21,7 +21,7 @@ from gapmeans.jobs.folders.parquet import Piece, read_piece
 from gapmeans.jobs.outputs import BY_ROW, Scored
 from gapmeans.messages import Option
 from gapmeans.tables import ColumnRule, Table, apply_rules
-from gapmeans.tables.columns.rules import Typed, as_cells, exact_values, read_categories
+from gapmeans.tables.columns.rules import Typed, as_cells, read_categories
 from gapmeans.tables.writing.atomic import replacing, stage
 
 _SCORED_CELLS = 2**17
@@ -82,7 +82,7 @@ class Reader:
         table = replace(table, cells=cells, labels=labels, row_numbers=places + 1)
         if pattern.described_rules:
             typed = _typed(cells, pattern.described_rules, piece)
-            table = replace(table, described=exact_values(typed.values, typed.low, typed.high))
+            table = replace(table, described=typed.values, described_limits=(typed.low, typed.high))
         if pattern.weights_rule:
             table = replace(table, weights=_weights(cells, pattern.weights_rule, piece))
         return table

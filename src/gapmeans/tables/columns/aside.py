@@ -10,7 +10,7 @@ from gapmeans.messages import Message, Option
 from gapmeans.tables.columns import number_rules
 from gapmeans.tables.columns.decisions import Columns, Names
 from gapmeans.tables.columns.number_reader import NumberReader
-from gapmeans.tables.columns.rules import ColumnRule, exact_values
+from gapmeans.tables.columns.rules import ColumnRule
 from gapmeans.tables.options import ReadOptions, as_names, find_column
 from gapmeans.tables.text import find_columns, listing, quoted
 
@@ -30,12 +30,8 @@ def read_aside(
             raise InputError(Option("describe"), f" names {lacking[0]!r}, which ", reason, ".")
         columns.put_in_order(described)
         columns.remark(described)
-        typed = columns.typed
-        exact = exact_values(typed.values, typed.low, typed.high).to_dict()
-        if typed.low.width:
-            where = listing(typed.low.columns)
-            reader.grid.change(f"To describe {where}, each bounded cell is put at its limit.")
-        found["described"] = pl.DataFrame([exact[name] for name in described])
+        found["described"] = pl.DataFrame([columns.values[name] for name in described])
+        found["described_limits"] = columns.typed.low, columns.typed.high
         found["described_rules"] = tuple(columns.rules[name] for name in described)
     return found
 

@@ -16,8 +16,6 @@ from gapmeans.engine.columns.warp import Warp
 from gapmeans.engine.mixture.lens import Lens
 
 _MOSTLY = 0.5
-_VAGUE = 0.1
-"""A posterior is wide if the parameters make up this share of its values' variance."""
 _DECADES = 3
 """A logarithm from zero goes on for so many powers of ten below the limit."""
 
@@ -68,7 +66,7 @@ def guesses(
         sites[:, : rows.bounds.shape[2]] = rows.bounds[cells, j]
         hidden = Hidden.of(x, np.ones(len(x)), sites, np.ones(len(sites)), support.limits[:, j])
         found[cells, j] = anchors(sites) + hidden.drawn(rng)
-        vague[cells, j] = hidden.doubt() > _VAGUE
+        vague[cells, j] = hidden.is_vague()
     for j in np.flatnonzero(vague.any(axis=0)):
         reach[:, j] = np.quantile(found[vague[:, j], j], [(1 - LEVEL) / 2, (1 + LEVEL) / 2])
     return lens.warp.forward(found, np.arange(found.shape[1])), reach
