@@ -1,21 +1,25 @@
 """What a model remembers of its training columns."""
 
-from collections.abc import Mapping
-from typing import Annotated
+from typing import Annotated, Self
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, Field, FiniteFloat
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, model_validator
+
+from gapmeans.diagnostics.design import Design
+from gapmeans.engine.columns import wild
+from gapmeans.estimators.base import Clusterer
+from gapmeans.tables import Table
 
 Size = Annotated[FiniteFloat, Field(ge=0)]
+Effect = Annotated[FiniteFloat, Field(ge=1)]
 
 _MOST_ROWS, _MOST_CELLS = 10_000, 400_000
 
 
-class Reference(BaseModel):
-    """One number column of the training table. A magnitude is the median size of its non-zero
-    cells, or 0 if there were none."""
+class Moments(BaseModel):
+    """Of one column's exact cells that are not wild, under any weights."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -23,10 +27,29 @@ class Reference(BaseModel):
     """The cells that these figures come from, if that is known."""
     mean: FiniteFloat
     deviation: Size
+    kurtosis: Size
+    """0 if it is unknown."""
+    design_effects: tuple[Effect, Effect]
+    """Of the mean and of the variance."""
+
+
+class Reference(Moments):
+    """One number column of the training table. A size is that of a cell which is not 0, and a
+    magnitude is their median, or 0 if there were none."""
+
     least: FiniteFloat
     most: FiniteFloat
     magnitude: Size
     cluster_magnitudes: tuple[Size, ...]
+    smallest: tuple[Size, ...]
+    largest: tuple[Size, ...]
+    """The 1st, 2nd, 4th, 8th and so on of the sizes from each end, wild cells included."""
+
+    @model_validator(mode="after")
+    def _check_ends(self) -> Self:
+        if len(self.smallest) != len(self.largest):
+            raise ValueError("smallest does not match largest")
+        return self
 
 
 def as_numbers(frame: pl.DataFrame) -> NDArray:
@@ -87,26 +110,64 @@ def magnitudes(x: NDArray) -> NDArray:
     return found
 
 
-def remember(
-    values: pl.DataFrame, labels: NDArray, count: int, ranges: Mapping[int, tuple[float, float]]
-) -> dict[str, Reference]:
-    """Summarise the number columns. `ranges` has their believed extremes, by place."""
-    rows = sampled_rows(values)
-    x, labels = as_numbers(values[rows]), labels[rows]
-    mean, deviation = moments(x)
-    overall, counts = magnitudes(x), (x == x).sum(axis=0).tolist()
-    by_cluster = np.array([magnitudes(x[labels == i]) for i in range(count)])
-    names = values.columns
-    return {
-        names[j]: Reference(
-            count=counts[j],
-            mean=mean[j],
-            deviation=deviation[j],
-            least=least,
-            most=most,
-            magnitude=overall[j],
-            cluster_magnitudes=tuple(by_cluster[:, j].tolist()),
-        )
-        for j, (least, most) in ranges.items()
-        if np.isfinite([mean[j], deviation[j], least, most]).all()
-    }
+def believed(estimator: Clusterer, values: pl.DataFrame) -> NDArray:
+    """The values `as_numbers`, without the wild cells for which their rows are outliers.
+
+    A cell is left out only if it is wild in this table too. Where much of a column lies beyond the
+    model's fences, the column has moved, and its figures must show that.
+    """
+    x, numeric = as_numbers(values), list(estimator.schema_.numeric)
+    if (doubted := estimator.wild_cells(cells := x[:, numeric])).any():
+        sample = cells[sampled_rows(values)]
+        low, high = wild.fences(sample, *wild.middles(sample))
+        x[:, numeric] = np.where(doubted & ((cells < low) | (cells > high)), np.nan, cells)
+    return x
+
+
+def moments_of(cells: NDArray, design: Design) -> Moments | None:
+    """None if no cell counts, or they are too large to square."""
+    design, counted = design.among(cells == cells)
+    if not len(cells := cells[counted]):
+        return None
+    with np.errstate(over="ignore", invalid="ignore"):
+        mean = cells[0] + design.weights @ (cells - cells[0])
+        deviation = np.sqrt(design.weights @ (cells - mean) ** 2)
+    if not np.isfinite(deviation):
+        return None
+    squares = (z := (cells - mean) / (deviation or 1.0)) ** 2
+    return Moments(
+        count=len(cells),
+        mean=mean,
+        deviation=deviation,
+        kurtosis=design.weights * squares @ squares,
+        design_effects=(design.effect_on_mean(z), design.effect_on_mean(squares)),
+    )
+
+
+def ordered_sizes(cells: NDArray) -> NDArray:
+    """The sizes of a column's exact cells that are not 0, smallest first."""
+    sizes = np.abs(cells)
+    return np.sort(sizes[(sizes > 0) & (sizes < np.inf)])
+
+
+def remember(estimator: Clusterer, table: Table, labels: NDArray) -> dict[str, Reference]:
+    """Summarise the number columns of the training table, whose rows have these clusters."""
+    values, design, rows = table.values, Design.of(table), sampled_rows(table.values)
+    x, (least, _, most) = believed(estimator, values), estimator.ranges()
+    sample, labels, columns = x[rows], labels[rows], values.get_columns()
+    by_cluster = np.array([magnitudes(sample[labels == i]) for i in range(estimator.n_clusters_)])
+    overall, found = magnitudes(sample), {}
+    for j, *ends in zip(estimator.schema_.numeric, least, most, strict=True):
+        if np.isfinite(ends).all() and (own := moments_of(x[:, j], design)):
+            sizes = ordered_sizes(columns[j].to_numpy())
+            places = 2 ** np.arange(len(sizes).bit_length()) - 1
+            found[columns[j].name] = Reference(
+                **own.model_dump(),
+                least=np.fmin.reduce(x[:, j], initial=ends[0]),
+                most=np.fmax.reduce(x[:, j], initial=ends[1]),
+                magnitude=overall[j],
+                cluster_magnitudes=tuple(by_cluster[:, j].tolist()),
+                smallest=tuple(sizes[places].tolist()),
+                largest=tuple(sizes[::-1][places].tolist()),
+            )
+    return found

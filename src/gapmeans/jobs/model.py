@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 from numpy.typing import NDArray
 
-from gapmeans.diagnostics import drift, reference, units
+from gapmeans.diagnostics import baseline, reference, units
 from gapmeans.diagnostics.assessment import Assessment, assess, complete
 from gapmeans.diagnostics.modelling import as_input
 from gapmeans.errors import InputError, announce, nearest
@@ -67,17 +67,14 @@ class Model:
         max_missing: float | None = None,
     ) -> "Model":
         """Wrap a fitted estimator. `table` has its `n_rows` training rows, or a sample."""
-        (least, _, most), n_clusters = estimator.ranges(), estimator.n_clusters_
-        extremes = zip(least, most, strict=True)
-        ranges = dict(zip(estimator.schema_.numeric, extremes, strict=True))
         manifest = Manifest(
             method=method,
             columns=table.rules,
             label_column=label_column,
-            cluster_names=_cluster_names(estimator.classes, n_clusters),
+            cluster_names=_cluster_names(estimator.classes, estimator.n_clusters_),
             max_missing=None if max_missing is None else float(max_missing),
-            references=reference.remember(table.values, found.labels, n_clusters, ranges),
-            baseline=drift.tally(table, found, n_rows),
+            references=reference.remember(estimator, table, found.labels),
+            baseline=baseline.tally(table, found, n_rows),
         )
         return cls(estimator, manifest)
 
@@ -152,12 +149,13 @@ class Model:
 
     def check_units(self, table: Table, force: bool) -> list[str]:
         """Refuse a table that has a column in other units, or with `force` give notices."""
-        references = self.manifest.references
+        references, then = self.manifest.references, self.manifest.baseline
+        known = then.n_counted / max(then.n_rows, then.n_counted) if then else 1.0
         doubts = {
             name: f"Column {name!r} seems to be in other units: its level and its spread are both "
             f"about {number(factor)} times the model's, whose values ran from "
             f"{number(references[name].least)} to {number(references[name].most)}."
-            for name, factor in units.rescaled(self.estimator, table, references).items()
+            for name, factor in units.rescaled(self.estimator, table, references, known).items()
         } | {
             old.name: f"Column {old.name!r} is in other units: its cells say {new.notation.unit}, "
             f"and the model's said {old.notation.unit}."

@@ -124,9 +124,9 @@ class Result:
 
     @property
     def _drift(self) -> pl.DataFrame:
-        table, manifest = self._scored.table, self.model.manifest
-        now = drift.tally(table, self._scored.found, self._source.n_rows)
-        return drift.compare(table, manifest.baseline, now, manifest.references)
+        scored, manifest = self._scored, self.model.manifest
+        then = manifest.baseline, manifest.references
+        return drift.compare(self.model.estimator, scored.table, scored.found, *then)
 
     @cached_property
     def _outline(self) -> Findings:

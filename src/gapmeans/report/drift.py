@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gapmeans.diagnostics.drift import MOST_NEW
 from gapmeans.diagnostics.findings import Findings
 from gapmeans.report.describe import listed, number, percent
 
@@ -34,7 +35,7 @@ def _moved(f: Findings, line: dict[str, Any]) -> str:
         return f"{name}: “{line['level']}” {way} {_from_to(line)}."
     if measure in ("missing", "censored"):
         return f"{name}: {measure} cells {way} {_from_to(line)}."
-    spread = f.reference[name][1] if measure == "mean" else None
+    spread = f.reference[name][1] if measure.endswith("mean") else None
     said = f"{name}: the {measure} {way} from {number(line['then'], spread)} to "
     said += number(line["now"], spread)
     return (
@@ -66,9 +67,8 @@ def drift(f: Findings) -> Drift | None:
     unseen = f.drift.filter(measure="new level")
     for (name,), own in unseen.group_by("column", maintain_order=True):
         levels = listed([f"“{level}”" for level in own["level"]])
-        new.append(
-            f"{name}: {levels}, never seen before, in {percent(sum(own['now']))} of its cells."
-        )
+        share = "at least " * (own.height == MOST_NEW) + percent(sum(own["now"]))
+        new.append(f"{name}: {levels}, never seen before, in {share} of its cells.")
     columns = [*dict.fromkeys(line["column"] for line in lines if line["column"])]
     parts = [listed(columns)] if columns else []
     for measure, words in (

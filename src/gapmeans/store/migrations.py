@@ -11,6 +11,9 @@ from numpy.typing import NDArray
 
 Json = dict[str, Any]
 
+_SAMPLED_ROWS = 10_000
+"""The most rows that versions 1 and 2 took their references from."""
+
 
 def columns_of_version_1(columns: list[Json]) -> list[Json]:
     """Version 1 marked the columns in which a later table was searched for gap codes."""
@@ -147,8 +150,62 @@ def _without_doubts(estimator: Json) -> Json:
     }
 
 
+def _split(count: int, cases: dict[str, int]) -> Json:
+    parts = {name: [n / count, 1.0] for name, n in cases.items() if n}
+    return {"count": count, "design_effect": 1.0, "parts": parts}
+
+
+def _baseline(old: Json) -> Json:
+    """Version 2 counted rows, whatever their weights and subjects."""
+    n = old["n_counted"]
+    columns = {
+        name: {
+            "cells": _split(n, {state: own[state] for state in ("missing", "censored")}),
+            "levels": _split(sum(own["levels"].values()), own["levels"]),
+        }
+        for name, own in old["columns"].items()
+    }
+    return {
+        "n_rows": old["n_rows"],
+        "n_counted": n,
+        "n_subjects": float(n),
+        "follows_weights": False,
+        "clusters": _split(n, {str(i): size for i, size in enumerate(old["sizes"])}),
+        "outliers": _split(n, {"outliers": old["outliers"]}),
+        "columns": columns,
+    }
+
+
+def _reference(old: Json, kurtosis: float) -> Json | None:
+    """Version 2 trimmed far cells from its moments, though not from its range.
+
+    The fourth powers of n cells' deviates sum to n times their kurtosis. Where an end of the range
+    exceeds that sum alone, the moments are not the column's, and there is no reference.
+    """
+    least, most = old["least"], old["most"]
+    reach = ((old["count"] or _SAMPLED_ROWS) * max(kurtosis, 3.0)) ** 0.25 * old["deviation"]
+    if max(most - old["mean"], old["mean"] - least) > reach:
+        return None
+    return old | {
+        "deviation": old["deviation"] if most > least else 0.0,
+        "kurtosis": kurtosis,
+        "design_effects": [1.0, 1.0],
+        "smallest": [max(least, -most, 0.0)],
+        "largest": [max(most, -least)],
+    }
+
+
 def _model_from_version_2(old: Json) -> Json:
-    return old | {"estimator": _without_doubts(old["estimator"])}
+    baseline = old["baseline"]
+    references = {
+        name: _reference(own, baseline["columns"][name]["kurtosis"] if baseline else 0.0)
+        for name, own in old["references"].items()
+    }
+    return old | {
+        "references": {name: own for name, own in references.items() if own},
+        "baseline": baseline and _baseline(baseline),
+        "estimator": _without_doubts(old["estimator"]),
+    }
 
 
 MODEL_MIGRATIONS: dict[int, Callable[[Json], Json]] = {

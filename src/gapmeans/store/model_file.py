@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, TypeAdapter, model_validator
 
-from gapmeans.diagnostics.drift import Baseline
+from gapmeans.diagnostics.baseline import Baseline
 from gapmeans.diagnostics.reference import Reference
 from gapmeans.errors import InputError
 from gapmeans.estimators.base import Clusterer
@@ -56,8 +56,9 @@ class _File(Manifest):
         counts = {len(column.cluster_magnitudes) for column in self.references.values()}
         require(counts <= {state.count}, "references does not match the clusters")
         if self.baseline:
-            shape = len(self.baseline.sizes), set(self.baseline.columns)
-            require(shape == (state.count, set(names)), "baseline does not match the model")
+            strange = self.baseline.clusters.parts.keys() - map(str, range(state.count))
+            same = set(self.baseline.columns) == set(names)
+            require(same and not strange, "baseline does not match the model")
         return self
 
 
