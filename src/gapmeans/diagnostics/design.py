@@ -54,8 +54,8 @@ class Design(NamedTuple):
         That is at least `worst_effect`: a rare kind of row has too few cases to show that it
         comes by subject.
         """
-        n = len(codes)
-        shares = np.bincount(codes, self.weights, size) / (self.weights.sum() or 1.0)
+        n, counts = len(codes), self.weights / self.weights.max(initial=1e-300)
+        shares = np.bincount(codes, counts, size) / (counts.sum() or 1.0)
         if (least := self.worst_effect()) < 1 + 1e-9:
             return shares.clip(0, 1), np.ones(size)
         cases = csr_array((self.weights, (np.arange(n), codes)), (n, size))

@@ -13,6 +13,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from gapmeans.engine.reasons import marked
+
 STATUSES = ("clear", "between", "sparse", "outlier", "disputed", "empty")
 UNORDERED = ("binary", "category")
 """The kinds of column whose fills are right or wrong, even if their cells are numbers."""
@@ -131,9 +133,7 @@ class Reasons(NamedTuple):
 
     def faulty(self, width: int) -> NDArray[np.bool_]:
         """Rows × `width` columns: the cells for which a row is reported as an outlier."""
-        cells = np.zeros((len(self.columns), width + 1), bool)
-        np.put_along_axis(cells, self.columns, True, axis=1)
-        return cells[:, :width]
+        return marked(self.columns, width)
 
 
 class Timeline(NamedTuple):

@@ -16,6 +16,7 @@ Size = Annotated[FiniteFloat, Field(ge=0)]
 Effect = Annotated[FiniteFloat, Field(ge=1)]
 
 _MOST_ROWS, _MOST_CELLS = 10_000, 400_000
+RANKS = 4 ** np.arange(7)
 
 
 class Moments(BaseModel):
@@ -43,11 +44,11 @@ class Reference(Moments):
     cluster_magnitudes: tuple[Size, ...]
     smallest: tuple[Size, ...]
     largest: tuple[Size, ...]
-    """The 1st, 2nd, 4th, 8th and so on of the sizes from each end, wild cells included."""
+    """The sizes at the first few `RANKS` from each end, wild cells included."""
 
     @model_validator(mode="after")
     def _check_ends(self) -> Self:
-        if len(self.smallest) != len(self.largest):
+        if not len(self.smallest) == len(self.largest) <= len(RANKS):
             raise ValueError("smallest does not match largest")
         return self
 
@@ -160,7 +161,7 @@ def remember(estimator: Clusterer, table: Table, labels: NDArray) -> dict[str, R
     for j, *ends in zip(estimator.schema_.numeric, least, most, strict=True):
         if np.isfinite(ends).all() and (own := moments_of(x[:, j], design)):
             sizes = ordered_sizes(columns[j].to_numpy())
-            places = 2 ** np.arange(len(sizes).bit_length()) - 1
+            places = np.minimum(RANKS, len(sizes)) - 1 if len(sizes) else []
             found[columns[j].name] = Reference(
                 **own.model_dump(),
                 least=np.fmin.reduce(x[:, j], initial=ends[0]),

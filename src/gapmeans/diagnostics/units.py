@@ -10,6 +10,7 @@ from scipy.special import betainc
 from gapmeans.diagnostics.design import Design
 from gapmeans.diagnostics.modelling import as_input
 from gapmeans.diagnostics.reference import (
+    RANKS,
     Moments,
     Reference,
     as_numbers,
@@ -88,7 +89,7 @@ def _beyond(cells: NDArray, before: Reference) -> NDArray:
 
 def _is_no_slice(beyond: NDArray) -> bool:
     """The training table has under r cells beyond its r-th, as has any selection of its rows."""
-    return bool((beyond >= 2 ** np.arange(beyond.shape[1])).any())
+    return bool((beyond >= RANKS[: beyond.shape[1]]).any())
 
 
 def _chance(beyond: NDArray) -> float:
@@ -96,7 +97,7 @@ def _chance(beyond: NDArray) -> float:
 
     The count beyond the r-th is then negative binomial.
     """
-    chances = betainc(beyond, 2 ** np.arange(beyond.shape[1]), 0.5)
+    chances = betainc(beyond, RANKS[: beyond.shape[1]], 0.5)
     return float(chances.min(where=beyond > 0, initial=1.0))
 
 

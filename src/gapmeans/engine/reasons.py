@@ -43,11 +43,17 @@ class _Remoteness(NamedTuple):
 class Verdicts(NamedTuple):
     """One entry a row."""
 
-    scores: NDArray
-    """With D the row's mean deviation: 1 + D for an outlier, and otherwise D/(1 + D)."""
+    deviations: NDArray
+    """D, the row's mean deviation."""
     outliers: NDArray
     cells: NDArray
     """Rows × `MOST_CELLS`: places among the numbers and then the categories, worst first; or −1."""
+
+    @property
+    def scores(self) -> NDArray:
+        """1 + D for an outlier, and otherwise D/(1 + D)."""
+        mean = self.deviations
+        return np.where(self.outliers, 1 + mean, mean / (1 + mean))
 
 
 def _of_cmeans(test: _Remoteness, rows: Rows, whole: NDArray) -> NDArray:
@@ -71,7 +77,8 @@ def _of_mixture(
     if len(some := np.flatnonzero((np.abs(whole - inside) > 0).any(axis=1))):
         seen = model.filling.lens.apply(rows.take(some)._replace(x=inside[some]))
         seen = seen._replace(x=seen.x + (whole - inside)[some])
-        summed[some] = Surprise(model.filling.models[0]).measured(seen).summed
+        test = Surprise(model.filling.models[0], n_rows=model.surprise_rows)
+        summed[some] = test.measured(seen).summed
     cells = rows._replace(x=whole).observed()
     return (summed + np.nansum(np.abs(whole), axis=1)) / np.maximum(2 * cells, 1)
 
@@ -92,7 +99,7 @@ def judge(
         if given.bounds is not None:  # A wild bound has been dropped, but is a surprise too.
             ends = (given.bounds - scaler.offset[:, None]) / scaler.spread[:, None]
             rows = rows._replace(bounds=ends[:, scaler.used])
-        test = Surprise(model.filling.models[0], model.surprise or 1.0)
+        test = Surprise(model.filling.models[0], model.surprise or 1.0, model.surprise_rows)
         excess, summed, bounded = test.measured(seen := model.filling.lens.apply(rows))
         flagged = flagged | ((excess >= 1) & (model.surprise is not None))
         mean, rows = _of_mixture(model, scaler, rows, whole, summed), seen
@@ -101,7 +108,7 @@ def judge(
     cells = np.full((len(mean), MOST_CELLS), -1)
     if len(odd := np.flatnonzero(flagged)):
         cells[odd] = _blamed(test, rows.take(odd)._replace(bounds=None), bounded[odd], ~known[odd])
-    return Verdicts(np.where(flagged, 1 + mean, mean / (1 + mean)), flagged, cells)
+    return Verdicts(mean, flagged, cells)
 
 
 def _blamed(test: Surprise | _Remoteness, rows: Rows, bounded: NDArray, owed: NDArray) -> NDArray:
@@ -130,3 +137,10 @@ def with_faulty(blamed: NDArray, faulty: NDArray) -> NDArray:
     ranks[:, -1] = 0
     order = np.argsort(-ranks, axis=1, kind="stable")[:, :MOST_CELLS]
     return np.where(np.take_along_axis(ranks, order, axis=1) > 0, order, -1)
+
+
+def marked(columns: NDArray, width: int) -> NDArray:
+    """Rows × `width`: a mask of the places that each row lists, of which −1 is none."""
+    cells = np.zeros((len(columns), width + 1), bool)
+    np.put_along_axis(cells, columns, True, axis=1)
+    return cells[:, :width]

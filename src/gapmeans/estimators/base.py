@@ -17,10 +17,12 @@ from gapmeans.engine.blocks.local import thread_count
 from gapmeans.engine.blocks.rows import Rows, count_by_row, no_bounds
 from gapmeans.engine.blocks.scores import LEVEL, Columns, Scores
 from gapmeans.engine.cmeans.model import CMeans
+from gapmeans.engine.columns import tails
 from gapmeans.engine.columns.coding import Coding
 from gapmeans.engine.columns.encoding import Schema
 from gapmeans.engine.columns.scaling import Scaler, likeliest
 from gapmeans.engine.columns.weights import checked_weights
+from gapmeans.engine.columns.wild import long_sides, on_fences
 from gapmeans.engine.mixture.completer import Completer
 from gapmeans.engine.mixture.model import Mixture
 from gapmeans.engine.mixture.search.counts import Verdict
@@ -46,6 +48,7 @@ class State(NamedTuple):
     model: Mixture | CMeans
     completer: Completer | None
     shapes: Shapes | None
+    tails: NDArray | None
 
 
 class Clusterer(ClassNamePrefixFeaturesOutMixin, Transformer, ClusterMixin, BaseEstimator):
@@ -61,6 +64,8 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, Transformer, ClusterMixin, Base
     _completer: Completer | None = None
     _shapes: Shapes | None = None
     """What tells profiles of noise from the rest, if the fit had both."""
+    _tails: NDArray | None = None
+    """2 × numeric columns: where the tails start in which no cell makes its row an outlier."""
     gaps_: str = "random"
     low_gap_columns_: list[int]
     notices_: list[str]
@@ -130,11 +135,29 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, Transformer, ClusterMixin, Base
         least, typical, most = (coding.numeric(*pair) for pair in pairs)
         return least, typical, most
 
+    def _fences(self) -> NDArray:
+        """Of the numeric columns; NaN for one that the model takes as a category."""
+        scaler, unknown = self.scaler_, np.full(len(self.scaler_.sizes), -1)
+        return np.array([self.coding.numeric(f, unknown) for f in (scaler.low, scaler.high)])
+
     def wild_cells(self, x: NDArray) -> NDArray:
         """Which cells of the numeric columns lie beyond the fences."""
-        unknown = np.full(len(self.scaler_.sizes), -1)
-        low, high = (self.coding.numeric(f, unknown) for f in (self.scaler_.low, self.scaler_.high))
+        low, high = self._fences()
         return (x < low) | (x > high)
+
+    def _learn_tails(self, rows: Rows) -> None:
+        """Find the long tails that the model cannot follow, in a sample in original units."""
+        x = np.where(self._faulty(rows), np.nan, rows.at_limits().x)
+        if self.scaler_.profiles or not (skewed := long_sides(x)).any():
+            return
+        blamed = reasons.marked(self._explain(None, rows)["columns"], len(self.coding.kinds))
+        self._tails = tails.starts(x, blamed[:, self.schema_.numeric] & (rows.x == rows.x), skewed)
+
+    def _in_tails(self, rows: Rows) -> NDArray:
+        """Which numeric cells lie in a long tail, and within the fences."""
+        if self._tails is None:
+            return np.zeros(rows.x.shape, bool)
+        return ((rows.x < self._tails[0]) | (rows.x > self._tails[1])) & ~self._faulty(rows)
 
     def scaled(self, rows: Rows) -> Rows:
         """Rows in the table's own units, as the model sees them."""
@@ -172,6 +195,7 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, Transformer, ClusterMixin, Base
             model,
             self._completer,
             self._shapes,
+            self._tails,
         )
 
     def _score(self, rows: Rows, fill: bool = False, intervals: bool = False) -> Scores:
@@ -227,6 +251,9 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, Transformer, ClusterMixin, Base
             "outlier_scores": np.where(wild, 1, ~empty * scores.outlier_scores).astype(dtype),
             "fitness": np.where(empty, 0.0, scores.fitness),
         }
+        if self._tails is not None and (some := (long := self._in_tails(rows)).any(axis=1)).any():
+            others = self._assess(self._hidden(rows.take(some), long[some]))
+            out["outlier_scores"][some] = others["outlier_scores"]
         if scores.typicalities is not None:
             out["typicalities"] = (scores.typicalities * ~(empty | wild)[:, None]).astype(dtype)
         return out | self._fills(rows, coded, entering, scores, blank, intervals) if fill else out
@@ -291,10 +318,17 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, Transformer, ClusterMixin, Base
             flagged = self._assess(rows)["outlier_scores"] > 0.5
         else:
             flagged = flagged[rows.start : rows.start + len(rows.x)]
-        schema, entering = self.schema_, self._entering(self.coding.encode(rows))
+        schema, long = self.schema_, self._in_tails(rows)
         faulty = np.zeros((len(rows.x), len(schema.categories)), bool)
         faulty[:, schema.numeric] = self._faulty(rows) & flagged[:, None]
-        found = reasons.judge(self.model_, self.scaler_, entering, flagged, faulty.sum(axis=1) > 0)
+
+        def judge(rows: Rows, flagged: NDArray, known: NDArray) -> reasons.Verdicts:
+            entering = self._entering(self.coding.encode(rows))
+            return reasons.judge(self.model_, self.scaler_, entering, flagged, known)
+
+        found = judge(self._hidden(rows, long) if long.any() else rows, flagged, faulty.any(axis=1))
+        if len(some := np.flatnonzero(long.any(axis=1))):  # Such cells still count in the score.
+            found.deviations[some] = judge(rows.take(some), *np.zeros((2, len(some)), bool))[0]
         columns = np.array([*self._used_places(), -1])[found.cells]
         expected = np.full(columns.shape, np.nan)
         if len(odd := np.flatnonzero(found.outliers)):
@@ -307,17 +341,20 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, Transformer, ClusterMixin, Base
             "expected": expected,
         }
 
-    def _expected(self, rows: Rows, columns: NDArray) -> NDArray:
-        """The fills of some cells of each row, were they gaps."""
-        schema, hidden = self.schema_, np.zeros((len(columns), len(self.coding.kinds) + 1), bool)
-        np.put_along_axis(hidden, columns, True, axis=1)
-        numbers, others = hidden[:, schema.numeric], hidden[:, list(schema.categorical)]
+    def _hidden(self, rows: Rows, numbers: NDArray) -> Rows:
+        """The rows with gaps that say nothing in some numeric cells."""
         bounds = no_bounds(rows.x.shape) if rows.bounds is None else rows.bounds.copy()
         # A limit that says nothing keeps a hidden cell from counting as low.
         takes_bounds = self._completer or (self.probabilistic and not self.scaler_.profiles)
         bounds[numbers] = -_FAR if self.gaps_ == "low" and takes_bounds else -np.inf, np.inf
-        x, codes = np.where(numbers, np.nan, rows.x), np.where(others, -1, rows.codes)
-        found = self._assess(rows._replace(x=x, codes=codes, bounds=bounds), fill=True)
+        return rows._replace(x=np.where(numbers, np.nan, rows.x), bounds=bounds)
+
+    def _expected(self, rows: Rows, columns: NDArray) -> NDArray:
+        """The fills of some cells of each row, were they gaps."""
+        schema, hidden = self.schema_, reasons.marked(columns, len(self.coding.kinds))
+        codes = np.where(hidden[:, list(schema.categorical)], -1, rows.codes)
+        rows = self._hidden(rows._replace(codes=codes), hidden[:, schema.numeric])
+        found = self._assess(rows, fill=True)
         fills = np.take_along_axis(schema.matrix(found["x"], found["codes"]), columns, axis=1)
         return np.where(columns < 0, np.nan, fills)
 
@@ -326,8 +363,21 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, Transformer, ClusterMixin, Base
         schema, scaler = self.coding.inner, self.scaler_
         return [*compress(schema.numeric, scaler.used), *compress(schema.categorical, scaler.sizes)]
 
+    def _charge_wild_cells(self, rows: Rows, fitness: NDArray) -> None:
+        """Mend, in place, a fitness for which wild cells were gaps.
+
+        Numbers that the model takes as a category have their range for fences.
+        """
+        fences = self._fences()
+        fences = np.where(fences == fences, fences, self.ranges()[::2])
+        moved, gains = on_fences(rows, *fences)
+        if (some := gains > 0).any():
+            fitness[some] = self._assess(moved.take(some))["fitness"] - gains[some]
+
     def _only(self, names: tuple[str, ...], rows: Rows) -> Columns:
         found = self._assess(rows, fill="x" in names, intervals="low" in names)
+        if "fitness" in names:
+            self._charge_wild_cells(rows, found["fitness"])
         return {name: found[name] for name in names if name in found}
 
     def light(self) -> Self:
@@ -379,7 +429,10 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, Transformer, ClusterMixin, Base
         return self._one(X, "distances")
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """The mean log-likelihood of the rows, or for c-means their negated mean cost."""
+        """The mean log-likelihood of the rows, or for c-means their negated mean cost.
+
+        A wild cell lowers either, by more the further it lies beyond its fence.
+        """
         fitness = self._one(X, "fitness")
         if sample_weight is None:
             return float(fitness.mean())

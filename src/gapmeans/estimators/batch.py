@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import check_random_state
 
+from gapmeans.engine import limits
 from gapmeans.engine.blocks import sampling
 from gapmeans.engine.blocks.iterate import Fit, progress
 from gapmeans.engine.blocks.local import serial_blas, thread_count
@@ -178,7 +179,7 @@ class BatchClusterer(Clusterer):
         if state.classes:
             fitted.classes_ = np.array(state.classes, object)
         fitted.model_, fitted._completer = state.model, state.completer
-        fitted._shapes = state.shapes
+        fitted._shapes, fitted._tails = state.shapes, state.tails
         fitted._publish()
         fitted._publish_columns()
         return fitted
@@ -255,14 +256,19 @@ class BatchClusterer(Clusterer):
             coding = coding.all_numeric()
         return coding if self.probabilistic else coding.without_heaps()
 
-    def _task(self, source: Source, asked: int | None, threads: int) -> tuple[Task, int]:
-        """The scaled table, and the most clusters that a search may find in it."""
+    def _task(
+        self, source: Source, asked: int | None, threads: int
+    ) -> tuple[Task, int, Rows, Rows | None]:
+        """The scaled table, and the most clusters that a search may find in it; and in the table's
+        own units its sample, and any that was drawn `evenly`."""
         n_classes, seed, count = len(source.classes), draw_seed(self.random_state), asked or 1
         size = max(_SAMPLE_ROWS, _SAMPLE_ROWS_PER_CLUSTER * count)
         sample, n_rows, n_empty = sampling.draw(source.blocks, size, n_classes, seed)
         if not n_rows:
             raise too_few_distinct(0, n_rows, count)
-        coding, unknown = self._learn_coding(source, sample), np.empty(0)
+        weighted = isinstance(source, WeightedSource)
+        even = sampling.evenly(source.blocks, size, n_classes, seed) if weighted else None
+        coding, unknown, drawn = self._learn_coding(source, even or sample), np.empty(0), sample
         effort = self.n_init, self.max_iter, self.tol, threads, seed
         blocks, sample = source.blocks.map(coding.encode), coding.encode(sample)
         task = Task(
@@ -284,7 +290,8 @@ class BatchClusterer(Clusterer):
                 "left out of the fit, and are marked as outliers beside their nearest cluster."
             )
         else:
-            task, scaler = scaled_task(task, self._scale(), self._guarded(), coding.heaps)
+            fenced = even and coding.encode(even)
+            task, scaler = scaled_task(task, self._scale(), self._guarded(), coding.heaps, fenced)
         if not task.variance.any():
             raise too_few_distinct(1, n_rows, count)
         self._adopt(coding, scaler)
@@ -294,7 +301,7 @@ class BatchClusterer(Clusterer):
         for j in np.flatnonzero(~used).tolist():
             reason = "is constant" if seen[j] else "has no values"
             self._notice(f"Column {schema.label(j)} {reason}, and is left out.")
-        return self._with_distinct_rows(task, max(count, 2)), most
+        return self._with_distinct_rows(task, max(count, 2)), most, drawn, even
 
     def _fit_at_most(self, task: Task, count: int | None, most: int) -> Fit:
         if count is None and most == 1:
@@ -369,11 +376,15 @@ class BatchClusterer(Clusterer):
         if n_classes:
             self.classes_ = source.classes
         progress.debug("Scaling the columns")
-        task, most = self._task(source, count, threads)
+        task, most, drawn, even = self._task(source, count, threads)
         fit = self._fit_at_most(task, count, most)
         self.model_, self.objective_, self.n_iter_, self.converged_ = fit
         self._publish()
         self._publish_columns()
+        if even and not self._shapes:
+            self.model_ = limits.measured_on(self.scaled(even), self.model_, self.scaler_)
+        if self._guarded():
+            self._learn_tails(even or drawn)
         self._announce_gaps()
 
         progress.debug("Scoring the rows")

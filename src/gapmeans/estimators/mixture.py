@@ -138,9 +138,9 @@ class FuzzyMixture(BatchClusterer):
         fit, verdict = learn(task, count, wishes)
         if verdict:
             self._found(verdict.shifted(self._log_slopes(task.sample).mean()))
-        filling = fit.params.filling
-        limit = surprise.limit(filling.lens.apply(task.sample), filling.models[0])
-        return fit._replace(params=fit.params._replace(surprise=limit))
+        filling, n = fit.params.filling, float(len(task.sample.x))
+        limit = surprise.limit(filling.lens.apply(task.sample), filling.models[0], n)
+        return fit._replace(params=fit.params._replace(surprise=limit, surprise_rows=n))
 
     def _publish(self) -> None:
         self.weights_, self.structure_ = self.model_.params.shares, self.model_.structure
@@ -159,7 +159,8 @@ class FuzzyMixture(BatchClusterer):
     def score_samples(self, X: Any) -> Any:
         """Each row's log density in the table's own units; with `scale="rows"`, its profile's.
 
-        A bounded cell counts by its probability. Gaps and wild cells are marginalised.
+        A bounded cell counts by its probability, and gaps are marginalised. A wild cell counts as
+        if it lay on its fence, with the density falling on from there as a Cauchy law's does.
         """
         return self._one(X, "fitness")
 

@@ -175,6 +175,7 @@ class _Mixture(Record):
     cutoffs: Finite
     filling: _Filling
     surprise: Positive | None
+    surprise_rows: Positive | None
 
     def check(self, scaler: SavedScaler) -> None:
         width, sizes = int(scaler.used.sum()), scaler.sizes[scaler.sizes > 0]
@@ -274,6 +275,7 @@ class _Estimator(Record):
     model: _Mixture | _CMeans
     completer: _Completer | None
     shapes: _Shapes | None
+    tails: Floats | None
 
     @property
     def count(self) -> int:
@@ -289,6 +291,8 @@ class _Estimator(Record):
         require(self.settings.get("supervision") or not self.classes, "classes need supervision")
         if self.unseen is not None:
             check_shapes(self, (self.count, len(self.coding.kinds)), "unseen")
+        if self.tails is not None:
+            check_shapes(self, (2, len(self.coding.restored().schema.numeric)), "tails")
         inner = self.coding.restored().inner
         self.scaler.check_suits(inner)
         self.model.check(self.scaler)

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 Json = dict[str, Any]
 
-_SAMPLED_ROWS = 10_000
-"""The most rows that versions 1 and 2 took their references from."""
+_SAMPLED_ROWS, _SEARCHED_ROWS = 10_000, 4096
+"""The most rows that versions 1 and 2 took their references from, and their search."""
 
 
 def columns_of_version_1(columns: list[Json]) -> list[Json]:
@@ -195,6 +195,17 @@ def _reference(old: Json, kurtosis: float) -> Json | None:
     }
 
 
+def _estimator(old: Json, n_rows: int | None) -> Json:
+    """Version 2 knew no long tails, and did not say how many rows its mixtures had counted."""
+    new = old | {"tails": None}
+    if old["kind"] == "mixture":
+        counted = float(min(n_rows, _SEARCHED_ROWS)) if n_rows else None
+        new["model"] = old["model"] | {"surprise_rows": counted}
+    if completer := old["completer"]:
+        new["completer"] = completer | {"mixture": completer["mixture"] | {"surprise_rows": None}}
+    return new
+
+
 def _model_from_version_2(old: Json) -> Json:
     baseline = old["baseline"]
     references = {
@@ -204,7 +215,7 @@ def _model_from_version_2(old: Json) -> Json:
     return old | {
         "references": {name: own for name, own in references.items() if own},
         "baseline": baseline and _baseline(baseline),
-        "estimator": _without_doubts(old["estimator"]),
+        "estimator": _without_doubts(_estimator(old["estimator"], baseline and baseline["n_rows"])),
     }
 
 

@@ -59,6 +59,21 @@ def draw(blocks: Blocks, size: int, n_classes: int, seed: int) -> tuple[Rows, in
     return sample, round(float(counts.sum())), round(float(census[0]))
 
 
+def _unweighted(rows: Rows) -> Rows:
+    return rows._replace(weights=None)
+
+
+def _has_fractions(rows: Rows) -> bool:
+    return rows.weights is not None and bool((rows.weights % 1).any())
+
+
+def evenly(blocks: Blocks, size: int, n_classes: int, seed: int) -> Rows | None:
+    """The sample that `draw` would give without weights; None if they are counts of rows."""
+    if not any(blocks.gather(_has_fractions)):
+        return None
+    return draw(blocks.map(_unweighted), size, n_classes, seed)[0]
+
+
 def share_of(blocks: Blocks, rate: float, seed: int) -> Rows:
     """About this share of some unlabelled rows."""
     return Rows.join(blocks.gather(partial(_draw, np.array([rate]), np.inf, seed)))

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from functools import partial
 
 from gapmeans.engine.blocks.local import Blocks
+from gapmeans.engine.blocks.rows import Rows
 from gapmeans.engine.blocks.task import Support, Task
 from gapmeans.engine.columns.kinds import Heap
 from gapmeans.engine.columns.scaling import Scaler, fit_scaler
@@ -11,9 +12,15 @@ from gapmeans.engine.columns.scaling import Scaler, fit_scaler
 Heaps = Mapping[tuple[int, int], Heap]
 
 
-def scaled_task(task: Task, scale: str | None, guarded: bool, heaps: Heaps) -> tuple[Task, Scaler]:
-    """Learn a scaler, and give the task's rows to it. Its `sizes` cover all category columns."""
-    scaler, variance, counts = fit_scaler(task.blocks, task.sample, task.sizes, scale, guarded)
+def scaled_task(
+    task: Task, scale: str | None, guarded: bool, heaps: Heaps, even: Rows | None = None
+) -> tuple[Task, Scaler]:
+    """Learn a scaler, and give the task's rows to it. Its `sizes` cover all category columns.
+
+    The fences come from the `even` sample, if there is one.
+    """
+    fenced = even or task.sample
+    scaler, variance, counts = fit_scaler(task.blocks, fenced, task.sizes, scale, guarded)
     sample = scaler.transform(task.sample, fitting=True)
     blocks: Blocks = task.blocks.map(partial(scaler.transform, fitting=True))
     return task._replace(

@@ -8,12 +8,13 @@ tail, or if its row has company.
 import numpy as np
 from numpy.typing import NDArray
 
-from gapmeans.engine.blocks.rows import count_by_row
+from gapmeans.engine.blocks.rows import Rows, count_by_row
 
 _SUSPECT = 5.0
 """In units of a column's usual deviation, which is about 1.15 standard deviations."""
 _GROUP_SHARE, _GROUP_ROWS = 0.03, 4
 _MOST_NEIGHBOURS = 256
+_LOPSIDED = 1.5
 _GROSS = 0.3
 """A row that is far in this share of its cells says nothing about any one column's tail."""
 
@@ -52,21 +53,32 @@ def _has_company(z: NDArray, k: int) -> bool:
     )
 
 
+def _lopsidedness(z: NDArray) -> NDArray:
+    """How many times as far above its median each column reaches as below, by its deciles."""
+    ordered = np.sort(z, axis=0)
+    places = np.outer([0.1, 0.9], np.maximum((z == z).sum(axis=0) - 1, 0)).round().astype(np.intp)
+    below, above = np.abs(np.nan_to_num(np.take_along_axis(ordered, places, axis=0)))
+    return np.divide(above, below, out=np.full(len(below), 3.6), where=below > 0)
+
+
+def long_sides(x: NDArray) -> NDArray:
+    """2 × columns: whether the bulk of each has a long lower side, and a long upper one."""
+    z = x - middles(x)[0]
+    return np.stack([_lopsidedness(-z), _lopsidedness(z)]) > _LOPSIDED
+
+
 def _tail(z: NDArray) -> NDArray:
     """How far each column's upper tail plausibly runs.
 
     That is as far as a lognormal law with the column's skew would reach, or for as long as each
     doubling of the distance holds fewer cells than the last.
     """
-    ordered = np.sort(z, axis=0)
-    places = np.outer([0.1, 0.9], np.maximum((z == z).sum(axis=0) - 1, 0)).round().astype(np.intp)
-    below, above = np.abs(np.nan_to_num(np.take_along_axis(ordered, places, axis=0)))
-    lopsided = np.divide(above, below, out=np.full(len(below), 3.6), where=below > 0)
+    lopsided = _lopsidedness(z)
     sigma = np.log(np.clip(lopsided, 1.01, 7.0)) / 1.28
     # The usual deviation lies at about 0.75 normal deviates, and the reach is put at 5.
-    reach = np.where(lopsided > 1.5, np.expm1(5 * sigma) / np.expm1(0.75 * sigma), _SUSPECT)
+    reach = np.where(lopsided > _LOPSIDED, np.expm1(5 * sigma) / np.expm1(0.75 * sigma), _SUSPECT)
 
-    limit = np.full(len(below), _SUSPECT)
+    limit = np.full(len(reach), _SUSPECT)
     inner = ((z > limit / 2) & (z <= limit)).sum(axis=0)
     while inner.any():
         outer = ((z > limit) & (z <= 2 * limit)).sum(axis=0)
@@ -93,3 +105,21 @@ def fences(x: NDArray, middle: NDArray, usual: NDArray) -> tuple[NDArray, NDArra
         np.where(varies, middle + low * usual, -np.inf),
         np.where(varies, middle + high * usual, np.inf),
     )
+
+
+def on_fences(rows: Rows, low: NDArray, high: NDArray) -> tuple[Rows, NDArray]:
+    """The rows with each cell beyond a fence put on it, and the log density that each so gains.
+
+    Past a fence the density falls with the square of the distance, whatever the model. So a wild
+    cell's cost is finite, and the same under any two models that are compared.
+    """
+    x, bounds = rows.x.astype(np.float64), rows.bounds
+    if bounds is not None:
+        out = (bounds[..., 1] < low) | (bounds[..., 0] > high)
+        x[out] = np.where(bounds[..., 1] < low, bounds[..., 1], bounds[..., 0])[out]
+        bounds = np.where(out[..., None], [-np.inf, np.inf], bounds)
+    inside, reach = np.clip(x, low, high), np.where(high > low, (high - low) / 2, np.inf)
+    far = np.where(np.isfinite(reach), np.abs(x - inside), 0.0)
+    reach = np.where(np.isfinite(reach), reach, 1.0)
+    gains = 2 * np.nansum(np.log(reach + far) - np.log(reach), axis=1)
+    return rows._replace(x=inside, bounds=bounds), gains

@@ -77,6 +77,8 @@ class Mixture(NamedTuple):
     filling: Filling
     surprise: float | None = None
     """The limit on a row's surprise, if it was measured."""
+    surprise_rows: float | None = None
+    """How many rows the categories' odds that it goes by were counted on."""
 
     @property
     def relevant(self) -> NDArray:

@@ -50,10 +50,24 @@ def _factored(scales: LowRank, e: NDArray, missing: NDArray) -> tuple[NDArray, N
     return g, 1 / noise - doubt.reshape(len(e), -1) @ pairs.T
 
 
-def deviations(rows: Rows, params: Params, cluster: int) -> tuple[NDArray, NDArray]:
+def _rarities(odds: NDArray, one_row: float) -> NDArray:
+    """The z² of each level of a category column: −2 ln of its tail probability.
+
+    That is the chance of any level as rare. By Good and Turing, new rows have the levels that were
+    seen r times as often as the fit's rows had those seen r + 1 times, so the tail reaches one row
+    further. It is at least the level's odds against the commonest.
+    """
+    ordered = np.sort(odds)
+    tails = ordered.cumsum()[np.searchsorted(ordered, odds + one_row, "right") - 1]
+    return -2 * np.log(np.clip(tails, odds / ordered[-1], 1.0))
+
+
+def deviations(
+    rows: Rows, params: Params, cluster: int, n_rows: float | None = None
+) -> tuple[NDArray, NDArray]:
     """Under one cluster, each cell's z², numbers first, and each row's squared distance.
 
-    A gap has 0. A category has the z² at which a normal law is as much less likely than its peak.
+    A gap has 0. `n_rows` is as in `Surprise`.
     """
     missing = rows.x != rows.x
     e = np.where(missing, 0.0, rows.x - params.centres[cluster])
@@ -65,9 +79,9 @@ def deviations(rows: Rows, params: Params, cluster: int) -> tuple[NDArray, NDArr
     else:
         g, diagonal = _correlated(np.linalg.inv(scales.matrices[0]), e, missing)
     squares = np.where(missing, 0.0, g * g) / np.where(missing, 1.0, diagonal)
-    logs, firsts = 2 * np.log(params.odds[cluster]), np.cumsum(params.sizes) - params.sizes
-    peaks = np.maximum.reduceat(logs, firsts) if len(firsts) else logs
-    rare = (rows.codes >= 0) * (peaks - logs[firsts + rows.codes.clip(0)])
+    one_row, rare = 1 / (n_rows or np.inf) / params.shares[cluster], np.zeros(rows.codes.shape)
+    for j, odds in enumerate(np.split(params.odds[cluster], np.cumsum(params.sizes))[:-1]):
+        rare[:, j] = np.append(_rarities(odds, one_row), 0.0)[rows.codes[:, j]]
     return np.hstack([squares, rare]), np.maximum(np.einsum("kj,kj->k", e, g), 0.0)
 
 
@@ -94,6 +108,8 @@ class Surprise(NamedTuple):
 
     params: Params
     limit: float = 1.0
+    n_rows: float | None = None
+    """The rows that its categories' odds were counted on, if that is known."""
 
     def measured(self, rows: Rows) -> Measured:
         """Measure rows as the mixture sees them."""
@@ -102,7 +118,7 @@ class Surprise(NamedTuple):
         number, category, q, summed = np.zeros((4, len(labels)))
         for i in np.unique(labels).tolist():
             own = labels == i
-            squares, q[own] = deviations(rows.take(own), params, i)
+            squares, q[own] = deviations(rows.take(own), params, i, self.n_rows)
             number[own] = squares[:, :p].max(axis=1, initial=0.0)
             category[own] = squares[:, p:].max(axis=1, initial=0.0)
             summed[own] = np.sqrt(squares).sum(axis=1)
@@ -140,20 +156,20 @@ class Surprise(NamedTuple):
         params, p, best = self.params, rows.x.shape[1], np.array(-np.inf)
         logs, exact = laws.posterior(rows, params)[1].u, (rows.x == rows.x).sum(1, keepdims=True)
         for i in range(len(params.shares)):
-            gains, q = deviations(rows, params, i)
+            gains, q = deviations(rows, params, i, self.n_rows)
             others = params.tail + np.maximum(q[:, None] - gains[:, :p], 0.0)
             gains[:, :p] = (params.tail + exact) * np.log1p(gains[:, :p] / others)
             best = np.maximum(best, logs[:, i, None] + gains / 2)
         return best
 
 
-def limit(rows: Rows, params: Params) -> float:
-    """The `limit` that suits the rows to which a mixture was fitted.
+def limit(rows: Rows, params: Params, counted: float | None) -> float:
+    """The `limit` that suits the rows to which a mixture was fitted. `counted` is its `n_rows`.
 
     It rises where their tails are heavier than the law's, and falls only as far as nearly all of
     them allow. New rows fit worse than these, by the share of a cluster's rows that it has columns.
     """
-    scores, levels = Surprise(params).excess(rows), (_USUAL_SHARE, 1 - _LEVEL)
+    scores, levels = Surprise(params, 1.0, counted).excess(rows), (_USUAL_SHARE, 1 - _LEVEL)
     usual, rare = _MARGIN * np.quantile(scores, levels, weights=rows.weights, method="inverted_cdf")
     scales, n_rows = params.scales, rows.total(np.ones(len(scores)))
     learnt = scales.loadings.shape[1] if isinstance(scales, LowRank) else rows.x.shape[1]

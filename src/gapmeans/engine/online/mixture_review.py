@@ -96,7 +96,7 @@ def _measured(fit: MixtureFit, rows: Rows, wild: float) -> MixtureFit:
     scores = outliers.scores(distances, u, cover, cutoffs)
     alarms = decisions.alarms(np.maximum(scores, report.background), labels, len(cutoffs))
     fit = fit._replace(cutoffs=cutoffs, alarms=np.minimum(alarms, 0.5))
-    limit = surprise.limit(rows, fit.running.params)
+    limit = surprise.limit(rows, fit.running.params, fit.mixture.surprise_rows)
     return fit._replace(allowance=decisions.allowance(wild), surprise=limit)
 
 

@@ -164,6 +164,7 @@ class MixtureFit(NamedTuple):
             cutoffs=self.cutoffs,
             filling=filling,
             surprise=self.surprise,
+            surprise_rows=float(self.running.sums.mass.sum()),
         )
 
     @property
