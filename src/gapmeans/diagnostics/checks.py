@@ -25,6 +25,7 @@ from gapmeans.diagnostics.assessment import (
 )
 from gapmeans.diagnostics.findings import UNORDERED, FillError
 from gapmeans.diagnostics.modelling import as_input, fit_weighted, treatment, without
+from gapmeans.diagnostics.subjects import pick
 from gapmeans.engine.blocks.iterate import progress
 from gapmeans.engine.blocks.local import in_threads, serial_blas, thread_count
 from gapmeans.engine.blocks.scores import LEVEL
@@ -59,9 +60,7 @@ class Checks:
     def _sample(self, rows: NDArray, most: int) -> NDArray:
         most = min(most, max(_MOST_CELLS // self.table.values.width, 200))
         most = max(most, _ROWS_PER_CLUSTER * self.estimator.n_clusters_)
-        if len(rows) <= most:
-            return rows
-        return np.sort(np.random.default_rng(self.seed).choice(rows, most, replace=False))
+        return pick(rows, self.table.subjects, most, np.random.default_rng(self.seed))
 
     def _x(self, rows: NDArray) -> Any:
         return as_input(self.table.take(rows))
@@ -118,12 +117,13 @@ class Checks:
 
         def resampled(number: int, which: NDArray, seed: int) -> NDArray | None:
             progress.debug("Testing stability: resample %d of %d", number + 1, _RESAMPLES)
-            some = self.table.take(np.sort(which))
+            some = self.table.take(which)
             refit = self._refit(some, given_labels(some), random_state=seed, n_jobs=1)
             return refit.predict(table) if refit else None
 
+        subjects = self.table.subjects
         draws = [
-            (rng.permutation(rows)[:size], int(rng.integers(2**31))) for _ in range(_RESAMPLES)
+            (pick(rows, subjects, size, rng), int(rng.integers(2**31))) for _ in range(_RESAMPLES)
         ]
         return [own, *(partial(resampled, number, *draw) for number, draw in enumerate(draws))]
 
@@ -136,8 +136,9 @@ class Checks:
         draws = np.where(known, rng.random(known.shape), -1.0)
         hidden = known & (draws < _HIDDEN_SHARE)
         hidden[np.arange(len(known)), draws.argmax(axis=1)] = False  # Every row keeps a cell.
+        ranks = schema.matrix(truth.x, truth.codes)
         for j in map(table.values.get_column_index, treatment(self.estimator).low_gaps):
-            order = np.argsort(np.where(known[:, j], table.values.to_series(j).to_numpy(), np.inf))
+            order = np.argsort(np.where(known[:, j], ranks[:, j], np.inf))
             hidden[order, j] = np.arange(len(order)) < _HIDDEN_SHARE * known[:, j].sum()
         return hidden
 
@@ -150,7 +151,7 @@ class Checks:
             return {}
         found = self.estimator.assess(as_input(table), fill=True)
         widths = decoded(self.estimator, (found["high"] - found["low"]) / _INTERVAL_WIDTH)
-        parts = {name: widths[name].to_numpy() for name in names}
+        parts = {name: widths[name].to_numpy() for name in names if name in widths.columns}
         parts = {name: own[own > 0] for name, own in parts.items()}  # A known cell has no width.
         return {name: _rms(own) for name, own in parts.items() if len(own)}
 
@@ -191,10 +192,10 @@ class Checks:
         truth = labels.gather(known).to_numpy()
         if len(known) <= len(set(truth)):
             return None, None
-        # Dealing the rows out class by class puts every class in as many folds as it can reach.
-        shuffled = np.random.default_rng(self.seed).permutation(len(known))
-        folds = np.empty(len(known), int)
-        folds[shuffled[np.argsort(truth[shuffled], kind="stable")]] = np.arange(len(known)) % _FOLDS
+        subjects = known if self.table.subjects is None else self.table.subjects[known]
+        folds = _folds(truth, subjects, np.random.default_rng(self.seed))
+        if not np.ptp(folds):
+            return None, None
         everything, right = self.table.take(np.concatenate([known, others])), []
         for fold in np.unique(folds):
             progress.debug("Testing the labels: fold %d of %d", fold + 1, _FOLDS)
@@ -228,6 +229,15 @@ class Checks:
             return validity(x, memberships[rows], np.hstack([numbers, shares]), m, _INDEX_ROWS)
         except InputError:
             return {}
+
+
+def _folds(classes: NDArray, subjects: NDArray, rng: np.random.Generator) -> NDArray:
+    """Dealing the subjects out class by class puts every class in as many folds as it can reach."""
+    _, firsts, places = np.unique(subjects, return_index=True, return_inverse=True)
+    shuffled, folds = rng.permutation(len(firsts)), np.empty(len(firsts), int)
+    in_order = shuffled[np.argsort(classes[firsts][shuffled], kind="stable")]
+    folds[in_order] = np.arange(len(firsts)) % _FOLDS
+    return folds[places]
 
 
 def best_overlaps(first: NDArray, second: NDArray, count: int) -> NDArray:

@@ -103,7 +103,7 @@ class Treatment:
     doubtful_gaps: Sequence[str] = ()
     """Those of which the table cannot tell. They are in `low_gaps` too if that is likelier."""
     curves: Mapping[str, Sequence[float]] = field(default_factory=dict)
-    """For the columns of both those lists, ρ, ζ and ε of the chance of a gap, in their own units."""
+    """For the columns of both lists, ρ, ζ and ε of the chance of a gap, in their own units."""
 
     def count_cells(self, values: pl.DataFrame, bounded: Mapping[str, NDArray]) -> NDArray:
         """2 × d: each column's missing cells, and its censored ones: bounded, or on a heap."""
@@ -235,6 +235,8 @@ class Findings:
     row_weights: NDArray[np.floating] | None = None
     weights_column: str | None = None
     """n survey weights, rescaled to the effective number of rows, and where they came from."""
+    subjects: NDArray[np.integer] | None = None
+    """n numbers, if some rows share their `identifier`."""
     fitting: Fitting | None = None
     """Absent for a saved model."""
     statistics: Mapping[str, float] = field(default_factory=dict)
@@ -351,8 +353,7 @@ class Findings:
     def described(self) -> pl.DataFrame:
         """`values`, with fills for the cells whose absence would bias a mean."""
         columns, fills = self.values.to_dict(), self.filled.to_dict()
-        everywhere = dict.fromkeys(self.treatment.low_gaps, np.ones(1, bool))
-        for name, cells in {**self.bounded, **everywhere}.items():
-            chosen = np.where(cells, fills[name].to_numpy(), columns[name].to_numpy())
-            columns[name] = pl.Series(chosen, nan_to_null=True)
+        for name, cells in self.bounded.items():
+            columns[name] = unnamed(fills[name]).zip_with(pl.Series(cells), unnamed(columns[name]))
+        columns |= {name: fills[name] for name in self.treatment.low_gaps}
         return pl.DataFrame(columns)

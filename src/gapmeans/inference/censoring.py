@@ -17,7 +17,7 @@ from gapmeans.engine.columns.censored import Hidden, anchors
 from gapmeans.inference.intervals import CONFIDENCE, effective_size
 
 _LEAST_EXACT, _NEGLIGIBLE = 2.5, 0.01
-"""In rows. Less than the first cannot show a distribution, and less than the second moves no mean."""
+"""In rows: too few to show a distribution, and too few to move a mean."""
 
 
 class Allowance(NamedTuple):
@@ -62,7 +62,7 @@ class Censored(NamedTuple):
         sites[:, 0], sites[:, 1] = np.fmax(low, -np.inf), np.fmin(high, np.inf)
         if curve:
             sites[(x != x) & (low != low) & (high != high), 1:] = curve
-        is_censored, x = np.isfinite(sites[:, :2]).any(axis=1), x.copy()
+        is_censored, x = np.isfinite(sites[:, 0]) | np.isfinite(sites[:, 1]), x.copy()
         x[is_censored] = anchors(sites[is_censored])
         known = x[sites[:, 3] == 0]
         support = -np.inf if (known < 0).any() else 0.0, np.inf if (known > 0).any() else 0.0
@@ -85,7 +85,9 @@ class Censored(NamedTuple):
         by_site = np.bincount(hidden.places, shares)
         means = hidden.offsets.mean(axis=2)
         offsets = np.median(means, axis=0)
-        ends = np.quantile((means - offsets) @ by_site, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2])
+        ends = np.quantile(
+            (means - offsets) @ by_site, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2]
+        )
         # The cells' own scatter counts twice: within a completed table, and between two of them.
         variance = 2 * np.median(hidden.offsets.var(axis=2) @ by_site) / size
         drawn = none + np.nan if hidden.is_vague() else hidden.drawn(np.random.default_rng(0))

@@ -51,7 +51,7 @@ def rao_scott(z: Standardised, y: Standardised, weights: NDArray, subjects: NDAr
     """Pearson's χ² of clusters and levels, or its like for a number, with the second-order
     correction for weights and subjects (Rao and Scott 1984).
 
-    If the classes do not differ, nor do the assigned clusters, so misassignment needs no correction.
+    If the classes do not differ, nor do the assigned clusters, so misassignment does no harm.
     """
     df, total = z.rank * y.rank, weights.sum()
     if df < 1:

@@ -22,16 +22,18 @@ class Draws(NamedTuple):
 
     @classmethod
     def of(cls, fitted: FuzzyMixture, table: Table, count: int, seed: int) -> "Draws":
-        """Carry a fit on under Bayesian bootstrap weights (Rubin 1981) for the rows it learnt from.
+        """Carry a fit on under Bayesian bootstrap weights (Rubin 1981), one for each subject.
 
-        Given only a sample of those, the parameters scatter as widely as the sample leaves them.
+        Given only a sample of its rows, the parameters scatter as widely as the sample leaves them.
         """
         rng, x, models = np.random.default_rng(seed), as_input(table), []
         given = np.ones(table.values.height) if table.weights is None else table.weights
+        subjects = np.arange(len(given)) if table.subjects is None else table.subjects
         y = _guide(fitted, table)
         for number in range(1, count + 1):
             progress.debug("Drawing the parameters: %d of %d", number, count)
-            models.append(fitted.reweighted(x, given * rng.exponential(size=len(given)), y))
+            lots = rng.exponential(size=subjects.max() + 1)[subjects]
+            models.append(fitted.reweighted(x, given * lots, y))
         return cls(tuple(models), seed)
 
     def complete(self, table: Table, before: int = 0) -> Iterator[pl.DataFrame]:

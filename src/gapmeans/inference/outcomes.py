@@ -45,7 +45,10 @@ class _Column:
 
     def __init__(self, members: Members, variables: Variables, j: int) -> None:
         self.members, self.variables, self.seen = members, variables, variables.seen[:, j]
-        self.which, self.weights = np.flatnonzero(variables.owners == j), members.weights * self.seen
+        self.which, self.weights = (
+            np.flatnonzero(variables.owners == j),
+            members.weights * self.seen,
+        )
         self.own = np.flatnonzero(members.assigned.T @ self.weights > 0)
         self.z, self.subjects = members.assigned[:, self.own], members.table.subjects
         mass = by_subject(csr_array(self.z * self.weights[:, None]), self.subjects)
@@ -75,7 +78,10 @@ class _Column:
     def _independence(self, y: csr_array, is_number: bool = False) -> comparisons.Test:
         rows = np.flatnonzero(self.weights * (self.z @ (self.sizes > 1.5)))
         weights, subjects = self.weights[rows], self.members.subjects(rows)
-        clusters, cells = Standardised(self.z[rows], weights), Standardised(y[rows], weights, is_number)
+        clusters, cells = (
+            Standardised(self.z[rows], weights),
+            Standardised(y[rows], weights, is_number),
+        )
         return comparisons.rao_scott(clusters, cells, weights, subjects)
 
     def of_shares(self) -> dict[str, Any]:
@@ -127,7 +133,7 @@ class _Column:
             figures["low"][i], figures["high"][i] = ends
             for name in ("mean", "standard_error", "uncorrected") if own.bounds_only else ():
                 figures[name][i] = np.nan
-        figures["low"] = np.maximum(figures["low"], variables.lowest[v])
+        figures["low"] = variables.held(figures["low"], v)
         return found | {name: figure[:, None] for name, figure in figures.items()}
 
     def figures(self, censored: Censored | None) -> dict[str, NDArray]:

@@ -7,14 +7,15 @@ class itself, not the rows that were put in it. The variances are sandwich estim
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 from scipy.sparse import csc_array
 
-from gapmeans.diagnostics.reference import as_numbers, by_row
-from gapmeans.diagnostics.subjects import by_subject
+from gapmeans.diagnostics.reference import as_numbers, believed, by_row
+from gapmeans.diagnostics.subjects import by_subject, pick
 from gapmeans.inference import intervals
 from gapmeans.inference.censoring import Allowance, censored_columns
 from gapmeans.inference.members import Members, inflation, lines
@@ -43,21 +44,12 @@ def _quartiles(x: NDArray, mass: NDArray) -> NDArray:
     return found
 
 
-def _numbers(members: Members) -> NDArray:
-    """The numbers that count: all but the wild cells, for which their rows are outliers."""
-    f, fitted = members.findings, members.estimator
-    if f.profiles:
-        return by_row(as_numbers(f.described))
-    x, numeric = as_numbers(f.values), fitted.schema_.numeric
-    x[:, numeric] = np.where(fitted.wild_cells(x[:, numeric]), np.nan, x[:, numeric])
-    return x
-
-
 class _Analysis:
     """The figures, with the gaps of the columns that have `curves` taken to be low."""
 
     def __init__(self, members: Members, curves: Mapping[str, Sequence[float]]) -> None:
-        f, table, x = members.findings, members.table, _numbers(members)
+        f, table = members.findings, members.table
+        x = by_row(as_numbers(f.described)) if f.profiles else believed(members.estimator, f.values)
         self.members, self.curves, self.censored = members, curves, {}
         if not f.profiles:
             numbers = {name: c for name, c in curves.items() if table.values[name].dtype.is_float()}
@@ -69,7 +61,7 @@ class _Analysis:
 
     @cached_property
     def _predictors(self) -> tuple[NDArray, NDArray, Predictor] | None:
-        """The ordered columns' places, their scores and other predictors, and the model of those."""
+        """The ordered columns' places, their scores and other predictors, and a model of all."""
         members = self.members
         places, scores = self.variables.scores(members.findings.treatment.kinds)
         rows = members.sample(_PREDICTOR_ROWS)
@@ -90,7 +82,7 @@ class _Analysis:
         return found
 
     def _inflation(self, cluster: int) -> NDArray:
-        """The factor on each variance for the error in the parameters, and so in the memberships."""
+        """The factor on each variance for the error in the memberships."""
         members, every = self.members, np.arange(len(self.variables.owners))
         factors = np.ones(len(every))
         if members.influence:
@@ -147,11 +139,11 @@ class _Analysis:
                 quartiles[:, v] = np.where(least == most, least, np.nan)
         return found | {"mean": means} | dict(zip(_QUARTILES, quartiles, strict=True))
 
-    def _some(self, n_rows: int, width: int) -> NDArray | slice:
+    def _some(self, n_rows: int, width: int) -> NDArray:
         """Enough of a cluster's rows for its quartiles."""
         count = self.members.findings.n_clusters
         most = max(_QUARTILE_CELLS // count // max(width, 1), _LEAST_ROWS)
-        return np.random.default_rng(0).choice(n_rows, most, False) if n_rows > most else slice(None)
+        return pick(np.arange(n_rows), None, most, np.random.default_rng(0))
 
     def _of_levels(
         self, rows: NDArray, plain: NDArray, factors: Factors, inflated: NDArray
@@ -182,7 +174,7 @@ class _Analysis:
         found["mean"][low] = found["standard_error"][low] = np.nan
 
     def cluster(self, cluster: int, rows: NDArray, u: NDArray) -> Figures:
-        """Each variable's figures, in its own scaled units, from the rows with these memberships."""
+        """Each variable's figures, in its scaled units, from rows with these memberships."""
         variables, weights = self.variables, u * self.members.weights[rows]
         found = {name: np.full(len(variables.owners), np.nan) for name in _FIGURES}
         if not len(rows):
@@ -198,10 +190,12 @@ class _Analysis:
     def figures(self) -> Figures:
         """Each clusters × variables, in the table's units."""
         members, variables = self.members, self.variables
-        u = csc_array(members.shares * (members.shares > _NEGLIGIBLE) * (members.weights > 0)[:, None])
-        u.eliminate_zeros()
-        parts = zip(np.split(u.indices, u.indptr[1:-1]), np.split(u.data, u.indptr[1:-1]), strict=True)
-        each = [self.cluster(i, *part) for i, part in enumerate(parts)]
+        u = csc_array(members.shares * (members.shares > _NEGLIGIBLE))
+        each = []
+        for i, (start, end) in enumerate(pairwise(u.indptr)):
+            rows, own = u.indices[start:end], u.data[start:end]
+            counts = members.weights[rows] > 0
+            each.append(self.cluster(i, rows[counts], own[counts]))
         cells = self.exact if members.findings.profiles else variables.seen
         known = (members.assigned.T @ cells)[:, variables.owners] > 0
         found = {}
@@ -209,7 +203,7 @@ class _Analysis:
             origins = 0.0 if name in ("deviation", "standard_error") else variables.origins
             scaled = np.array([own[name] for own in each])
             found[name] = np.where(known, origins + variables.units * scaled, np.nan)
-        found["low"] = np.maximum(found["low"], variables.lowest)
+        found["low"] = variables.held(found["low"], slice(None))
         return found
 
 

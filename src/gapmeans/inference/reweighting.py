@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 
 from gapmeans.engine.blocks.rows import Rows
 from gapmeans.engine.columns.warp import Warp
-from gapmeans.engine.mixture import ellipsoids, em, laws, surprise
+from gapmeans.engine.mixture import ellipsoids, em, laws
+from gapmeans.engine.mixture.cross_prediction import pulls
 from gapmeans.engine.mixture.search import rules
 from gapmeans.engine.mixture.search.explorer import Explorer
 from gapmeans.engine.mixture.search.scales import Candidates
@@ -68,9 +69,8 @@ class Predictor:
         """Each cell's mean and variance, given the others of its row."""
         rows, params = self._rows(x), em.select(self._params, np.array([cluster]))
         missing, warped = x != x, self._warp.columns
-        pull, precision = surprise.cell_precisions(rows, params, 0)
-        variances = 1 / np.where(missing, 1.0, precision)
-        means = rows.x - pull * variances
+        _, pull, precision = pulls(rows.x, params, 0)
+        means, variances = rows.x - pull / precision, 1 / precision
         report = laws.posterior(rows, params, gaps=True)[1]
         means[missing], variances[missing] = report.means[:, 0], report.scales[:, 0]
         nodes = means[:, warped] + np.sqrt(variances[:, warped]) * _NODES[:, None, None]

@@ -68,7 +68,7 @@ class Variables:
     ) -> "Variables":
         """`x` has the frame's numbers, with NaN for those that are not to count.
 
-        An ordinal column of numbers has both a mean and levels. A censored cell counts at its limit.
+        An ordinal column of numbers has both a mean and levels. A censored cell is at its limit.
         """
         exact, x = x, x.copy() if censored else x
         for j, own in censored.items():
@@ -118,13 +118,18 @@ class Variables:
         """Which are indicators."""
         return np.arange(len(self.owners)) >= self.numbers.shape[1]
 
+    def held(self, low: NDArray, which: int | slice) -> NDArray:
+        """The lower ends of some variables' intervals, kept to their sign, and without rounding."""
+        lowest = self.lowest[which]
+        return np.where(low < lowest + 1e-12 * np.abs(self.origins[which]), lowest, low)
+
     def scores(self, kinds: Mapping[str, str]) -> tuple[NDArray, NDArray]:
         """The places of the columns that have an order; and to predict them by, rows × columns with
         NaN for gaps: their numbers or ranks, and then indicators for the others of few levels."""
         width, names = self.numbers.shape[1], self.names["column"]
         places, ranks, indicators = self.owners[:width].tolist(), [], []
-        columns, firsts, sizes = np.unique(self.owners[width:], return_index=True, return_counts=True)
-        for j, first, size in zip(columns.tolist(), firsts.tolist(), sizes.tolist(), strict=True):
+        runs = np.unique(self.owners[width:], return_index=True, return_counts=True)
+        for j, first, size in np.transpose(runs).tolist():
             if j in places:
                 continue
             levels, seen = self.levels[:, first : first + size], self.seen[:, [j]]

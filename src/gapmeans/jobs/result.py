@@ -115,7 +115,7 @@ class Result:
         return {*super().__dir__(), *outputs.BY_ROW, *outputs.OVERALL}
 
     def _overall(self, name: str) -> pl.DataFrame | None:
-        run = outputs.WholeRun(self._outline, self._scored, self._checks, self._estimates)
+        run = outputs.WholeRun(self._sketch, self._scored, self._checks, self._estimates)
         return outputs.OVERALL[name](run)
 
     @cached_property
@@ -138,9 +138,9 @@ class Result:
         checks, n_draws = self._checks, len(self._scored.draws.models)
         counts, given, weights = None, None, {}
         if checks and (search := fitted.count_search):
-            counts = CountScores(
-                fitted.count_score_name, search.scores, search.runner_up, search.firmness
-            )
+            # The search resamples rows, which would overstate the firmness if they share subjects.
+            firmness = search.firmness if table.subjects is None else None
+            counts = CountScores(fitted.count_score_name, search.scores, search.runner_up, firmness)
         if table.labels is not None:
             given = GivenLabels(table.labels.name, table.labels, unguided=found.unguided_labels)
         if isinstance(fitted, FuzzyCMeans) and fitted.distance in ("weighted", "weighted-kernel"):
@@ -180,8 +180,16 @@ class Result:
             probabilistic=fitted.probabilistic,
             row_weights=table.weights,
             weights_column=table.weights_rule.name if table.weights_rule else None,
+            subjects=table.subjects,
             fitting=fitting(fitted, checks.seed, source.max_missing, n_draws) if checks else None,
         )
+
+    @cached_property
+    def _sketch(self) -> Findings:
+        """The outline, with the profile if the clusters' descriptions need it."""
+        outline = self._outline
+        has_gaps = any(column.has_nulls() for column in outline.values)
+        return replace(outline, profile=self._estimates.profile) if has_gaps else outline
 
     @cached_property
     def findings(self) -> Findings:
@@ -247,9 +255,9 @@ class Result:
         return paragraph(self.findings)
 
     def __repr__(self) -> str:
-        return terminal.brief(self._outline)
+        return terminal.brief(self._sketch)
 
     def _repr_html_(self) -> str:
         from gapmeans.report.page import fragment
 
-        return fragment(self._outline)
+        return fragment(self._sketch)

@@ -4,8 +4,9 @@ Statistics come from a fixed sample of the rows, so their cost does not grow wit
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -35,6 +36,15 @@ def number(value: float, spread: float | None = None, digits: int = 3) -> str:
         return f"{value:.{digits}g}".replace("-", "−")
     decimals = digits - 1 - math.floor(math.log10(min(size, 10 * spread) if spread else size))
     return f"{value:z,.{min(max(decimals, 0), 10)}f}".replace("-", "−")
+
+
+def between(low: float | None, high: float | None, spread: float | None = None) -> str:
+    """Words for a figure that is known only by its bounds."""
+    if low is None:
+        return "–" if high is None else f"under {number(high, spread)}"
+    if high is None:
+        return f"over {number(low, spread)}"
+    return f"{number(low, spread)} to {number(high, spread)}"
 
 
 def percent(share: float) -> str:
@@ -83,8 +93,9 @@ def sample_rows(findings: Findings, most: int) -> Rows:
 class Profile:
     """How each cluster's rows differ from the table as a whole.
 
-    Both are measured alike, on this table's `described` cells. The model's centres would not do:
-    they are robust, may be on a log scale, and may come from another table.
+    Both are measured alike, on this table's cells; where some are missing, the means are those of
+    the table `profile`. The model's centres would not do: they are robust, may be on a log scale,
+    and may come from another table.
     """
 
     typical: Floats
@@ -104,6 +115,8 @@ class Profile:
     """Column positions, the one that best tells the clusters apart first."""
     weights: Floats
     """How much each column matters to the model, in the units of `scores`; 1 if it does not say."""
+    bounds: dict[tuple[int, int], str]
+    """By cluster and column, the words for a mean of which only bounds are known."""
 
 
 _profiles: WeakKeyDictionary[Findings, Profile] = WeakKeyDictionary()
@@ -118,6 +131,16 @@ def _strata(findings: Findings) -> tuple[Rows, Floats]:
     rows = np.concatenate([m if len(m) <= most else rng.choice(m, most, False) for m in members])
     weights = 1.0 if findings.row_weights is None else findings.row_weights[rows]
     return rows, np.maximum(sizes / most, 1)[labels[rows]] * weights
+
+
+def _estimated(findings: Findings) -> Iterator[tuple[int, int, dict[str, Any]]]:
+    """The cluster, the column's place and the line of `profile`, for each number that has gaps."""
+    if findings.profile is None or findings.profiles:
+        return
+    places = {column.name: j for j, column in enumerate(findings.values) if column.has_nulls()}
+    lines = findings.profile.filter(pl.col("level").is_null(), pl.col("column").is_in(list(places)))
+    for line in lines.select("cluster", "column", "mean", "low", "high").iter_rows(named=True):
+        yield line["cluster"], places[line["column"]], line
 
 
 def profile(findings: Findings) -> Profile:
@@ -140,7 +163,12 @@ def profile(findings: Findings) -> Profile:
     masses, sums = np.zeros((2, c, x.shape[1]))
     np.add.at(masses, labels, mass)
     np.add.at(sums, labels, mass * x)
-    categories = {}
+    categories, bounds, sizes = {}, {}, np.bincount(labels, weights, c)
+    for i, j, line in _estimated(findings):
+        if line["mean"] is not None:
+            masses[i, j], sums[i, j] = sizes[i], sizes[i] * line["mean"]
+        elif (line["low"], line["high"]) != (None, None):
+            bounds[i, j] = between(line["low"], line["high"], spread[j])
     with np.errstate(invalid="ignore", divide="ignore"):
         typical, overall = sums / masses, np.tile(sums.sum(axis=0) / masses.sum(axis=0), (c, 1))
         own = np.sqrt((mass * (x - overall[0]) ** 2).sum(axis=0) / masses.sum(axis=0))
@@ -160,7 +188,7 @@ def profile(findings: Findings) -> Profile:
     matters = np.sqrt([findings.relevance.get(name, 1.0) for name in findings.columns])
     telling = np.lexsort([-np.clip(scores, -3, 3).std(axis=0), -matters])
     centres = (as_numbers(findings.centres) - mean) / spread
-    found = Profile(typical, overall, categories, scores, mean, spread, centres, telling, matters)
+    found = Profile(typical, overall, categories, scores, mean, spread, centres, telling, matters, bounds)
     return _profiles.setdefault(findings, found)
 
 
@@ -179,7 +207,7 @@ def typical_text(findings: Findings, cluster: int, column: int) -> str:
         return p.categories[column][cluster]
     if findings.profiles:
         return f"{value:+z.1f}".replace("-", "−")
-    return number(value, p.spread[column])
+    return p.bounds.get((cluster, column)) or number(value, p.spread[column])
 
 
 def unknown_columns(findings: Findings, cluster: int) -> list[str]:

@@ -67,7 +67,9 @@ def _cell(line: dict[str, Any]) -> tuple[str, str, str]:
             return f"{line[name]:.2f}"
         return number(_or_nan(line[name]), error and 3 * error)
 
-    value = show("probability" if is_level else "mean")
+    if line[figure := "probability" if is_level else "mean"] is None:
+        return describe.between(line["low"], line["high"]), "", ""
+    value = show(figure)
     if error is None:
         return value, "", ""
     said = show("standard_error") if is_level else number(error, digits=2)

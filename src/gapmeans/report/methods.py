@@ -47,6 +47,11 @@ def _data(f: Findings) -> list[str]:
             f"Rows were weighted by {short(f.weights_column)}, with the weights rescaled to sum to "
             "Kish’s effective sample size."
         )
+    if f.subjects is not None and f.identifier is not None:
+        said.append(
+            f"Rows that shared a value of {short(f.identifier.name)} were fitted as independent, "
+            "and were one subject in standard errors, tests and resampling."
+        )
     if f.given_labels:
         said.append(f"Known classes in {short(f.given_labels.column)} guided the fit.")
     return said
@@ -102,6 +107,8 @@ def _gaps(f: Findings, fit: Fitting) -> list[str]:
     if low and f.gap_shares[~np.isin(f.columns, low)].any():
         text += ", and at random elsewhere"
     said = [f"{text}{', and integrated out of the likelihood' * f.probabilistic}."]
+    if doubtful := f.treatment.doubtful_gaps:
+        said.append(f"Intervals for {named(doubtful)} allow for both low and random gaps.")
     if fit.max_missing is not None:
         said.append(f"Rows lacking over {fit.max_missing:.0%} of their cells were not fitted.")
     return said
@@ -160,12 +167,21 @@ def _estimates(f: Findings, fit: Fitting) -> list[str]:
             "Profiles are means weighted by the posterior memberships, with sandwich standard "
             "errors that allow for the error in the model’s parameters."
         )
+    if f.gap_shares[f.is_number].any() and not f.profiles:
+        said.append("To allow for gaps, observed values were calibrated to the other variables.")
+    if (f.bounded or f.treatment.low_gaps) and not f.profiles:
+        said.append(
+            "In means, censored values counted by their posterior expectation, under a normal "
+            "distribution after a logarithm of unknown origin."
+        )
     if f.outcomes is not None and f.n_clusters > 1:
+        designed = f.row_weights is not None or f.subjects is not None
         how = "the BCH correction for misassignment (Bolck, Croon and Hagenaars 2004)"
         said.append(
             f"We compared {named(f.outcomes['column'].unique(maintain_order=True))} between the "
             f"clusters, with {how if f.probabilistic else 'no correction for misassignment'}, by "
-            "Welch’s test for means and Pearson’s χ² for proportions."
+            "Welch’s test for means, or a score test where they were skewed, and Pearson’s χ² for "
+            f"proportions{', with Rao and Scott’s correction for the design' * designed}."
         )
     if fit.n_draws:
         said.append(

@@ -103,6 +103,27 @@ def _overlap(f: Findings) -> tuple[float, str]:
     )
 
 
+def _design(f: Findings) -> list[str]:
+    """Why the rows tell less than their number suggests."""
+    said = []
+    if f.subjects is not None and f.identifier is not None:
+        rows, subjects = counted(len(f.subjects), "row"), len(np.unique(f.subjects))
+        said.append(
+            f"Values of “{short(f.identifier.name)}” repeat: {rows}{' sampled' * bool(f.counts)} "
+            f"come from {counted(subjects, 'subject')}, so errors, tests and resampling go by "
+            "subject."
+        )
+    if f.row_weights is not None and f.row_weights.any():
+        shares = f.row_weights / f.row_weights.sum()
+        if (effective := f.n_rows / len(shares) / (shares @ shares)) < f.n_rows / 2:
+            heaviest = f"; row {shares.argmax() + 1:,} alone has {percent(shares.max())} of them"
+            said.append(
+                f"The weights in “{short(f.weights_column or '')}” are so uneven that the effective "
+                f"number of rows is only {effective:,.0f}{'' if f.counts else heaviest}."
+            )
+    return said
+
+
 def verdict(findings: Findings) -> Verdict:
     """How many clusters there are, how clear and how stable."""
     f, counts = findings, findings.status_counts
@@ -114,7 +135,7 @@ def verdict(findings: Findings) -> Verdict:
             "them convincingly better than a single group. A count can still be forced, but its "
             "boundaries would be a convenience, not a finding."
         )
-        return Verdict("No clear clusters", text, True)
+        return Verdict("No clear clusters", " ".join([text, *_design(f)]), True)
 
     if f.applied:
         said = [f"A saved model of {counted(f.n_clusters, 'cluster')} was applied to {rows}."]
@@ -130,7 +151,8 @@ def verdict(findings: Findings) -> Verdict:
     else:
         said = [f"The {rows} were put into {clusters}, a count that was given, not tested."]
     if f.n_clusters == 1:
-        return Verdict("One group", said[0], False)
+        return Verdict("One group", " ".join([said[0], *_design(f)]), False)
+    said += _design(f)
 
     noise = counts["outlier"] * f.has_noise
     if noise:
@@ -236,6 +258,11 @@ def fill_summary(f: Findings) -> str:
         others = any(f.gap_shares[~np.isin(f.columns, low)])
         said = [f"Values of {named(low)} are taken to be missing because they are low"]
         said[0] += ", and other gaps as random." if others else "."
+    if doubtful := f.treatment.doubtful_gaps:
+        said.append(
+            f"The table cannot tell whether the gaps in {named(doubtful)} are low or at random, so "
+            "their intervals allow for both. If you know, say so with the option “gaps”."
+        )
     if ratios:
         better, ratio = sum(ratio < 1 for ratio in ratios), np.median(ratios)
         which = " (where gaps are low, the lowest)" if low else ""

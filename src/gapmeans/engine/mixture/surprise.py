@@ -13,41 +13,14 @@ from scipy.special import fdtri, stdtrit
 
 from gapmeans.engine.blocks.rows import Rows
 from gapmeans.engine.mixture import laws
-from gapmeans.engine.mixture.covariances import Diagonal, LowRank
+from gapmeans.engine.mixture.covariances import LowRank
+from gapmeans.engine.mixture.cross_prediction import pulls
 from gapmeans.engine.mixture.em import Params
 
 _LEVEL = 0.005
 """The share of a t law's own rows that would pass each of the two limits."""
 _USUAL_SHARE, _MARGIN = 0.9, 1.4
 """Under a normal law, the limits are about this many times what that share of rows stay under."""
-_CELLS = 2**20
-"""In the arrays that one batch of small systems needs."""
-
-
-def _correlated(precision: NDArray, e: NDArray, missing: NDArray) -> tuple[NDArray, NDArray]:
-    """g and the diagonal of Λ. The gaps M take Λ_·M Λ_MM⁻¹ Λ_M· from the whole precision."""
-    g, diagonal = e @ precision, np.tile(precision.diagonal(), (len(e), 1))
-    counts = missing.sum(axis=1)
-    for count in np.unique(counts[counts > 0]).tolist():
-        alike = np.flatnonzero(counts == count)
-        for rows in np.array_split(alike, 1 + len(alike) * count * len(precision) // _CELLS):
-            gaps = np.nonzero(missing[rows])[1].reshape(len(rows), count)
-            across = precision[gaps]
-            solved = np.linalg.inv(precision[gaps[:, :, None], gaps[:, None]]) @ across
-            g[rows] -= np.einsum("km,kmj->kj", g[rows[:, None], gaps], solved)
-            diagonal[rows] -= np.einsum("kmj,kmj->kj", across, solved)
-    return g, diagonal
-
-
-def _factored(scales: LowRank, e: NDArray, missing: NDArray) -> tuple[NDArray, NDArray]:
-    """The same for one cluster of the low-rank form."""
-    (loadings, noise, factors), rank = scales, scales.loadings.shape[1]
-    scaled = loadings / noise[:, None]
-    pairs = (scaled[:, :, None] * scaled[:, None]).reshape(len(noise), -1)
-    gram = (~missing * noise @ pairs).reshape(-1, rank, rank)
-    doubt = np.linalg.inv(gram + np.linalg.inv(factors))
-    g = e / noise - np.einsum("kf,kfh->kh", e @ scaled, doubt) @ scaled.T
-    return g, 1 / noise - doubt.reshape(len(e), -1) @ pairs.T
 
 
 def _rarities(odds: NDArray, one_row: float) -> NDArray:
@@ -69,16 +42,8 @@ def deviations(
 
     A gap has 0. `n_rows` is as in `Surprise`.
     """
-    missing = rows.x != rows.x
-    e = np.where(missing, 0.0, rows.x - params.centres[cluster])
-    scales = params.scales.take(np.array([cluster]))
-    if isinstance(scales, Diagonal):
-        g, diagonal = e / scales.variances, 1 / scales.variances
-    elif isinstance(scales, LowRank):
-        g, diagonal = _factored(scales, e, missing)
-    else:
-        g, diagonal = _correlated(np.linalg.inv(scales.matrices[0]), e, missing)
-    squares = np.where(missing, 0.0, g * g) / np.where(missing, 1.0, diagonal)
+    e, g, diagonal = pulls(rows.x, params, cluster)
+    squares = g * g / diagonal
     one_row, rare = 1 / (n_rows or np.inf) / params.shares[cluster], np.zeros(rows.codes.shape)
     for j, odds in enumerate(np.split(params.odds[cluster], np.cumsum(params.sizes))[:-1]):
         rare[:, j] = np.append(_rarities(odds, one_row), 0.0)[rows.codes[:, j]]

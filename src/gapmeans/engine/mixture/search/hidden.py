@@ -56,7 +56,7 @@ def guesses(
     members, found = np.eye(u.shape[1])[labels].T, np.full(rows.x.shape, np.nan)
     n_censored, n_exact = members @ censored, members @ exact
     mostly = (n_censored > _MOSTLY * (n_censored + n_exact)) & (n_exact > 0)
-    reach, vague = np.full((2, found.shape[1]), np.nan), np.zeros(found.shape, bool)
+    reach, vague = np.full((2, rows.x.shape[1]), np.nan), np.zeros(found.shape, bool)
     if rows.bounds is None or not mostly.any():
         return None, reach
     for cluster, j in np.argwhere(mostly):
@@ -69,4 +69,4 @@ def guesses(
         vague[cells, j] = hidden.is_vague()
     for j in np.flatnonzero(vague.any(axis=0)):
         reach[:, j] = np.quantile(found[vague[:, j], j], [(1 - LEVEL) / 2, (1 + LEVEL) / 2])
-    return lens.warp.forward(found, np.arange(found.shape[1])), reach
+    return lens.warp.forward(found, np.arange(rows.x.shape[1])), reach
