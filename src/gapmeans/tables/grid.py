@@ -7,6 +7,7 @@ import polars as pl
 
 from gapmeans.messages import Message, Option, Row
 from gapmeans.tables.remarks import Remarks
+from gapmeans.tables.text import NUMBER_GAPS, fold
 
 SPLIT_WRONGLY = Message(
     " If the file was split wrongly, set ", Option("sep"), " or ", Option("header_row"), "."
@@ -33,9 +34,16 @@ class Grid(Remarks):
     transposed: bool = False
     # The columns that the source declares "ordinal" or "categorical".
     kinds: dict[str, str] = field(default_factory=dict)
+    # The numbers of a file's rows of empty cells, which are not among `cells`.
+    empty_rows: np.ndarray = field(default_factory=lambda: np.empty(0, np.intp))
 
     def row(self, index: int) -> Row:
         return Row(int(self.row_numbers[index]))
+
+    def has_only_gaps(self, index: int) -> bool:
+        """Tell whether each cell of a row is null, or is spelt as a gap among numbers is."""
+        cells = self.cells.row(index)
+        return all(cell is None or fold(str(cell)) in NUMBER_GAPS for cell in cells)
 
     def or_skip(self, index: int) -> str:
         """The last of the mends for a row, where it applies."""

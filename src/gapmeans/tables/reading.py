@@ -19,6 +19,7 @@ from gapmeans.tables.columns.rules import (
     type_columns,
     with_limit,
 )
+from gapmeans.tables.empty_rows import with_empty_rows
 from gapmeans.tables.grid import Grid
 from gapmeans.tables.options import ReadOptions, as_names
 from gapmeans.tables.sources.load import load_grid
@@ -149,7 +150,7 @@ def _load(source: Any, wanted: list[str], options: ReadOptions) -> tuple[Grid, d
 
 
 def _table(grid: Grid, typed: Typed, rules: Sequence[ColumnRule], **found: Any) -> Table:
-    return Table(
+    table = Table(
         cells=grid.cells,
         values=typed.values,
         low=typed.low,
@@ -164,3 +165,4 @@ def _table(grid: Grid, typed: Typed, rules: Sequence[ColumnRule], **found: Any) 
         transposed=grid.transposed,
         **found,
     )
+    return with_empty_rows(table, grid.empty_rows)

@@ -41,7 +41,8 @@ def _read_weights(
 ) -> tuple[np.ndarray, ColumnRule]:
     words = options.gap_words(list(reader.columns), strict=False)[name]
     reading, grid = reader.read(name, words), reader.grid
-    weights = reading.numbers
+    weights = reading.numbers.copy()
+    weights[[i for i in np.flatnonzero(np.isnan(weights)).tolist() if grid.has_only_gaps(i)]] = 0
     declared = np.isin(weights, list(number_rules.declared_codes(words)))
     if len(bad := np.flatnonzero(~(weights >= 0) | declared)):
         index = int(bad[0])

@@ -176,6 +176,7 @@ def _are_dates(values: np.ndarray, low: float, high: float) -> bool:
 
 def is_serial(first: np.ndarray, others: Iterable[np.ndarray]) -> bool:
     """Judge a first column that has no name: long whole numbers, unlike any other column's."""
+    first = first[~np.isnan(first)]
     long = len(first) >= 20 and (first % 1 == 0).all() and first.min() >= 1e4
     if not (long and np.median(first) >= 1e5 and len(np.unique(first)) >= 0.9 * len(first)):
         return False

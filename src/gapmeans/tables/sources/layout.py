@@ -57,7 +57,10 @@ def find_table(raw: pl.DataFrame, options: ReadOptions, widths: np.ndarray | Non
     rows = np.flatnonzero(keep)
     if not len(rows):
         raise InputError("The file has a header but no rows of data.")
-    if n_blank := np.count_nonzero(blank > rows[0]):
+    # A line with no separator has no cells, unless one cell is all that a row has.
+    is_row = without_skipped(raw.height, options) & ((widths > 1) | (raw.width == 1))
+    empty = blank[is_row[blank] & (blank >= start - 1) & (blank < rows[-1])]
+    if n_blank := np.count_nonzero(np.setdiff1d(blank, empty) > rows[0]):
         said.notices.append(f"Skipped {n_blank:,} blank {'row' if n_blank == 1 else 'rows'}.")
     contiguous = rows[-1] - rows[0] + 1 == len(rows)
     body = raw.slice(int(rows[0]), len(rows)) if contiguous else raw.filter(keep)
@@ -96,7 +99,7 @@ def find_table(raw: pl.DataFrame, options: ReadOptions, widths: np.ndarray | Non
             said.refuse_doubts()
         # The other rows are still typed, so that one message names every fault.
         cells, rows = cells.filter(~overlong), rows[~overlong]
-    return Grid(cells, rows + 1, from_text=True, **vars(said))
+    return Grid(cells, rows + 1, from_text=True, empty_rows=empty + 1, **vars(said))
 
 
 def _overlong(numbers: np.ndarray, position: int, cell: str, header: int | None) -> Message:

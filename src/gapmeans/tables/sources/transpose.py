@@ -49,5 +49,11 @@ def transposed(grid: Grid, options: ReadOptions) -> Grid:
     place = {name: j for j, name in enumerate(grid.cells.columns, 1)}
     numbers = np.array([place[name] for name in kept])
     return replace(
-        grid, cells=cells, row_numbers=numbers, index=(label,), kinds={}, transposed=True
+        grid,
+        cells=cells,
+        row_numbers=numbers,
+        empty_rows=numbers[:0],
+        index=(label,),
+        kinds={},
+        transposed=True,
     )
