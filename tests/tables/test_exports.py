@@ -122,7 +122,10 @@ def test_spss_labels_codes_and_kinds(tmp_path):
         },
     )
     table = read_table(path)
-    assert table.values.rows()[2:4] == [("big", "Bath", 5, "7", None), (None, "York", 2, "5", 28)]
+    assert table.values.rows()[2:4] == [
+        ("big", "Bath", "glad", "7", None),
+        (None, "York", "2", "5", 28),
+    ]
     assert [rule.treat_as for rule in table.rules] == ["ordinal", None, "ordinal", None, None]
     assert table.rules[0].categories == ("tiny", "big", "huge")
     assert values(path, continuous=["size", "ward"])["size"] == [3, 1, 2, None, 1]

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from gapmeans.messages import Message, Option, Row
+from gapmeans.tables.coded import Coded
 from gapmeans.tables.remarks import Remarks
 from gapmeans.tables.text import NUMBER_GAPS, fold
 
@@ -34,11 +35,17 @@ class Grid(Remarks):
     transposed: bool = False
     # The columns that the source declares "ordinal" or "categorical".
     kinds: dict[str, str] = field(default_factory=dict)
+    # The columns of codes, and of dates that are stored as numbers. `cells` may show their names.
+    coded: dict[str, Coded] = field(default_factory=dict)
     # The numbers of a file's rows of empty cells, which are not among `cells`.
     empty_rows: np.ndarray = field(default_factory=lambda: np.empty(0, np.intp))
 
     def row(self, index: int) -> Row:
         return Row(int(self.row_numbers[index]))
+
+    def with_spellings(self, words: dict[str, tuple[str, ...]]) -> dict[str, tuple[str, ...]]:
+        """Return each column's words with the label of each code among them, and the reverse."""
+        return words | {name: c.with_spellings(words[name]) for name, c in self.coded.items()}
 
     def has_only_gaps(self, index: int) -> bool:
         """Tell whether each cell of a row is null, or is spelt as a gap among numbers is."""

@@ -8,7 +8,7 @@ import polars as pl
 
 from gapmeans.errors import InputError
 from gapmeans.messages import Message, Option
-from gapmeans.tables.columns import categories, number_rules, roles
+from gapmeans.tables.columns import categories, number_rules, roles, value_labels
 from gapmeans.tables.columns.aside import read_aside
 from gapmeans.tables.columns.decisions import Columns, Names, nothing_to_use
 from gapmeans.tables.columns.number_reader import NumberReader
@@ -95,6 +95,14 @@ def read_like(
     grid, sources = _load(source, [rule.name for rule in rules], options)
     names = grid.cells.columns
     gap_words = options.gap_words([*dict.fromkeys([*names, *(rule.name for rule in rules)])])
+    gap_words = grid.with_spellings(gap_words)
+    classed = [
+        ColumnRule(name=name, kind="category", gap_words=gap_words[name], categories=tuple(classes))
+        for name in match_columns(as_names(labels), names).values()
+    ]
+    by_source = {sources[rule.name]: rule for rule in rules if rule.name in sources}
+    _show_codes(grid, by_source | {rule.name: rule for rule in classed})
+    coded = {name: grid.coded[source] for name, source in sources.items() if source in grid.coded}
     reader = NumberReader(grid, options, any(rule.notation.flags for rule in rules))
     columns = {name: reader.columns[source] for name, source in sources.items()}
     readings, updated = {}, {rule.name: rule for rule in rules}
@@ -106,22 +114,21 @@ def read_like(
             continue
         reading = readings[rule.name] = reader.read(sources[rule.name], words, rule.notation)
         updated[rule.name] = number_rules.number_rule(rule, reading, words)
+        if rule.name in coded:
+            updated[rule.name] = value_labels.with_non_answers(updated[rule.name], coded[rule.name])
         before, now = rule.notation.unit, reading.notation.unit
         if now and before != now:
             grid.change(f"Column {rule.name!r} is now in {now}; it was in {before or 'no unit'}.")
     reader.check({name: with_limit(found, updated[name]) for name, found in readings.items()})
     found = read_aside(reader, options, weights, describe)
     grid.refuse_doubts()
-    number_rules.remark_on(readings, updated, (), grid)
+    number_rules.remark_on(readings, updated, coded, (), grid)
     if absent := [rule.name for rule in rules if rule.name not in sources]:
         grid.change(f"Absent from this table, and read as gaps: {listing(absent)}.")
     known, taken = None, set(sources.values())
-    for name in match_columns(as_names(labels), names).values():
-        rule = ColumnRule(
-            name=name, kind="category", gap_words=gap_words[name], categories=tuple(classes)
-        )
-        known = read_categories(reader.columns[name], rule, keep_unseen=True)[0]
-        taken.add(name)
+    for rule in classed:
+        known = read_categories(reader.columns[rule.name], rule, keep_unseen=True)[0]
+        taken.add(rule.name)
     left_out = {name: "is not in the model" for name in names if name not in taken}
     asides = {"describe": found.get("described_rules", ()), "weights": [found.get("weights_rule")]}
     for option, own in asides.items():
@@ -147,6 +154,16 @@ def _load(source: Any, wanted: list[str], options: ReadOptions) -> tuple[Grid, d
         sources = dict(zip(wanted, names, strict=True))
         grid.change("The columns have no names, so they were taken in the model's order.")
     return grid, sources
+
+
+def _show_codes(grid: Grid, rules: dict[str, ColumnRule]) -> None:
+    """Show each column of codes as its rule, which goes by the column's own name, knows it."""
+    if names := [name for name in grid.coded if name in rules]:
+        cells = grid.cells.to_dict()
+        grid.cells = grid.cells.with_columns(
+            value_labels.as_in_rule(cells[name], grid.coded[name], rules[name], grid)
+            for name in names
+        )
 
 
 def _table(grid: Grid, typed: Typed, rules: Sequence[ColumnRule], **found: Any) -> Table:

@@ -55,7 +55,7 @@ def sort_spellings(
     found = Spellings()
     groups: dict[str, Counter[str]] = {}
     for cell, count in cells.items():
-        if from_text and not as_typed and _is_gap(cell, cells):
+        if from_text and not as_typed and is_gap(cell, cells):
             found.gaps[cell.strip()] += count
         else:
             groups.setdefault(category_key(cell), Counter())[tidy(cell)] += count
@@ -91,7 +91,7 @@ def _merge_notice(name: str, merged: Mapping[str, str]) -> str:
     return f"In {name!r}, read {', '.join(pairs[:6])}{more}."
 
 
-def _is_gap(cell: str, column: Collection[str]) -> bool:
+def is_gap(cell: str, column: Collection[str]) -> bool:
     """Whether a cell of text is a gap, given its column's distinct cells.
 
     NA is North America or Namibia where the others are such codes too.

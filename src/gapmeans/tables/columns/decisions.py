@@ -8,12 +8,13 @@ import polars as pl
 
 from gapmeans.errors import InputError
 from gapmeans.messages import Message, Option
-from gapmeans.tables.columns import categories, number_rules, order, roles
+from gapmeans.tables.columns import categories, number_rules, order, roles, value_labels
 from gapmeans.tables.columns.bookkeeping import bookkeeping
 from gapmeans.tables.columns.categories import Spellings
+from gapmeans.tables.columns.gap_search import Searched, find_codes
 from gapmeans.tables.columns.number_cells import Reading
 from gapmeans.tables.columns.number_reader import NumberReader
-from gapmeans.tables.columns.rules import ColumnRule, read_categories, type_columns
+from gapmeans.tables.columns.rules import ColumnRule, read_categories, type_columns, without_codes
 from gapmeans.tables.grid import SPLIT_WRONGLY
 from gapmeans.tables.options import ReadOptions, as_names, find_column
 from gapmeans.tables.remarks import advice
@@ -38,7 +39,8 @@ class Columns:
     ) -> None:
         """`aside` has the other options that name columns, such as `ignore` and `labels`."""
         self.reader, grid, names = reader, reader.grid, list(reader.columns)
-        self.grid, self.options, self.gap_words = grid, options, options.gap_words(names)
+        self.grid, self.options = grid, options
+        self.gap_words = grid.with_spellings(options.gap_words(names))
 
         def named(option: str, given: Any, patterns: bool = True) -> list[str]:
             return find_columns(as_names(given), names, Option(option), patterns)
@@ -75,7 +77,8 @@ class Columns:
         self._leave_out_serial()
         ticks = self._find_tick_boxes()
         self.guessed: set[str] = set()
-        rules = self._number_rules() | {n: self._category_rule(n, n in ticks) for n in self.words}
+        rules = self._number_rules()
+        rules |= {name: self._category_rule(name, name in ticks) for name in self.words}
         self.labels: pl.Series | None = None
         for name in self.label_names:
             self.labels = read_categories(self.reader.columns[name], rules.pop(name))[0]
@@ -101,7 +104,8 @@ class Columns:
         """Announce the decisions on the columns that are kept."""
         numbers = {name: self.numbers[name] for name in kept if name in self.numbers}
         words = {n: self.words[n] for n in (*kept, *self.label_names) if n in self.words}
-        number_rules.remark_on(numbers, self.rules, self.guessed, self.grid)
+        coded = {name: self.grid.coded[name] for name in kept if name in self.grid.coded}
+        number_rules.remark_on(numbers, self.rules, coded, self.guessed, self.grid)
         categories.remark_on(words, self.grid)
         if ticks := [name for name in kept if self.rules[name].blank]:
             self.grid.change(
@@ -218,6 +222,8 @@ class Columns:
 
     def _category_rule(self, name: str, is_tick_box: bool) -> ColumnRule:
         rule = categories.category_rule(name, self.words[name], self.gap_words[name])
+        if name in self.grid.coded and self.reader.columns[name].dtype == pl.Enum:
+            rule = value_labels.with_codes(rule, self.grid.coded[name])
         if is_tick_box:
             both = (categories.BLANK, *rule.categories)
             return rule.model_copy(update={"categories": both, "blank": categories.BLANK})
@@ -235,11 +241,36 @@ class Columns:
         return {n: number_rules.with_detection_limit(rules[n], self.numbers[n]) for n in rules}
 
     def _find_codes(self, rules: dict[str, ColumnRule]) -> dict[str, ColumnRule]:
-        searched = {n: reading for n, reading in self.numbers.items() if n not in self.as_typed}
+        """Return the rules of numbers with their gap codes, and drop the others from `words`."""
+        names = [name for name in self.numbers if name not in self.as_typed]
+        searched = {name: self._searched_numbers(rules[name]) for name in names}
+        exempt = {*self.as_typed, *self.label_names}
+        levels = [name for name in self.grid.coded if name in self.words and name not in exempt]
+        searched |= {name: self._searched_levels(name) for name in levels}
         act = not number_rules.declared_codes(self.gap_words[""])
-        found = number_rules.find_codes(searched, rules, act, self.grid)
+        found = find_codes(searched, act, self.grid)
         self.guessed = set(found)
-        return found
+        for name in self.guessed.intersection(levels):
+            self.gap_words[name] += tuple(self.grid.coded[name].spellings(found[name]))
+            self.words[name] = self._spellings(self.reader.columns[name])
+        changed = {}
+        for name in names:
+            rule = rules[name].model_copy(update={"reads_labels": act})
+            codes = [*map(float, found.get(name, ()))]
+            changed[name] = number_rules.number_rule(rule, self.numbers[name], (), codes)
+        return changed
+
+    def _searched_numbers(self, rule: ColumnRule) -> Searched:
+        numbers = without_codes(self.numbers[rule.name].numbers, rule)
+        return Searched(numbers, self.grid.coded.get(rule.name), "number", rule.gap_words)
+
+    def _searched_levels(self, name: str) -> Searched:
+        coded, words = self.grid.coded[name], self.gap_words[name]
+        numbers = value_labels.as_numbers(coded)
+        declared = np.isin(numbers, list(number_rules.declared_codes(words)))
+        ordered = (self.asked.get(name) or self.grid.kinds.get(name)) == "ordinal"
+        scale: value_labels.Scale = "ordinal" if ordered else "category"
+        return Searched(np.where(declared, np.nan, numbers), coded, scale, words)
 
 
 def _named_twice(name: str, first: Option, second: Option) -> InputError:

@@ -8,7 +8,7 @@ such as prices, among which any further value could be real.
 import math
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from enum import IntEnum
 
 import numpy as np
@@ -90,6 +90,15 @@ def judge_numbers(columns: Mapping[str, np.ndarray]) -> dict[str, dict[float, Ve
                 found = _judge_settled(*(counted.get(name) or _count(cells)), settled)
                 verdicts[name] = verdicts.get(name, {}) | found
     return {name: found for name, found in verdicts.items() if found}
+
+
+def off_the_scale(codes: Sequence[float]) -> list[float]:
+    """Return the codes of ordered levels that are cut off from the rest, as gap codes are."""
+    values = np.unique(codes)
+    scale = max(np.split(values, np.flatnonzero(np.diff(values) > 1) + 1), key=len)
+    if len(scale) < 3 or scale[0] < 0:
+        return []
+    return [v for v in values.tolist() if v < 0 or (v > scale[-1] and _has_code_form(v))]
 
 
 def _is_nines(number: float) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
-from gapmeans.tables.columns.gap_codes import Verdict, judge_numbers
+from gapmeans.tables.coded import Coded, code_text
 from gapmeans.tables.columns.number_cells import Reading
 from gapmeans.tables.columns.rules import ColumnRule, without_codes
 from gapmeans.tables.remarks import Remarks, advice
@@ -37,50 +37,17 @@ def with_detection_limit(rule: ColumnRule, reading: Reading) -> ColumnRule:
     return rule.model_copy(update={"detection_limit": lowest if lowest < np.inf else None})
 
 
-def find_codes(
-    readings: Mapping[str, Reading], rules: Mapping[str, ColumnRule], act: bool, said: Remarks
-) -> dict[str, ColumnRule]:
-    """Search columns for gap codes, and return the rules that gain one.
-
-    Unless it may `act`, the search only gives hints.
-    """
-    columns = {name: without_codes(found.numbers, rules[name]) for name, found in readings.items()}
-    changed = {}
-    suspects: dict[tuple[Verdict, float], list[str]] = {}
-    for name, verdicts in judge_numbers(columns).items():
-        for number, verdict in verdicts.items():
-            acts = act and verdict >= Verdict.DOUBT
-            suspects.setdefault((verdict if acts else Verdict.HINT, number), []).append(name)
-        if act and (codes := [n for n, verdict in verdicts.items() if verdict is Verdict.CODE]):
-            changed[name] = number_rule(rules[name], readings[name], (), codes)
-    for (verdict, number), names in suspects.items():
-        code = f"{number:.15g}"
-        total = sum(int(np.count_nonzero(columns[name] == number)) for name in names)
-        cells = f"{total:,} {'cell' if total == 1 else 'cells'}"
-        found = f"{code} stands apart from the other values in {listing(names)} ({cells})"
-        in_these = tuple(f"{name}={code}" for name in names)
-        if verdict is Verdict.DOUBT:
-            said.doubt(
-                f"{found}, and could be a real value or a code for a gap.",
-                advice("For a gap, give", "missing_values", in_these),
-                advice("For a value, give", "as_typed", tuple(names)),
-            )
-        elif verdict is Verdict.HINT:
-            said.hint(
-                f"{found}, and was kept.",
-                advice("If it means a gap in every column, give", "missing_values", code),
-                advice("For one column, give", "missing_values", in_these[0]),
-            )
-    return changed
-
-
 def remark_on(
     readings: Mapping[str, Reading],
     rules: Mapping[str, ColumnRule],
+    coded: Mapping[str, Coded],
     guessed: Collection[str],
     said: Remarks,
 ) -> None:
-    """Announce how numbers were read. `guessed` names the columns whose codes were just found."""
+    """Announce how numbers and codes were read.
+
+    `guessed` names the columns whose gap codes were just found.
+    """
     notations: dict[str, list[str]] = {}
     gaps: dict[str, dict[str, int]] = {}
     for name, reading in readings.items():
@@ -97,9 +64,13 @@ def remark_on(
         for spelling, count in reading.gap_spellings.items():
             if spelling.lower() in SHEET_ERRORS:
                 gaps.setdefault(spelling, {})[name] = count
-        for code in rules[name].gap_codes:
+        for code in () if name in coded else rules[name].gap_codes:
             if found := np.count_nonzero(reading.numbers == code):
-                gaps.setdefault(f"{code:.15g}", {})[name] = int(found)
+                gaps.setdefault(code_text(code), {})[name] = int(found)
+    for name, column in coded.items():
+        words = [*rules[name].gap_words, *map(code_text, rules[name].gap_codes)]
+        for text in filter(column.counts.get, column.codes_among(words)):
+            gaps.setdefault(column.cite(text), {})[name] = column.counts[text]
     said.changes += [f"Read {how} in {listing(names)}." for how, names in notations.items()]
     for spelling, counts in gaps.items():
         doubtable = spelling[0] != "#" and any(name in guessed for name in counts)

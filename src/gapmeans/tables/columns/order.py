@@ -60,7 +60,8 @@ def _by_ranks(labels: Sequence[str], ranks: Sequence) -> tuple[str, ...] | None:
     return tuple(label for _, label in sorted(zip(ranks, labels, strict=True)))
 
 
-def _on_a_scale(labels: Sequence[str]) -> tuple[str, ...] | None:
+def on_a_scale(labels: Sequence[str]) -> tuple[str, ...] | None:
+    """Return labels in the order of the common scale that has them all, if one does."""
     for scale in (scale for scale in _SCALES if len(labels) <= len(scale)):
         words = (fold(re.sub("[-_]", " ", label)) for label in labels)
         ranks = [next((i for i, s in enumerate(scale) if s.fullmatch(w)), None) for w in words]
@@ -81,10 +82,10 @@ def in_order(
         levels = read_categories(column.dtype.categories, rule)[0]
         order = tuple(levels.drop_nulls().unique(maintain_order=True))
     elif wanted or declared:
-        order = _by_ranks(labels, [*map(leading_number, labels)]) or _on_a_scale(labels)
+        order = _by_ranks(labels, [*map(leading_number, labels)]) or on_a_scale(labels)
         order = order or (labels if len(labels) <= 2 else None)  # Either order of two will do.
     elif len(labels) >= 3 and not rule.as_typed:
-        order = _on_a_scale(labels)
+        order = on_a_scale(labels)
     if order is None:
         if wanted:
             said.doubt(

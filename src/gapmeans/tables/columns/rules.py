@@ -29,6 +29,7 @@ class ColumnRule(BaseModel):
         treat_as: The kind that the user or the source asks of the model. Ordinal `categories` are
             in their order.
         detection_limit: What a cell such as ND lies below: the fit's lowest value or upper limit.
+        reads_labels: A number that a later file labels as no answer is a gap.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
@@ -44,6 +45,7 @@ class ColumnRule(BaseModel):
     as_typed: bool = False
     treat_as: Literal["ordinal", "number"] | None = None
     detection_limit: FiniteFloat | None = None
+    reads_labels: bool = False
 
 
 @dataclass

@@ -11,11 +11,14 @@ import polars as pl
 from gapmeans.errors import InputError
 from gapmeans.messages import Option
 from gapmeans.tables import limits
+from gapmeans.tables.coded import Coded, code_text
+from gapmeans.tables.columns.value_labels import are_codes, find_scale
 from gapmeans.tables.grid import Grid
 from gapmeans.tables.options import ReadOptions
 from gapmeans.tables.remarks import advice
 from gapmeans.tables.sources import frames
 from gapmeans.tables.sources.layout import frame_grid
+from gapmeans.tables.sources.stored_dates import as_dates
 from gapmeans.tables.text import find_columns, listing
 
 READERS = {
@@ -25,8 +28,6 @@ READERS = {
     "SAS": "read_sas7bdat",
     "SAS transport": "read_xport",
 }
-_MOST_CODES = 24
-"""SPSS calls columns nominal unasked. With more values than this, or fractions, they are not."""
 
 
 def read_statistical(data: bytes, kind: str, path: Path, options: ReadOptions) -> Grid:
@@ -48,49 +49,65 @@ def read_statistical(data: bytes, kind: str, path: Path, options: ReadOptions) -
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError) as error:
         raise InputError(f"The {kind} file cannot be read ({error}). Export it again.") from None
 
-    as_numbers = find_columns(options.continuous, frame.columns, Option("continuous"))
-    as_ordered = find_columns(options.ordinal, frame.columns, Option("ordinal"))
-    columns, kinds, labelled = frame.to_dict(), {}, []
+    columns = frame.to_dict()
     for name, column in columns.items():
         if meta.readstat_variable_types[name] == "float" and column.dtype.is_float():
             # Widened as it is, Stata's 5.1 would be 5.0999999.
-            column = columns[name] = column.cast(pl.Float32).cast(pl.String).cast(pl.Float64)
-        measure = "ordinal" if name in as_ordered else meta.variable_measure.get(name)
-        if name not in as_numbers and (text := _labelled(column, labels.get(name))) is not None:
-            columns[name] = text
-            labelled.append(name)
-            if measure in ("ordinal", "scale"):
-                kinds[name] = "ordinal"
-        elif measure == "ordinal":
-            kinds[name] = "ordinal"
-        elif measure == "nominal" and column.dtype.is_numeric() and _are_codes(column):
-            kinds[name] = "categorical"
+            columns[name] = column.cast(pl.Float32).cast(pl.String).cast(pl.Float64)
     grid = frame_grid(*frames.from_polars(pl.DataFrame(columns)), options)
-    grid.kinds = kinds
     grid.notices.append(f"Read in the {kind} format.")
-    if labelled:
-        mend = advice("For a column's numbers, name it in", "continuous")
-        grid.change(f"Read {listing(labelled)} by their value labels.", mend)
+    asked = {
+        name: option
+        for option in ("categorical", "ordinal", "continuous")
+        for name in find_columns(getattr(options, option), grid.cells.columns, Option(option))
+    }
+    shown = []
+    for name, column in zip(columns, grid.cells, strict=True):
+        dates = as_dates(column, kind.split()[0], meta.original_variable_types.get(name) or "")
+        if dates is None or column.name in asked:
+            coded = Coded(column, _labels_of(column, labels.get(name, {})))
+            measure = meta.variable_measure.get(name)
+            shown.append(_typed(coded, measure, asked.get(column.name), grid))
+        else:
+            grid.coded[column.name] = Coded(column)
+            shown.append(dates)
+    grid.cells = pl.DataFrame(shown)
+    if labelled := [column.name for column in shown if column.dtype == pl.Enum]:
+        grid.change(
+            f"Read {listing(labelled)} by their value labels.",
+            advice("For a column's numbers, name it in", "continuous"),
+            advice("For levels in the order of their codes, name it in", "ordinal"),
+        )
     if declared := list(meta.missing_ranges):
         grid.change(f"Read the declared missing codes of {listing(declared)} as gaps.")
-    if nominal := [name for name, kind in kinds.items() if kind == "categorical"]:
+    if nominal := [name for name, kind in grid.kinds.items() if kind == "categorical"]:
         mend = advice("For numbers, name the column in", "continuous")
         grid.change(f"The file declares {listing(nominal)} nominal, so they hold categories.", mend)
     return grid
 
 
-def _are_codes(column: pl.Series) -> bool:
-    codes = column.drop_nulls().drop_nans().unique()
-    return len(codes) <= _MOST_CODES and bool((codes % 1 == 0).all())
+def _labels_of(column: pl.Series, labels: Mapping[Any, str]) -> dict[str, str]:
+    """Among numbers, a label of text is that of a declared gap, such as Stata's .a."""
+    if not (column.dtype.is_numeric() or column.dtype == pl.String):
+        return {}
+    return {
+        code_text(code): label or ""
+        for code, label in labels.items()
+        if isinstance(code, str) == (column.dtype == pl.String) and code == code and code != ""
+    }
 
 
-def _labelled(column: pl.Series, labels: Mapping[Any, str] | None) -> pl.Series | None:
-    """Return a column's labels, in the order of their codes, if every value has one."""
-    if not labels:
-        return None
-    codes = [code for code in column.drop_nulls().unique().sort() if code == code and code != ""]
-    if not codes or not all(code in labels for code in codes):
-        return None
-    text = [labels[code] for code in codes]
-    levels = pl.Enum(list(dict.fromkeys(text)))
-    return column.replace_strict(codes, text, default=None, return_dtype=pl.String).cast(levels)
+def _typed(coded: Coded, measure: str | None, asked: str | None, grid: Grid) -> pl.Series:
+    """Return a column as names if it holds levels, and note its kind and its codes in the grid."""
+    column, name = coded.stored, coded.stored.name
+    measure = "ordinal" if asked == "ordinal" else measure
+    scale = find_scale(coded, measure) if coded.named and asked != "continuous" else "number"
+    is_named = scale != "number" or bool(coded.named and asked == "categorical")
+    is_nominal = not is_named and measure == "nominal" and are_codes(column)
+    if "ordinal" in (measure, scale):
+        grid.kinds[name] = "ordinal"
+    elif is_nominal:
+        grid.kinds[name] = "categorical"
+    if is_named or is_nominal or (coded.labels and column.dtype.is_numeric()):
+        grid.coded[name] = coded
+    return coded.shown(coded.names) if is_named else column

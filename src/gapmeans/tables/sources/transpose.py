@@ -18,7 +18,8 @@ from gapmeans.tables.text import column_names, listing
 
 def transposed(grid: Grid, options: ReadOptions) -> Grid:
     """Return a row for each column, numbered by its place, with its name in a column `name`."""
-    reader = NumberReader(grid, options)
+    partly_named = (c.stored for c in grid.coded.values() if c.labels and not c.is_fully_labelled)
+    reader = NumberReader(replace(grid, cells=grid.cells.with_columns(partly_named)), options)
     first, *others = dict.fromkeys([*grid.index, *grid.cells.columns])
     words = options.gap_words(grid.cells.columns, strict=False)
     numeric = {
@@ -55,5 +56,6 @@ def transposed(grid: Grid, options: ReadOptions) -> Grid:
         empty_rows=numbers[:0],
         index=(label,),
         kinds={},
+        coded={},
         transposed=True,
     )
