@@ -9,6 +9,7 @@ package poLCA. Without it, the part `carcinoma` is skipped.
 import argparse
 import time
 from collections.abc import Callable
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -18,6 +19,7 @@ import numpy as np
 import pandas as pd
 import statsmodels.formula.api as smf
 from harness import Line
+from parts import crossed
 from scipy import stats
 from scipy.optimize import linear_sum_assignment
 from stepmix import StepMix
@@ -29,6 +31,7 @@ from gapmeans.report import estimates, methods, svg
 PUBLISHED_BIC = {2: 706, 3: 697, 4: 727}
 OUTCOME_MEANS = np.array([0.0, 0.5, 1.5])
 SLOPE = 0.5
+BATCHES = 100
 
 
 class Design(NamedTuple):
@@ -158,6 +161,21 @@ def coverage(options: argparse.Namespace) -> None:
     harness.show(title, found.reset_index())
 
 
+def designs(options: argparse.Namespace) -> None:
+    kinds = crossed.KINDS if options.kind is None else [options.kind]
+    cells = product(kinds, crossed.DESIGNS, range(options.simulations))
+    tasks = [(kind, design, seed, seed < BATCHES) for kind, design, seed in cells]
+    found = harness.run(crossed.trial, tasks, options.jobs)
+    table = found.groupby(["kind", "design"], sort=False).mean().reset_index()
+    title = (
+        f"In {options.simulations} simulations (targets: 95% intervals cover 0.9, and those of "
+        "fills 0.8; true nulls are rejected at most 0.08 of the time; drift in at most 0.01)"
+    )
+    harness.show(title, table)
+    if options.kind is None:
+        harness.save(table, options.out, "inference-designs")
+
+
 def _pooled(seed: int, draws: int = 10) -> list[Line]:
     """A regression of y on x in two classes; x is missing more often where y is high."""
     rng, n = np.random.default_rng(seed), 400
@@ -237,6 +255,7 @@ PARTS = {
     "carcinoma": carcinoma,
     "stepmix": against_stepmix,
     "coverage": coverage,
+    "designs": designs,
     "pooling": pooling,
     "timing": timing,
 }
@@ -249,6 +268,10 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; by default all")
     parser.add_argument("--carcinoma", type=Path, metavar="FILE")
     parser.add_argument("--design", choices=DESIGNS, help="for coverage, only this one")
+    parser.add_argument("--kind", choices=crossed.KINDS, help="for designs, only this one")
+    parser.add_argument(
+        "--out", type=Path, metavar="DIR", default=Path(__file__).parent / "results"
+    )
     parser.add_argument("--simulations", type=harness.positive, default=200)
     parser.add_argument("--jobs", type=harness.positive, default=1, help="processes")
     options = parser.parse_args()

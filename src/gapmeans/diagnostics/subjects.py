@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from gapmeans.diagnostics.findings import unnamed
-
-_BLANKS = ["", "na", "n/a", "nan", "null"]
+from gapmeans.tables.text import CATEGORY_GAPS
 
 
 def subjects_of(identifiers: pl.Series) -> NDArray | None:
@@ -20,7 +19,7 @@ def subjects_of(identifiers: pl.Series) -> NDArray | None:
     cells = unnamed(identifiers)
     if cells.dtype == pl.String:
         cells = cells.str.strip_chars()
-        cells = cells.set(cells.str.to_lowercase().is_in(_BLANKS).fill_null(True), None)
+        cells = cells.set(cells.str.to_lowercase().is_in(list(CATEGORY_GAPS)).fill_null(True), None)
     blank = (cells.fill_nan(None) if cells.dtype.is_float() else cells).is_null().to_numpy()
     hashes = cells.hash().to_numpy()[~blank]
     _, firsts, places = np.unique(hashes, return_index=True, return_inverse=True)

@@ -188,7 +188,9 @@ def profile(findings: Findings) -> Profile:
     matters = np.sqrt([findings.relevance.get(name, 1.0) for name in findings.columns])
     telling = np.lexsort([-np.clip(scores, -3, 3).std(axis=0), -matters])
     centres = (as_numbers(findings.centres) - mean) / spread
-    found = Profile(typical, overall, categories, scores, mean, spread, centres, telling, matters, bounds)
+    found = Profile(
+        typical, overall, categories, scores, mean, spread, centres, telling, matters, bounds
+    )
     return _profiles.setdefault(findings, found)
 
 

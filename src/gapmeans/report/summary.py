@@ -118,8 +118,8 @@ def _design(f: Findings) -> list[str]:
         if (effective := f.n_rows / len(shares) / (shares @ shares)) < f.n_rows / 2:
             heaviest = f"; row {shares.argmax() + 1:,} alone has {percent(shares.max())} of them"
             said.append(
-                f"The weights in “{short(f.weights_column or '')}” are so uneven that the effective "
-                f"number of rows is only {effective:,.0f}{'' if f.counts else heaviest}."
+                f"The weights in “{short(f.weights_column or '')}” are so uneven that the "
+                f"effective number of rows is only {effective:,.0f}{'' if f.counts else heaviest}."
             )
     return said
 
