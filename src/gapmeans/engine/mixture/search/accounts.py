@@ -5,6 +5,7 @@ That also cuts off the lower tail of what is seen. In the other accounts nothing
 column's lower end is its own. Every log-likelihood here is of the cells in their scaled units.
 """
 
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -57,6 +58,22 @@ class _Regression(NamedTuple):
         return self.jacobian - len(self.y) * (self.log_sigma + 0.5)
 
 
+class _Selection(NamedTuple):
+    """A fit of the selection model, on the scale of a plain regression."""
+
+    likelihood: float
+    below: float
+    plain: _Regression
+    theta: NDArray
+    """ln σ, ln ζ, ρ, the log odds of ε, and the regression's coefficients."""
+
+
+def _whitened(predictors: NDArray) -> NDArray:
+    """The same span in uncorrelated columns of variance 1, which an optimiser finds easier."""
+    axes, lengths, _ = np.linalg.svd(predictors - predictors.mean(axis=0), full_matrices=False)
+    return axes[:, lengths > 1e-6 * np.sqrt(len(axes))] * np.sqrt(len(axes))
+
+
 def _hazard(z: NDArray) -> tuple[NDArray, NDArray]:
     """ln Φ(z), and its derivative."""
     logs = log_ndtr(z)
@@ -101,7 +118,7 @@ def _fitted(
 
     odds = _RARE, _RARE if start[3] == _RARE else 3
     bounds = [(-7, 2), (np.log(_SHARPEST), 0), (-1, 2), odds] + [(-20, 20)] * seen.shape[1]
-    fit = minimize(_loss, start, (y, seen, lost), "L-BFGS-B", jac=True, bounds=bounds, tol=1e-6)
+    fit = minimize(_loss, start, (y, seen, lost), "L-BFGS-B", jac=True, bounds=bounds, tol=1e-5)
     return -fit.fun * len(y), fit.x
 
 
@@ -109,11 +126,21 @@ class Accounts:
     """Of a column with NaN for its gaps. `zero` is where its values would be 0, if none is less."""
 
     def __init__(self, column: NDArray, predictors: NDArray, zero: float) -> None:
-        seen, design = column == column, np.column_stack([np.ones(len(column)), predictors])
+        seen = column == column
+        design = np.column_stack([np.ones(len(column)), _whitened(predictors)])
         self._values, self._seen, self._lost = column[seen], design[seen], design[~seen]
         self._least, self._zero = self._values.min(), zero
         self._span = max(np.median(self._values) - self._least, 1e-6)
-        self._fit_selection()
+        # A sharp cut chooses the scale, and the other starts are tried on that.
+        by_score = attrgetter("likelihood")
+        sharp = max((self._selected(below, _CURVES[0]) for below in self._origins()), key=by_score)
+        others = (self._selected(sharp.below, curve) for curve in _CURVES[1:])
+        self._best = max(sharp, *others, key=by_score)
+
+    @property
+    def low(self) -> float:
+        """The log-likelihood of the cells and the gaps under the selection model."""
+        return self._best.likelihood
 
     def _logged(self, below: float) -> _Regression:
         """With logarithms that start so far below the least cell."""
@@ -126,31 +153,27 @@ class Accounts:
         bent = room if 1e-6 * self._span < room < 2 * self._span else _BENT * self._span
         return [_STRAIGHT * self._span, bent]
 
-    def _fit_selection(self) -> None:
-        charge, self.low = 2 * np.log(len(self._seen) + len(self._lost)), -np.inf
-        """The log-likelihood of the cells and the gaps under the selection model."""
-        for below in self._origins():
-            plain = self._logged(below)
-            for cut, blur, odds in _CURVES:
-                start = np.r_[plain.log_sigma, np.log(blur), cut, odds, plain.line]
-                score, theta = _fitted(start, plain.y, self._seen, self._lost)
-                if (score := score + plain.jacobian - (odds != _RARE) * charge) > self.low:
-                    self.low, self._best = score, (below, plain, theta)
+    def _selected(self, below: float, curve: tuple[float, float, float]) -> _Selection:
+        plain, (cut, blur, odds) = self._logged(below), curve
+        start = np.r_[plain.log_sigma, np.log(blur), cut, odds, plain.line]
+        score, theta = _fitted(start, plain.y, self._seen, self._lost)
+        charge = (odds != _RARE) * 2 * np.log(len(self._seen) + len(self._lost))
+        return _Selection(score + plain.jacobian - charge, below, plain, theta)
 
     def _restored(self, y: float) -> float:
         """A value on the scale of the best fit, in the column's own."""
-        below, plain, _ = self._best
+        _, below, plain, _ = self._best
         return self._least + below * np.expm1(y * plain.unit)
 
     def curve(self) -> Curve:
         """The likeliest."""
-        below, plain, (_, log_blur, cut, odds, *_) = self._best
+        _, below, plain, (_, log_blur, cut, odds, *_) = self._best
         slope = below * plain.unit * np.exp(cut * plain.unit)
         return Curve(self._restored(cut), np.exp(log_blur) * slope, expit(odds))
 
     def reach(self, if_low: bool) -> float:
         """The lower end of an interval for the gaps if they are low, or else its upper end."""
-        _, plain, theta = self._best
+        *_, plain, theta = self._best
         if not if_low:
             values = self._lost @ plain.line + np.exp(plain.log_sigma) * ndtri(_LEVELS)
             return min(self._restored(np.quantile(values, (1 + LEVEL) / 2)), self._values.max())
@@ -176,5 +199,5 @@ class Accounts:
 
     def truncated(self) -> float:
         """The same, if the column ends as the selection model has it, though nothing was lost."""
-        _, plain, theta = self._best
+        *_, plain, theta = self._best
         return _fitted(theta, plain.y, self._seen, None)[0] + plain.jacobian
