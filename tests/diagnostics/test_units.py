@@ -62,3 +62,45 @@ def test_a_changed_unit_sign_is_refused(before, now):
     with pytest.raises(gm.InputError, match="'weight' is in other units"):
         model.predict(typed(now)[:1])
     assert np.array_equal(model.predict(typed("{}")), model.predict(typed(before)))
+
+
+def households(seed, n):
+    """Columns whose slices look like the whole in other units, and some slips of a thousand."""
+    rng = np.random.default_rng(seed)
+    group = rng.integers(2, size=n)
+    return pl.DataFrame(
+        {
+            "income": np.abs(rng.normal(35_000 + 35_000 * group, 15_000)),
+            "spend": rng.lognormal(3 + 3 * group, 0.7),
+            "change": rng.normal(size=n),
+            "claims": (rng.random(n) < 0.1) * rng.lognormal(6, 1, n),
+            "rooms": rng.normal(5, 1, n) * np.where(np.arange(n) < 6, 1000, 1),
+        }
+    )
+
+
+@pytest.mark.parametrize(
+    ("n", "options"), [(300, {}), (300, {"scale": "rows"}), (12_000, {"method": "pds-fcm"})]
+)
+def test_no_selection_of_the_training_rows_is_refused(n, options):
+    table, rng = households(n, n), np.random.default_rng(0)
+    model = gm.cluster(table, 2, n_init=1, **options).model
+    labels, selections = model.predict(table), []
+    for column in table:
+        for order in (np.argsort(column), np.argsort(column.abs())):
+            sizes = 3, 6, 30, n // 5
+            selections += [order[:size] for size in sizes] + [order[-size:] for size in sizes]
+    selections += [np.flatnonzero(labels == i) for i in range(2)]
+    selections += [rng.choice(n, 3, replace=False) for _ in range(10)]
+    for rows in selections:
+        assert np.array_equal(model.predict(table[rows]), labels[rows])
+    # Profiles have no fences, so the slips stay in their spread.
+    for name in ("income",) if "scale" in options else ("income", "rooms"):
+        with pytest.raises(gm.InputError, match=f"'{name}' seems"):
+            model.predict(households(1, 200)[6:].with_columns(pl.col(name) * 17))
+
+
+def test_the_lowest_rows_of_a_like_table_are_scored():
+    model = gm.cluster(households(0, 2000), 2, n_init=1).model
+    for seed in range(1, 6):
+        assert len(model.predict(households(seed, 2000).bottom_k(30, by="income"))) == 30

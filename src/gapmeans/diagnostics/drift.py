@@ -65,7 +65,7 @@ def _test_shares(pairs: NDArray) -> NDArray:
     return np.column_stack([*shares, now - then, np.minimum(p, 1.0)])
 
 
-def _test_moments(then: Moments, now: Moments, n_subjects: float) -> tuple[tuple, tuple]:
+def _test_moments(then: Moments, now: Moments, n_subjects: NDArray) -> tuple[tuple, tuple]:
     """The effect and p of a t test of the mean, and of an F test of the spread.
 
     Under a long tail, the table that happens to lack its far values understates both the spread
@@ -80,17 +80,17 @@ def _test_moments(then: Moments, now: Moments, n_subjects: float) -> tuple[tuple
         pooled = counts.sum() * (counts @ (kurtoses * variances**2)) / (counts @ variances) ** 2
         rate = 2 / (max(3.0, *kurtoses, pooled) - 1)
         error = np.sqrt(variances.max() * np.sum(1 / for_mean))
-        freedom = min(for_mean.min(), n_subjects) - 1
-        old, new = rate * (for_spread - 1)
+        freedom = min(*for_mean, *n_subjects) - 1
+        old, new = np.minimum(rate * (for_spread - 1), n_subjects - 1)
         # One degree at the old spread allows for a few cells that tie by chance.
         widening = (new * ratio**2 + 1) / (new + 1)
-        below = fdtr(*np.minimum([new, old], n_subjects - 1), widening)
+        below = fdtr(new, old, widening)
         of_mean = shift, 2 * stdtr(freedom, -abs(shift) / error)
         return of_mean, (np.log(widening) / 2, 2 * min(below, 1 - below))
 
 
 def _numbers(
-    name: str, then: Moments | None, now: Moments | None, n_subjects: float, prefix: str
+    name: str, then: Moments | None, now: Moments | None, n_subjects: NDArray, prefix: str
 ) -> Iterator[_Line]:
     tests = _test_moments(then, now, n_subjects) if then and now else [(np.nan, np.nan)] * 2
     for measure, (effect, p) in zip(("mean", "deviation"), tests, strict=True):
@@ -128,7 +128,7 @@ def _lines(
         yield _Line("cluster", None, _pair(clusters, now.clusters, str(i)), cluster=i)
     yield _Line("outliers", None, _pair(outliers, now.outliers, "outliers"))
     design, low_gaps = Design.of(table), treatment(estimator).low_gaps
-    n_subjects = min(now.n_subjects, (then or now).n_subjects)
+    n_subjects = np.array([(then or now).n_subjects, now.n_subjects])
     for rule, cells in zip(table.rules, believed(estimator, table.values).T, strict=True):
         name, new = rule.name, now.columns[rule.name]
         old = then.columns[name] if then else Tally(cells=NOTHING, levels=NOTHING)
