@@ -161,7 +161,7 @@ def remember(estimator: Clusterer, table: Table, labels: NDArray) -> dict[str, R
     for j, *ends in zip(estimator.schema_.numeric, least, most, strict=True):
         if np.isfinite(ends).all() and (own := moments_of(x[:, j], design)):
             sizes = ordered_sizes(columns[j].to_numpy())
-            places = np.minimum(RANKS, len(sizes)) - 1 if len(sizes) else []
+            places = np.minimum(RANKS, len(sizes)) - 1 if len(sizes) else RANKS[:0]
             found[columns[j].name] = Reference(
                 **own.model_dump(),
                 least=np.fmin.reduce(x[:, j], initial=ends[0]),

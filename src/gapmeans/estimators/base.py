@@ -251,7 +251,8 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, Transformer, ClusterMixin, Base
             "outlier_scores": np.where(wild, 1, ~empty * scores.outlier_scores).astype(dtype),
             "fitness": np.where(empty, 0.0, scores.fitness),
         }
-        if self._tails is not None and (some := (long := self._in_tails(rows)).any(axis=1)).any():
+        if (long := self._in_tails(rows)).any():
+            some = np.flatnonzero(count_by_row(long))
             others = self._assess(self._hidden(rows.take(some), long[some]))
             out["outlier_scores"][some] = others["outlier_scores"]
         if scores.typicalities is not None:
@@ -326,9 +327,11 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, Transformer, ClusterMixin, Base
             entering = self._entering(self.coding.encode(rows))
             return reasons.judge(self.model_, self.scaler_, entering, flagged, known)
 
-        found = judge(self._hidden(rows, long) if long.any() else rows, flagged, faulty.any(axis=1))
+        judged = self._hidden(rows, long) if long.any() else rows
+        found = judge(judged, flagged, count_by_row(faulty) > 0)
         if len(some := np.flatnonzero(long.any(axis=1))):  # Such cells still count in the score.
-            found.deviations[some] = judge(rows.take(some), *np.zeros((2, len(some)), bool))[0]
+            none = np.zeros(len(some), bool)
+            found.deviations[some] = judge(rows.take(some), none, none).deviations
         columns = np.array([*self._used_places(), -1])[found.cells]
         expected = np.full(columns.shape, np.nan)
         if len(odd := np.flatnonzero(found.outliers)):
