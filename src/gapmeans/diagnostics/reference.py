@@ -71,30 +71,6 @@ def by_row(x: NDArray) -> NDArray:
     return x / np.where(spread > 0, spread, 1)
 
 
-def ordinary(x: NDArray, among: NDArray | None = None) -> NDArray[np.bool_]:
-    """The cells that are neither gaps nor very far from their column, here or in other rows."""
-    among = x if among is None else among
-    if not len(among):
-        return x == x
-    last = np.maximum((~np.isnan(among)).sum(axis=0) - 1, 0)
-    tail = np.where(last >= 9, -(-last // 20), 0)
-    low, high = np.take_along_axis(np.sort(among, axis=0), np.stack([tail, last - tail]), axis=0)
-    margin = np.where(high > low, 5 * (high - low), np.inf)
-    return (x >= low - margin) & (x <= high + margin)
-
-
-def moments(x: NDArray) -> tuple[NDArray, NDArray]:
-    """Each column's mean and standard deviation, without gaps and wild cells; NaN mean if empty."""
-    if not len(x):
-        return np.full(x.shape[1], np.nan), np.ones(x.shape[1])
-    kept = ordinary(x)
-    count = np.maximum(kept.sum(axis=0), 1)
-    mean = np.where(kept, x, 0).sum(axis=0) / count
-    spread = np.sqrt((np.where(kept, x - mean, 0) ** 2).sum(axis=0) / count)
-    spread = np.where(spread > 1e-12 * np.abs(mean), spread, np.where(mean, np.abs(mean), 1))
-    return np.where(kept.any(axis=0), mean, np.nan), spread
-
-
 def sampled_rows(values: pl.DataFrame) -> NDArray:
     """The places of enough rows to summarise a table by."""
     most = min(_MOST_ROWS, max(_MOST_CELLS // values.width, 500))
@@ -111,6 +87,14 @@ def magnitudes(x: NDArray) -> NDArray:
     return found
 
 
+def wild_among(x: NDArray, rows: NDArray) -> NDArray:
+    """Which cells lie beyond the fences that some of these rows give."""
+    if not len(sample := x[rows]):
+        return np.zeros(x.shape, bool)
+    low, high = wild.fences(sample, *wild.middles(sample))
+    return (x < low) | (x > high)
+
+
 def believed(estimator: Clusterer, values: pl.DataFrame) -> NDArray:
     """The values `as_numbers`, without the wild cells for which their rows are outliers.
 
@@ -119,9 +103,7 @@ def believed(estimator: Clusterer, values: pl.DataFrame) -> NDArray:
     """
     x, numeric = as_numbers(values), list(estimator.schema_.numeric)
     if (doubted := estimator.wild_cells(cells := x[:, numeric])).any():
-        sample = cells[sampled_rows(values)]
-        low, high = wild.fences(sample, *wild.middles(sample))
-        x[:, numeric] = np.where(doubted & ((cells < low) | (cells > high)), np.nan, cells)
+        x[:, numeric] = np.where(doubted & wild_among(cells, sampled_rows(values)), np.nan, cells)
     return x
 
 

@@ -123,7 +123,7 @@ class _Column:
             y[rows[own.cells]] += own.offsets / unit
             allowances[i] = own
         corrected, uncorrected, terms, variances = self.means(y) if allowances else at_limits
-        means, variances = origin + unit * corrected, unit**2 * variances
+        means, variances = variables.held(origin + unit * corrected, v), unit**2 * variances
         variances[list(allowances)] += [own.variance for own in allowances.values()]
         others = np.full(len(means), unit * variables.others[v])
         figures = intervals.of_means(means, variances, self.sizes, terms, others)

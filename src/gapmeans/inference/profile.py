@@ -203,8 +203,7 @@ class _Analysis:
             origins = 0.0 if name in ("deviation", "standard_error") else variables.origins
             scaled = np.array([own[name] for own in each])
             found[name] = np.where(known, origins + variables.units * scaled, np.nan)
-        found["low"] = variables.held(found["low"], slice(None))
-        return found
+        return found | {name: variables.held(found[name], slice(None)) for name in ("mean", "low")}
 
 
 def profile(members: Members) -> pl.DataFrame:

@@ -118,10 +118,10 @@ class Variables:
         """Which are indicators."""
         return np.arange(len(self.owners)) >= self.numbers.shape[1]
 
-    def held(self, low: NDArray, which: int | slice) -> NDArray:
-        """The lower ends of some variables' intervals, kept to their sign, and without rounding."""
+    def held(self, figures: NDArray, which: int | slice) -> NDArray:
+        """Figures of some variables, with 0 for any that falls to it where no cell is negative."""
         lowest = self.lowest[which]
-        return np.where(low < lowest + 1e-12 * np.abs(self.origins[which]), lowest, low)
+        return np.where(figures < lowest + 1e-12 * np.abs(self.origins[which]), lowest, figures)
 
     def scores(self, kinds: Mapping[str, str]) -> tuple[NDArray, NDArray]:
         """The places of the columns that have an order; and to predict them by, rows × columns with

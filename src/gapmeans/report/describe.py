@@ -14,7 +14,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from gapmeans.diagnostics.findings import Findings, unnamed
-from gapmeans.diagnostics.reference import as_numbers, by_row, moments, ordinary
+from gapmeans.diagnostics.reference import as_numbers, by_row, sampled_rows, wild_among
 
 Floats = NDArray[np.float64]
 Rows = NDArray[np.int64]
@@ -133,6 +133,15 @@ def _strata(findings: Findings) -> tuple[Rows, Floats]:
     return rows, np.maximum(sizes / most, 1)[labels[rows]] * weights
 
 
+def _moments(x: NDArray) -> tuple[Floats, Floats]:
+    """Each column's mean, which is NaN without cells, and a deviation that is never 0."""
+    count = np.maximum((x == x).sum(axis=0), 1)
+    mean = np.nansum(x, axis=0) / count
+    spread = np.sqrt(np.nansum((x - mean) ** 2, axis=0) / count)
+    spread = np.where(spread > 1e-12 * np.abs(mean), spread, np.where(mean, np.abs(mean), 1))
+    return np.where((x == x).any(axis=0), mean, np.nan), spread
+
+
 def _estimated(findings: Findings) -> Iterator[tuple[int, int, dict[str, Any]]]:
     """The cluster, the column's place and the line of `profile`, for each number that has gaps."""
     if findings.profile is None or findings.profiles:
@@ -150,15 +159,16 @@ def profile(findings: Findings) -> Profile:
     (rows, weights), c = _strata(findings), findings.n_clusters
     values, labels = findings.described[rows], findings.labels[rows]
     x = by_row(as_numbers(values)) if findings.profiles else as_numbers(values)
-    mean, spread = moments(x)
+    # A cell is left out only if it is wild, and its row is reported as an outlier.
+    if (odd := (findings.status.gather(rows) == "outlier").to_numpy()).any():
+        x[odd[:, None] & wild_among(x, sampled_rows(values))] = np.nan
+    mean, spread = _moments(x)
     for j, name in enumerate(findings.columns):
         if findings.profiles:
             mean[j], spread[j] = 0, 1
         elif name in findings.reference:
             mean[j], spread[j] = findings.reference[name][0], findings.reference[name][1] or 1
-    # A far cell counts unless its row is an outlier: it may belong to a small, far cluster.
-    fits = (findings.status.gather(rows) != "outlier").to_numpy()
-    kept = ordinary(x) | ((x == x) & fits[:, None])
+    kept = x == x
     mass, x = kept * weights[:, None], np.where(kept, x, 0.0)
     masses, sums = np.zeros((2, c, x.shape[1]))
     np.add.at(masses, labels, mass)

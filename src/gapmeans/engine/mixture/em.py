@@ -107,7 +107,7 @@ def update(params: Params, sums: Moments, shape: Structure, setting: Setting) ->
         centres, scatter = ellipsoids.recentre(params.centres, sums, type(params.scales))
         scales = shape.regularise(scatter, sums.mass, setting.floor)
     odds = normalised(sums.counts + setting.frequencies * _PRIOR_ROWS, params.sizes)
-    background = sums.scalars[1] / (sums.scalars[1] + sums.mass.sum())
+    background = sums.scalars[1] / max(sums.scalars[1] + sums.mass.sum(), 1e-300)
     return params._replace(
         shares=(sums.mass + 0.5) / (sums.mass + 0.5).sum(),
         centres=centres,
