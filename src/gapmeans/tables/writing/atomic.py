@@ -1,13 +1,16 @@
 """Write files so that a failure leaves the earlier ones whole."""
 
 import os
+import re
 import secrets
 import shutil
 import signal
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
+
+from filelock import FileLock
 
 from gapmeans.errors import InputError
 from gapmeans.tables.remarks import advice
@@ -16,6 +19,9 @@ PathLike = str | os.PathLike[str]
 # The text or bytes of a file, or a function that writes it at the path it is given.
 Content = str | bytes | Callable[[Path], object]
 
+_STAGING = re.compile(r"\.gapmeans-[0-9a-f]{16}")
+_NO_LOCK = OSError, NotImplementedError
+"""A lock is another's, or the file system has none."""
 _FATAL_SIGNALS = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")]
 
 
@@ -88,23 +94,41 @@ def hidden_folder(parent: Path, name: str | None = None) -> Path:
 def replacing(folder: Path, draft: str | None = None) -> Iterator[Path]:
     """Give an empty place, and then move all that was written there into `folder`, or nothing.
 
-    What is replaced passes on its mode. A caller that holds a lock may name the `draft` folder,
-    and so clear away one that a killed process left.
+    What is replaced passes on its mode, and what killed saves left there is cleared away. A
+    caller that is the only one to write its files may name the `draft` folder, and then clears
+    only that.
     """
     with _explained(folder), _DeferredSignals() as signals:
         folder.mkdir(parents=True, exist_ok=True)
-        if draft:
-            shutil.rmtree(folder / draft, ignore_errors=True)
-        staging = hidden_folder(folder.absolute(), draft)
-        try:
+        for left in [folder / draft] if draft else _abandoned(folder):
+            shutil.rmtree(left, ignore_errors=True)
+        with ExitStack() as stack:
+            staging = hidden_folder(folder.absolute(), draft)
+            stack.callback(shutil.rmtree, staging, ignore_errors=True)
+            with suppress(*_NO_LOCK):
+                stack.enter_context(_lock(staging))
             new, old = hidden_folder(staging, "new"), hidden_folder(staging, "old")
             with suppress(OSError):  # a file system without modes
                 staging.chmod(0o700)
             with signals.allowed():
                 yield new
             _move_in(new, old, folder)
-        finally:
-            shutil.rmtree(staging, ignore_errors=True)
+
+
+def _lock(staging: Path) -> AbstractContextManager:
+    """Take the system's lock, which ends with the process however that ends."""
+    return FileLock(staging / "lock").acquire(blocking=False)
+
+
+def _abandoned(folder: Path) -> list[Path]:
+    """The staging folders that no process holds. One gets its subfolders only once it is held."""
+    found = []
+    for path in folder.glob(".gapmeans-*"):
+        with suppress(*_NO_LOCK):
+            if _STAGING.fullmatch(path.name) and any(map(Path.is_dir, path.iterdir())):
+                with _lock(path):
+                    found.append(path)
+    return found
 
 
 @contextmanager
