@@ -21,6 +21,7 @@ from gapmeans.estimators.methods import METHODS
 from gapmeans.jobs import options as api_options
 
 FILES = [
+    ".gapmeans",
     "clusters.csv",
     "columns.csv",
     "counts.csv",

@@ -13,7 +13,7 @@ import pytest
 from fixtures.files import contents
 
 from gapmeans.errors import InputError
-from gapmeans.jobs.destination import check_folder, set_workbook_aside
+from gapmeans.jobs.destination import check_folder, set_workbook_aside, write_results
 from gapmeans.tables import write_files, write_workbook
 from gapmeans.tables.writing.atomic import replacing, stage
 
@@ -79,6 +79,25 @@ def test_a_signal_leaves_one_whole_set_of_files(tmp_path, name, moment, left):
     assert contents(tmp_path) == {"a": left, "b": left}
 
 
+@posix
+@pytest.mark.parametrize("draft", [None, ".s.json.draft"], ids=["results", "state"])
+def test_the_next_save_clears_what_a_killed_one_left(tmp_path, draft):
+    save = f"with replacing(pathlib.Path(), {draft!r}) as new: stage(new, dict(a='rows', b=stop))"
+    assert python(STOPPED.format("SIGKILL", save), tmp_path).returncode == -signal.SIGKILL
+    assert "rows" in str(contents(tmp_path))
+    with replacing(tmp_path, draft) as new:
+        stage(new, {"c": "new"})
+    assert contents(tmp_path) == {"c": "new"}
+
+
+def test_a_save_spares_one_that_is_under_way_and_a_folder_of_the_users(tmp_path):
+    (tmp_path / ".gapmeans-notes" / "may").mkdir(parents=True)
+    with replacing(tmp_path) as new:
+        stage(new, {"a": "slow"})
+        write_files(tmp_path, {"b": "quick"})
+    assert contents(tmp_path) == {"a": "slow", "b": "quick", ".gapmeans-notes": {"may": {}}}
+
+
 FULL = """
 import resource, polars as pl
 from gapmeans.errors import InputError
@@ -110,8 +129,9 @@ def test_a_workbook_past_the_zip_limit(tmp_path, monkeypatch):
 
 def test_no_earlier_workbook_is_overwritten(tmp_path):
     for text in "abc":
-        (tmp_path / "result.xlsx").write_text(text)
+        write_results(tmp_path, {"result.xlsx": text}, [])
         notice = set_workbook_aside(tmp_path, [])
+    (tmp_path / ".gapmeans").unlink()
     names = "result.earlier.xlsx", "result.earlier-2.xlsx", "result.earlier-3.xlsx"
     assert contents(tmp_path) == dict(zip(names, "abc", strict=True))
     assert names[2] in notice

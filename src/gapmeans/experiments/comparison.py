@@ -6,7 +6,8 @@ from pathlib import Path
 
 import polars as pl
 
-from gapmeans.tables import write_csv, write_files
+from gapmeans.jobs.destination import write_results
+from gapmeans.tables import write_csv
 from gapmeans.tables.writing.atomic import Content, PathLike
 
 TABLE, PLOT = "compare.csv", "compare.png"
@@ -86,7 +87,7 @@ class Comparison:
             TABLE: partial(write_csv, self.trials.drop("seconds")),
             PLOT: comparison_figure(self.trials).savefig,
         }
-        return write_files(Path(directory).expanduser(), files, inputs=[*filter(None, [self.path])])
+        return write_results(Path(directory).expanduser(), files, [*filter(None, [self.path])])
 
     def __repr__(self) -> str:
         return self.summary()

@@ -106,7 +106,7 @@ class Model:
         options, estimator = read_options(**reading), self.estimator
         rows = open_input(source, options, self.manifest.max_missing, scheduler)
         check_weights(weights)
-        rows.check_destination(out, xlsx, optional_tables(describe, applied=True))
+        rows.check_destination(out, xlsx, optional_tables(describe, applied=True), self.path)
         with rows.working(estimator.n_jobs):
             aside: dict[str, Any] = {"weights": weights, "describe": as_names(describe)}
             read = partial(self.read, force=force, options=options, **aside)

@@ -225,7 +225,7 @@ class Result:
         scored = self._scored
         described, applied = scored.table.described.columns, self._checks is None
         asked = optional_tables(described, len(scored.draws.models), applied)
-        source.check_destination(directory, xlsx, asked)
+        source.check_destination(directory, xlsx, asked, self.model.path)
         progress.debug("Writing the results")
         inputs = [path for path in (source.path, *self.model.inputs) if path]
         others = partial(self._other_files, directory, xlsx)

@@ -14,12 +14,12 @@ from gapmeans.diagnostics.modelling import as_input, kish_factor, weight_sums
 from gapmeans.diagnostics.subjects import subjects_of
 from gapmeans.errors import InputError
 from gapmeans.estimators.base import Clusterer
-from gapmeans.jobs.destination import check_folder
+from gapmeans.jobs.destination import check_folder, write_results
 from gapmeans.jobs.options import FitOptions
 from gapmeans.jobs.origin import Origin, path_of
 from gapmeans.jobs.outputs import Scored, csv_files
 from gapmeans.messages import Option
-from gapmeans.tables import Table, check_sheet_size, limits, write_files
+from gapmeans.tables import Table, check_sheet_size, limits
 from gapmeans.tables.options import find_column
 from gapmeans.tables.writing.atomic import Content, PathLike
 
@@ -61,9 +61,11 @@ class Source:
     def check_fit(self, estimator: Clusterer, options: FitOptions) -> None:
         """Refuse a fit that these rows do not allow."""
 
-    def check_destination(self, out: PathLike | None, xlsx: bool, asked: Collection[str]) -> None:
+    def check_destination(
+        self, out: PathLike | None, xlsx: bool, asked: Collection[str], model: Path | None = None
+    ) -> None:
         """Refuse a folder in which the results, with the optional tables `asked`, could not go."""
-        check_folder(out, xlsx, [self.path], asked)
+        check_folder(out, xlsx, [self.path], asked, model)
 
     def working(self, n_jobs: int | None) -> AbstractContextManager[None]:
         """What the steps below need around them."""
@@ -144,4 +146,4 @@ class Source:
     ) -> list[Path]:
         """Write the tables by row and the other files, all or none, and return their paths."""
         tables = csv_files({name: output.make(scored) for name, output in scored.outputs.items()})
-        return write_files(folder, tables | others(), inputs=inputs)
+        return write_results(folder, tables | others(), inputs)

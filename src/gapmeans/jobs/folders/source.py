@@ -1,6 +1,5 @@
 """A folder of Parquet files as a source: typed from a sample, then worked through by Dask."""
 
-import os
 from collections import Counter
 from collections.abc import Callable, Collection
 from contextlib import AbstractContextManager
@@ -21,20 +20,19 @@ from gapmeans.errors import InputError
 from gapmeans.estimators.base import Clusterer
 from gapmeans.estimators.batch import BatchClusterer
 from gapmeans.estimators.partitions import Partitions
-from gapmeans.jobs.destination import ELSEWHERE, check_folder
+from gapmeans.jobs.destination import ELSEWHERE, PARTS, check_folder, replacing_results
 from gapmeans.jobs.folders.parquet import ParquetFolder, common_schema
 from gapmeans.jobs.folders.pieces import Reader, Tally, retype_part, score
 from gapmeans.jobs.folders.survey import naming_files, survey
 from gapmeans.jobs.folders.workers import workers
 from gapmeans.jobs.options import FitOptions, reading_arguments
-from gapmeans.jobs.outputs import BY_ROW, OPTIONAL, Scored
+from gapmeans.jobs.outputs import OPTIONAL, Scored
 from gapmeans.jobs.source import CategoryFinder, Files, Source, Training
 from gapmeans.messages import Option
 from gapmeans.tables import ReadOptions, Table
-from gapmeans.tables.writing.atomic import PathLike, check_outputs, replacing, stage
+from gapmeans.tables.writing.atomic import PathLike, check_outputs, stage
 
 _READING = {"decimal", "missing_values", "categorical", "ordinal", "continuous", "as_typed"}
-_PARTS = {name: f"{name}.parquet" for name in BY_ROW}
 
 
 class FolderSource(Source):
@@ -76,24 +74,22 @@ class FolderSource(Source):
             raise InputError("For a folder, labels must be the name of one of its columns.")
         estimator.check_settings()
 
-    def check_destination(self, out: PathLike | None, xlsx: bool, asked: Collection[str]) -> None:
+    def check_destination(
+        self, out: PathLike | None, xlsx: bool, asked: Collection[str], model: Path | None = None
+    ) -> None:
         if xlsx:
             raise InputError(
                 "A folder's results are written as Parquet. Leave out ", Option("xlsx"), "."
             )
         if out is None:
             return
-        check_folder(out, False, [], asked)
         folder, source = Path(out).expanduser().resolve(), self.path.resolve()
         if folder.is_relative_to(source):
             raise InputError(f"{str(out)!r} lies within the input.", ELSEWHERE)
-        for target in (folder / _PARTS[n] for n in _PARTS if n in asked or n not in OPTIONAL):
+        for target in (folder / PARTS[n] for n in PARTS if n in asked or n not in OPTIONAL):
             if source.is_relative_to(target.resolve()):
                 raise InputError(f"Writing {str(target)!r} would replace the input.", ELSEWHERE)
-            ours = target.is_dir() and all(p.match("part-*.parquet") for p in target.iterdir())
-            if os.path.lexists(target) and not ours:
-                said = f"{str(target)!r} is not from an earlier run, and would be replaced."
-                raise InputError(said, ELSEWHERE)
+        check_folder(out, False, [], asked, model, parts=True)
 
     def working(self, n_jobs: int | None) -> AbstractContextManager[None]:
         _ = self._folder  # Bad files are refused before a cluster starts.
@@ -140,7 +136,7 @@ class FolderSource(Source):
         """Also write the parts of the tables, if there is a folder to write them `into`."""
         progress.debug("Scoring all rows")
         pieces = self._folder.pieces
-        folders = {name: into / _PARTS[name] for name in scored.outputs} if into else {}
+        folders = {name: into / PARTS[name] for name in scored.outputs} if into else {}
         digits = max(len(str(len(pieces))), 5)
         parts = (f"part-{i:0{digits}}.parquet" for i in range(len(pieces)))
         targets = [{name: folder / part for name, folder in folders.items()} for part in parts]
@@ -166,16 +162,16 @@ class FolderSource(Source):
             raise InputError(
                 f"A folder's {name} table is not held in memory. Give out=, or call save(), first."
             )
-        parts = sorted((self._saved / _PARTS[name]).iterdir())
+        parts = sorted((self._saved / PARTS[name]).iterdir())
         return pl.scan_parquet(parts, glob=False, hive_partitioning=False)
 
     def save(
         self, folder: Path, estimator: Clusterer, scored: Scored, others: Files, inputs: list[Path]
     ) -> list[Path]:
-        with replacing(folder) as new:
+        with replacing_results(folder) as new:
             with self.working(estimator.n_jobs):
                 self.score_all(estimator, scored, new)
             check_outputs(folder, files := others(), inputs)
             stage(new, files)
         self._saved = folder.absolute()
-        return [folder / name for name in (*map(_PARTS.__getitem__, scored.outputs), *files)]
+        return [folder / name for name in (*map(PARTS.__getitem__, scored.outputs), *files)]
