@@ -201,7 +201,7 @@ class Splitter:
         if "\ufffd" in text:
             flag = Option("encoding").for_command()
             raise ValueError(f"it has bytes that are not text in this encoding (see {flag})")
-        if is_blank(text):
+        if is_blank(text) and not (self.shape.sep == "\t" and "\t" in text):
             return None
         if self.shape.sep is None:
             return _object(text)
@@ -210,7 +210,7 @@ class Splitter:
             self.open = parts
             return None
         if not (first := next(filter(str.strip, cells), "")):
-            return None
+            return dict.fromkeys(self.names, "")
         if (
             fold(first) in self._known or self._spelt.intersection(cells)
         ) and self._is_later_header(cells):
