@@ -1,11 +1,10 @@
 """Every model and stream state that a release has saved opens, and gives the answers it gave."""
 
 import json
-import shutil
 
 import numpy as np
 import pytest
-from fixtures.saved_files import LOG, SAVED, model_answers, stream, table_of
+from fixtures.saved_files import LOG, SAVED, copy_state, model_answers, stream, table_of
 
 import gapmeans as gm
 
@@ -40,6 +39,6 @@ def test_a_model_gives_its_answers_and_can_be_saved_again(path, tmp_path):
 
 @pytest.mark.parametrize("path", sorted(SAVED.glob("v*/*.state.json")), ids=named)
 def test_a_state_goes_on_as_it_would_have(path, tmp_path):
-    shutil.copy(path, tmp_path / "s.json")
+    copy_state(path, tmp_path / "s.json")
     assert_alike(stream(tmp_path, len(LOG)), saved_answers(path))
     assert gm.load(tmp_path / "s.json").n_rows_seen_ == len(LOG) - 1

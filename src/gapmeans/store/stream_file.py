@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
@@ -100,7 +101,7 @@ class Progress(NamedTuple):
     earlier: tuple[Annotated[Bookmark, _BY_NAME], ...] = ()
     """The places in the files that came before the latest input."""
     waiting: str = ""
-    """The tag of a file beside the state that has the held lines, if they have ignored cells."""
+    """The tag of a file beside the state that has the held lines, and any model of those alone."""
     origin: Annotated[StartingModel, _BY_NAME] | None = None
     watch: _Watch | None = None
     reasons: bool = True
@@ -158,6 +159,45 @@ def to_json(progress: Progress) -> str:
     return as_text(parts | {"sha256": _checksum(parts)})
 
 
+def _tag(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:12]
+
+
+def waiting_path(path: Path, tag: str) -> Path:
+    """The file beside a state."""
+    path = path.expanduser().resolve()
+    return path.with_name(f"{path.name}.{tag}.waiting")
+
+
+def set_aside(progress: Progress) -> tuple[Progress, bytes]:
+    """The progress without its held lines, and the content of the file that waits beside it.
+
+    Only later rows can tell which columns are left out, so a model of the warm-up goes there too.
+    """
+    if not progress.held:
+        return progress, b""
+    parts: list[Any] = [progress.held]
+    if progress.model and not (progress.stream or progress.origin):
+        parts.append(progress.model)
+        progress = progress._replace(model=None)
+    data = "\n".join(map(json.dumps, parts)).encode()
+    return progress._replace(held=(), waiting=_tag(data)), data
+
+
+def _rejoined(progress: Progress, path: Path) -> Progress:
+    """Undo `set_aside`."""
+    beside = waiting_path(path, progress.waiting)
+    with suppress(OSError):
+        if _tag(data := beside.read_bytes()) == progress.waiting:
+            lines, *models = map(json.loads, data.splitlines())
+            held, model = tuple(Line(*line) for line in lines), next(iter(models), progress.model)
+            return progress._replace(held=held, model=model, waiting="")
+    raise InputError(
+        f"The state {str(path)!r} has lines still to learn in {beside.name!r}, which is absent or "
+        "damaged. Put that file beside it, or start with a new state."
+    )
+
+
 def is_state(found: Any) -> bool:
     """Whether some JSON claims to be a state."""
     return isinstance(found, dict) and found.get("format") == _FORMAT.name
@@ -172,4 +212,5 @@ def from_json(found: Any, path: Path) -> Progress:
     with _FORMAT.reading(found, path):
         require(found.get("sha256") == _checksum(parts), "its checksum does not match")
         parts = _FORMAT.migrated(parts)
-        return _PROGRESS.validate_json(json.dumps([parts[name] for name in Progress._fields]))
+        progress = _PROGRESS.validate_json(json.dumps([parts[name] for name in Progress._fields]))
+    return _rejoined(progress, path) if progress.waiting else progress

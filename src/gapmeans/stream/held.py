@@ -1,4 +1,4 @@
-"""Keep the cells of ignored columns out of the lines that a state holds."""
+"""Keep the cells that no later run can need out of the lines that wait beside a state."""
 
 import csv
 import io
@@ -8,43 +8,58 @@ from typing import Any
 from gapmeans.errors import InputError
 from gapmeans.messages import Option
 from gapmeans.store.stream_file import Line, Progress
+from gapmeans.stream.columns import text_frame
 from gapmeans.stream.options import fit_options
-from gapmeans.stream.records import Splitter, find_shape
+from gapmeans.stream.records import Record, Splitter, find_shape
+from gapmeans.tables.columns.roles import reason_from_contacts
 from gapmeans.tables.options import as_names
 from gapmeans.tables.text import find_columns
 
-_MASK = "?"
-"""A gap in any kind of column. Unlike a blank, it keeps the row a row."""
+_GAP, _CONTACT = "?", "x@x.xx"
+"""What stands for an ignored cell, and for a contact detail, so that its column is still one."""
 
 
-def storable(progress: Progress) -> tuple[Line, ...] | None:
-    """The held lines, masked where `ignore` or `use` leaves a column out.
+def _masks(records: list[Record], progress: Progress) -> dict[str, str]:
+    """The columns that are left out whatever rows follow, and what stands for their cells."""
+    chosen = fit_options(progress.options)
+    names = list(dict.fromkeys(name for record in records for name in record.cells))
 
-    None if they are needed whole: their rows are yet to be written, or their columns are unclear.
+    def named(option: str, given: Any) -> set[str]:
+        return set(find_columns(as_names(given), names, Option(option)))
+
+    used = named("use", chosen.use)
+    ignored = named("ignore", chosen.ignore) | (set(names) - used if used else set())
+    wanted = used | named("categorical", chosen.reading.categorical)
+    wanted |= {rule.name for rule in progress.columns}
+    others = text_frame(records, [name for name in names if name and name not in wanted])
+    contacts = (column.name for column in others if reason_from_contacts(column))
+    return dict.fromkeys(contacts, _CONTACT) | dict.fromkeys(ignored, _GAP)
+
+
+def masked(progress: Progress) -> tuple[Line, ...]:
+    """The held lines, without their ignored cells and contact details.
+
+    They stay whole if their rows are yet to be written, or their columns are unclear.
     """
-    chosen, held = fit_options(progress.options), progress.held
-    if not (held and (chosen.use or chosen.ignore)):
+    held = progress.held
+    if progress.shape or not (held and all(line.answered for line in held)):
         return held
-    if progress.shape or not all(line.answered for line in held):
-        return None
     try:
-        shape, top, _ = find_shape(held, chosen.reading)
+        shape, top, _ = find_shape(held, fit_options(progress.options).reading)
         splitter = Splitter(shape)
         # Several inputs may repeat line numbers, so these lines go by their places.
         records, faults = splitter.split([Line(i, held[i].text) for i in range(top, len(held))])
-        names = list(dict.fromkeys(name for record in records for name in record.cells))
-        kept = set(find_columns(as_names(chosen.use), names, Option("use")) or names)
-        kept -= set(find_columns(as_names(chosen.ignore), names, Option("ignore")))
+        masks = _masks(records, progress)
     except InputError:
-        return None
-    if splitter.open:
-        return None
+        return held
+    if splitter.open or not masks:
+        return held
     texts: dict[int, str] = {}
     for line in (found.line for part in (records, faults) for found in part):
         texts |= dict.fromkeys(range(line.number, line.number + line.text.count("\n") + 1), "")
     for line, cells in records:
-        masked = {k: cell if k in kept or cell == "" else _MASK for k, cell in cells.items()}
-        texts[line.number] = _joined(masked, shape.sep)
+        kept = {k: cell if cell in ("", None) else masks.get(k, cell) for k, cell in cells.items()}
+        texts[line.number] = _joined(kept, shape.sep)
     return tuple(line._replace(text=texts.get(i, line.text)) for i, line in enumerate(held))
 
 

@@ -1,7 +1,5 @@
 """A stream's state on disk: one process at a time, and never half written."""
 
-import hashlib
-import json
 import os
 import re
 from collections.abc import Iterable
@@ -13,8 +11,8 @@ from filelock import FileLock, Timeout
 from gapmeans.errors import InputError
 from gapmeans.messages import Option
 from gapmeans.store import model_file, stream_file
-from gapmeans.store.stream_file import Line, Progress
-from gapmeans.stream.held import storable
+from gapmeans.store.stream_file import Progress
+from gapmeans.stream.held import masked
 from gapmeans.tables.writing.atomic import replacing, stage
 
 _STATE = Option("state")
@@ -39,8 +37,10 @@ class StateFile:
     def _beside(self, ending: str) -> Path:
         return self.path.with_name(f".{self.path.name}.{ending}")
 
-    def _waiting(self, tag: str) -> Path:
-        return self.path.with_name(f"{self.path.name}.{tag}.waiting")
+    @property
+    def trail(self) -> Path:
+        """Where the last write to an output that cannot be read back is noted."""
+        return self._beside("output")
 
     def locked(self) -> AbstractContextManager:
         """Take the system's lock, which ends with the process however that ends."""
@@ -57,27 +57,14 @@ class StateFile:
         if not self.path.exists() or not self.path.stat().st_size:
             return None
         found = model_file.read_json(self.given.expanduser(), "state")
-        progress = stream_file.from_json(found, self.given)
-        if not progress.waiting:
-            return progress
-        path = self._waiting(progress.waiting)
-        with suppress(OSError):
-            if _tag(data := path.read_bytes()) == progress.waiting:
-                held = tuple(Line(*line) for line in json.loads(data))
-                return progress._replace(held=held, waiting="")
-        raise InputError(
-            f"The state {self._name} has unanswered lines in {path.name!r}, which is absent or "
-            "damaged. Put that file beside it, or start with a new state."
-        )
+        return stream_file.from_json(found, self.given)
 
     def write(self, progress: Progress) -> None:
-        """Replace the state. Held lines that need their ignored cells go in a file beside it."""
-        tag = ""
-        if (held := storable(progress)) is None:
-            tag = _tag(data := json.dumps(progress.held).encode())
-            self._replace(self._waiting(tag), data)
-        text = stream_file.to_json(progress._replace(held=held or (), waiting=tag))
-        self._replace(self.path, text.encode())
+        """Replace the state. Held lines go in a file beside it."""
+        progress, data = stream_file.set_aside(progress._replace(held=masked(progress)))
+        if tag := progress.waiting:
+            self._replace(stream_file.waiting_path(self.path, tag), data)
+        self._replace(self.path, stream_file.to_json(progress).encode())
         if tag != self._tag:
             ours = re.compile(re.escape(self.path.name) + r"\.([0-9a-f]{12})\.waiting")
             with suppress(OSError):
@@ -90,7 +77,3 @@ class StateFile:
         """The draft has a fixed name, so killed runs leave no pile of them."""
         with replacing(path.parent, self._beside("draft").name) as new:
             stage(new, {path.name: data}, private=True)
-
-
-def _tag(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()[:12]
