@@ -1,13 +1,17 @@
 """A stream changes, scrambles and leaks nothing, over several inputs and failed writes."""
 
 import csv
+import ctypes
 import errno
 import io
 import json
+import os
 import shutil
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace as Namespace
+from unittest.mock import patch
 
 import pytest
 from fixtures.logs import HEADER, log_lines
@@ -17,6 +21,7 @@ from gapmeans.cli import console
 from gapmeans.store import stream_file
 from gapmeans.stream import lines as line_reader
 from gapmeans.stream import options as stream_options
+from gapmeans.stream import standard_output
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 LINES = log_lines()[0]
@@ -46,8 +51,8 @@ def append(run, monkeypatch):
     """Stream a file with the state, as with `>> out.csv`."""
 
     def append(*arguments):
-        with Path("out.csv").open("a") as file, monkeypatch.context() as patch:
-            patch.setattr(sys, "stdout", file)
+        with Path("out.csv").open("a") as file, monkeypatch.context() as patched:
+            patched.setattr(sys, "stdout", file)
             return run("stream", *arguments, *STATE)
 
     return append
@@ -55,6 +60,42 @@ def append(run, monkeypatch):
 
 def output():
     return Path("out.csv").read_text()
+
+
+def state_files():
+    return "".join(path.read_text() for path in Path().glob("s.json*"))
+
+
+@pytest.fixture(params=["linux", "darwin", "win32"])
+def system(request, monkeypatch):
+    """Each system's own way to find the name of standard output."""
+
+    def name(descriptor):
+        return str(Path(f"/dev/fd/{descriptor}").readlink())
+
+    def final_path(handle, buffer, *_):
+        buffer.value = name(handle.value)
+
+    class System:
+        platform = request.param
+        stdout = property(lambda _: sys.stdout)
+
+    fcntl = Namespace(F_GETPATH=50, fcntl=lambda fd, _, room: name(fd).encode() + room)
+    kernel = Namespace(kernel32=Namespace(GetFinalPathNameByHandleW=final_path))
+    monkeypatch.setattr(standard_output, "sys", System())
+    monkeypatch.setattr(ctypes, "windll", kernel, raising=False)
+    find = standard_output._path
+
+    def path(descriptor):
+        with patch.dict(sys.modules, fcntl=fcntl, msvcrt=Namespace(get_osfhandle=int)):
+            return find(descriptor)
+
+    monkeypatch.setattr(standard_output, "_path", path)
+
+
+@pytest.fixture
+def unreadable(monkeypatch):
+    monkeypatch.setattr(standard_output, "_path", lambda _: Path("nowhere"))
 
 
 def test_a_second_day_with_other_column_order_lands_under_the_first_header(append):
@@ -101,7 +142,7 @@ def test_an_input_that_the_header_cannot_hold_is_refused(append, text):
 
 
 @linux
-def test_another_streams_header_is_not_added_to(append):
+def test_another_streams_header_is_not_added_to(append, system):
     append(write("a.csv", LINES), "-k", 3)
     Path("s.json").unlink()
     before = output()
@@ -148,12 +189,34 @@ def test_a_failed_write_leaves_whole_lines(run, append, limit, options, monkeypa
 
 @linux
 @pytest.mark.parametrize(("more", "kept"), [(0, 25), (0, -3), (50, 25), (-1, -1)])
-def test_a_line_that_a_kill_cut_short_is_not_glued_to_the_next(run, append, more, kept):
+def test_a_line_that_a_kill_cut_short_is_not_glued_to_the_next(run, append, more, kept, system):
     whole = run("stream", write("a.csv", LINES), "-k", 3).out.splitlines(True)
     append(write("a.csv", LINES[:100]), "-k", 3)
     Path("out.csv").write_text("".join(whole[: 101 + more]) + whole[101 + more][:kept])
     append(write("a.csv", LINES))
     assert output().splitlines(True) == whole[: 101 + max(more, 0)] + whole[101:]
+
+
+@pytest.mark.parametrize("lost", [0, 1, 25])
+def test_an_output_that_cannot_be_read_back_keeps_whole_lines(run, append, unreadable, lost):
+    whole = run("stream", write("a.csv", LINES), "-k", 3).out.splitlines(True)
+    append(write("a.csv", LINES[:100]), "-k", 3)
+    saved = Path("s.json").read_bytes()
+    append(write("a.csv", LINES[:150]))
+    os.truncate("out.csv", len(output()) - lost)  # As if killed in that write, before the save.
+    Path("s.json").write_bytes(saved)
+    append(write("a.csv", LINES))
+    assert output().splitlines(True) == whole[: 151 - bool(lost)] + whole[101:]
+
+
+def test_an_output_that_cannot_be_read_back_is_checked_by_the_note_of_it(append, unreadable):
+    append(write("a.csv", LINES[:100]), "-k", 3)
+    Path("s.json").unlink()
+    assert "other columns" in append(write("b.csv", backwards([HEADER, *LINES]), ""), "-k", 3).err
+    Path(".s.json.output").unlink()
+    Path("out.csv").write_text(half := output()[:-25])
+    assert "header is not checked" in append("a.csv", "-k", 3).err
+    assert output().startswith(half + "\n" + LINES[0].strip())
 
 
 @pytest.mark.parametrize("cut", [1, 30, 100])
@@ -167,7 +230,8 @@ def test_a_state_holds_no_ignored_cell(run, append, cut, option):
         *option,
     )
     assert "2024-05-01" not in Path("s.json").read_text()
-    assert len(list(Path().glob("*.waiting"))) == (cut == 1)
+    (waiting,) = Path().glob("*.waiting") if cut < 60 else [Path("s.json")]
+    assert ("2024-05-01" in waiting.read_text()) == (cut == 1)
     if sys.platform != "win32":
         assert {path.stat().st_mode & 0o777 for path in Path().glob("s.json*")} == {0o600}
     append(write("a.csv", LINES))
@@ -181,7 +245,49 @@ def test_ignored_keys_and_malformed_lines_are_not_held(run):
     objects = [json.dumps({"x": i % 3 + i / 99, "who": f"Name {i}"}) + "\n" for i in range(20)]
     lines = [*objects[:9], '{"who": "Name\n', *objects[9:]]
     done = run("stream", write("a.jsonl", lines, ""), "-k", 3, "--ignore", "who", *STATE)
-    assert (done.out.count("Name"), Path("s.json").read_text().count("Name")) == (20, 0)
+    assert (done.out.count("Name"), state_files().count("Name")) == (20, 0)
+
+
+@pytest.mark.parametrize("cut", [4, 30])
+@pytest.mark.parametrize(
+    ("name", "cell", "is_contact"),
+    [
+        ("email", "p{}@example.org", True),
+        ("surname", "Smith{}", True),
+        ("phone", "0171555{:04}", True),
+        ("visitor", "guest {}", False),
+    ],
+)
+def test_a_warm_up_keeps_no_cell_of_a_column_that_will_be_left_out(
+    run, append, cut, name, cell, is_contact
+):
+    """The first 30 guests look like the 10 levels of a category."""
+    cells = [cell.format(i % 10 if i < 30 else i) for i in range(100)]
+    lines = [f"{own},{line}" for own, line in zip(cells, LINES, strict=False)]
+    header = f"{name},{HEADER}"
+    expected = run("stream", write("a.csv", lines, header), "-k", 3, "--state", "whole.json")
+    assert f"Left out {name!r}" in expected.err
+    append(write("a.csv", lines[:cut], header), "-k", 3)
+    assert cells[2] not in (state_files() if is_contact else Path("s.json").read_text())
+    assert "2024-05-01" not in Path("s.json").read_text()
+    assert gm.load("s.json").n_clusters_ == 3
+    append(write("a.csv", lines, header))
+    assert [row[name] for row in rows(output())] == cells
+    same = ["cluster", "membership_0", "filled_temp"]
+    for found, wanted in zip(rows(output())[cut:], rows(expected.out)[cut:], strict=True):
+        assert [found[key] for key in same] == [wanted[key] for key in same]
+    states = json.loads(state_files()), json.loads(Path("whole.json").read_text())
+    assert states[0]["stream"] == states[1]["stream"]
+
+
+@pytest.mark.parametrize("sep", [",", "\t"])
+@pytest.mark.parametrize("place", [10, 100])
+def test_a_line_of_only_gaps_is_an_empty_row(run, sep, place):
+    lines = [HEADER, *LINES[:place], ",,,,\n", "\n", *LINES[place:120]]
+    done = run("stream", write("a.csv", [x.replace(",", sep) for x in lines], ""), "-k", 3)
+    found = list(csv.DictReader(io.StringIO(done.out), delimiter=sep))
+    assert as_typed(found) == [line for line in lines[1:] if line != "\n"]
+    assert (found[place]["status"], found[place]["cluster"]) == ("empty", "")
 
 
 def test_an_open_quote_waits_beside_the_state(run):

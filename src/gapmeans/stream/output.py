@@ -5,6 +5,7 @@ import json
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -22,11 +23,13 @@ from gapmeans.jobs.outputs import renames
 from gapmeans.store.stream_file import Header, Shape
 from gapmeans.stream import standard_output
 from gapmeans.stream.columns import Batch, text_frame
+from gapmeans.stream.trail import Trail
 from gapmeans.tables import ColumnRule, Notation, apply_rules, escape, write_numbers
 from gapmeans.tables.text import column_names, listing, match_columns
 
 _log = logging.getLogger("gapmeans")
 _DIGITS = 9
+_OTHER_HEADER = "its header has other columns, or another order"
 _JSON_KEYS = ("cluster", "runner_up", "memberships", "n_missing", "status", "filled")
 
 
@@ -151,9 +154,19 @@ def _cannot_append(problem: str) -> InputError:
 
 
 class Output:
-    """Answers on standard output, under the `kept` header wherever that suits the input's `own`."""
+    """Answers on standard output, under the `kept` header wherever that suits the input's `own`.
 
-    def __init__(self, own: Header, kept: Header | None, clusters: Clusters, reasons: bool) -> None:
+    Writes to a file that cannot be read back are noted at `trail`.
+    """
+
+    def __init__(
+        self,
+        own: Header,
+        kept: Header | None,
+        clusters: Clusters,
+        reasons: bool,
+        trail: Path | None,
+    ) -> None:
         kept = kept or own
         sources = match_columns(kept.names, own.names)
         extra = [name for name in own.names if name not in sources.values()]
@@ -170,6 +183,7 @@ class Output:
             kept, sources = own, {}
         self.header, self._clusters, self._begun = kept, clusters, False
         self._csv = CsvLines(kept, sources, clusters, reasons) if kept.sep else None
+        self._title, self._trail = self._csv.title if self._csv else "", trail
 
     def write(self, found: Answers) -> None:
         """Write whole lines, after the header if the output is new."""
@@ -177,29 +191,50 @@ class Output:
         data = (self._csv or json_lines)(found).encode()
         if not self._begun:
             data, self._begun = self._begin(data) + data, True
+        if self._trail and (status := standard_output.file_status()):
+            Trail.of(status, self._title, data).write(self._trail)
         standard_output.write(data)
 
     def _begin(self, data: bytes) -> bytes:
         """Make a file ready to be added to. Return the header line, if one is due."""
-        title = self._csv.title.encode() if self._csv else b""
-        first = standard_output.ends()[0].removeprefix(b"\xef\xbb\xbf")
+        if ends := standard_output.ends():
+            self._trail, whole = None, self._whole_as_read(*ends, data)
+        else:
+            whole = self._whole_as_noted()
+        if standard_output.end_line(whole):
+            _log.info("Note: Removed a half-written line from the end of the output.")
+        return b"" if standard_output.size() else self._title.encode()
+
+    def _whole_as_read(self, first: bytes, rest: bytes, data: bytes) -> int | None:
+        """Check the header, and find where the whole lines end; None if the last is another's."""
+        title, first = self._title.encode(), first.removeprefix(b"\xef\xbb\xbf")
         ours = b"n_missing" in first and first.endswith(b"\n")
         same = first.splitlines()[:1] == title.splitlines()[:1] if title else first[:1] == b"{"
         if ours and not same:
-            raise _cannot_append("its header has other columns, or another order")
+            raise _cannot_append(_OTHER_HEADER)
+        if b"\n" + rest in b"\n" + title + data or (ours and self._is_part(rest)):
+            return standard_output.size() - len(rest)
+        return None
 
-        def cut_short(rest: bytes) -> bool:
-            if b"\n" + rest in b"\n" + title + data:
-                return True
-            if ours and self.header.sep:
-                lines = (line.decode(errors="replace") for line in (title, rest))
-                widths = [len(next(csv.reader([x], delimiter=self.header.sep))) for x in lines]
-                return widths[1] < widths[0]
-            return ours and not _is_object(rest)
+    def _is_part(self, line: bytes) -> bool:
+        if not self.header.sep:
+            return not _is_object(line)
+        lines = self._title, line.decode(errors="replace")
+        widths = [len(next(csv.reader([x], delimiter=self.header.sep))) for x in lines]
+        return widths[1] < widths[0]
 
-        if standard_output.end_line(cut_short):
-            _log.info("Note: Removed a half-written line from the end of the output.")
-        return b"" if standard_output.size() else title
+    def _whole_as_noted(self) -> int | None:
+        """The same for a file that cannot be read, by the note of the last write to it."""
+        status = standard_output.file_status()
+        if not (status and status.st_size):
+            return 0
+        trail = Trail.read(self._trail, status) if self._trail else None
+        if not trail:
+            _log.info("Note: The output cannot be read back, so its header is not checked.")
+            return None
+        if trail.title != self._title:
+            raise _cannot_append(_OTHER_HEADER)
+        return trail.whole(status.st_size)
 
 
 class CsvLines:

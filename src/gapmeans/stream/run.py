@@ -188,7 +188,10 @@ class _Run:
             if not self._output:
                 own = self.session.header
                 assert own
-                self._output = Output(own, self.header, self.session.clusters, self.session.reasons)
+                form = self.header, self.session.clusters, self.session.reasons
+                self._output = Output(
+                    own, *form, self.state_file.trail if self.state_file else None
+                )
                 self.header = self._output.header
             try:
                 self._writing = True

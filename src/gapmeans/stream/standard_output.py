@@ -4,7 +4,7 @@ import errno
 import os
 import stat
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -37,25 +37,45 @@ def size() -> int:
     return status.st_size if (status := file_status()) else 0
 
 
-def ends() -> tuple[bytes, bytes]:
-    """The file's first line and what follows its last line ending, where it can be read back."""
-    if length := size():
-        with suppress(OSError), Path(f"/dev/fd/{sys.stdout.fileno()}").open("rb") as file:
-            first = file.readline(_LONGEST)
-            file.seek(max(length - _LONGEST, 0))
-            return first, file.read().rpartition(b"\n")[2]
-    return b"", b""
+def _path(descriptor: int) -> Path:
+    """A name by which an open file can be opened again, for reading."""
+    if sys.platform == "win32":
+        import ctypes
+        import msvcrt
+
+        handle = ctypes.c_void_p(msvcrt.get_osfhandle(descriptor))
+        name = ctypes.create_unicode_buffer(1 << 15)
+        ctypes.windll.kernel32.GetFinalPathNameByHandleW(handle, name, len(name), 0)
+        return Path(name.value)
+    if sys.platform == "darwin":
+        import fcntl
+
+        name = fcntl.fcntl(descriptor, fcntl.F_GETPATH, bytes(1024))
+        return Path(os.fsdecode(name.rstrip(b"\0")))
+    return Path(f"/dev/fd/{descriptor}")
 
 
-def end_line(cut_short: Callable[[bytes], bool]) -> bytes:
-    """End the file's last line if it has no ending, or remove and return it if it was cut short."""
-    if rest := ends()[1]:
-        if cut_short(rest):
-            with suppress(OSError):
-                _cut(size() - len(rest))
-                return rest
-        write(b"\n")
-    return b""
+def ends() -> tuple[bytes, bytes] | None:
+    """A file's first line and what follows its last line ending; None if it cannot be read."""
+    if not file_status():
+        return b"", b""
+    with suppress(OSError), _path(sys.stdout.fileno()).open("rb") as file:
+        first = file.readline(_LONGEST)
+        file.seek(max(size() - _LONGEST, 0))
+        return first, file.read().rpartition(b"\n")[2]
+    return None
+
+
+def end_line(whole: int | None) -> bool:
+    """Cut the file back to its `whole` lines, or else end its last one. Tell whether it was cut."""
+    if whole == size():
+        return False
+    if whole is not None:
+        with suppress(OSError):
+            _cut(whole)
+            return True
+    write(b"\n")
+    return False
 
 
 def _cut(length: int) -> None:
