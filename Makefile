@@ -1,7 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+LOWEST := build/lowest
+TESTS ?= -n 2
 
-.PHONY: demo test
+.PHONY: demo test test-lowest
 
 demo: .venv/.demo
 	$(BIN)/gapmeans fit examples/penguins_raw.csv --ignore Species -o out
@@ -12,6 +14,15 @@ test: .venv/.test
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest -n 2 -q
+
+# The tests, with the lowest allowed version of each direct dependency.
+test-lowest:
+	$(PYTHON) -m venv --clear $(LOWEST)
+	$(LOWEST)/bin/python -m pip install -q uv
+	$(LOWEST)/bin/uv pip compile -q --python $(LOWEST) --resolution lowest-direct --no-deps \
+		--extra dask pyproject.toml -o $(LOWEST)/versions.txt
+	$(LOWEST)/bin/uv pip install -q --python $(LOWEST) -c $(LOWEST)/versions.txt -e ".[test]"
+	$(LOWEST)/bin/pytest -q $(TESTS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
