@@ -11,6 +11,9 @@ from gapmeans.engine.columns.kinds import Category, Heap, Number, Ordinal
 from gapmeans.engine.columns.scaling import Scaler
 from gapmeans.store.fields import Flags, Floats, Integers, Record, check_shapes, require
 
+_LEEWAY = 1e6
+"""A column's mean and spread lie within its range, or are those of profiles or of no scale."""
+
 
 class SavedSchema(Record):
     """See `Schema`."""
@@ -105,6 +108,10 @@ class SavedScaler(Record):
             require(np.isfinite(getattr(self, name)[self.used]).all(), f"{name} must be finite")
         require((self.spread > 0).all(), "spread must be positive")
         require((self.low < self.high).all(), "low must lie below high")
+        reach = np.abs([self.least, self.most]).max(axis=0, initial=1.0)[self.used]
+        for name in ("offset", "spread", "typical"):
+            near = np.abs(getattr(self, name)[self.used]) / _LEEWAY <= reach
+            require(near.all(), f"{name} is out of all proportion to the column's range")
         return self
 
     def check_suits(self, schema: Schema) -> None:

@@ -32,6 +32,8 @@ from gapmeans.store.fields import (
 )
 
 Positive = Annotated[FiniteFloat, Field(gt=0)]
+_DIGITS = 2.0**52
+"""A number that is this many times another leaves no digit of it in their sum."""
 
 
 class _Diagonal(Record):
@@ -65,6 +67,8 @@ class _LowRank(Record):
         check_shapes(self, (width, rank), "loadings")
         check_shapes(self, (width,), "noise")
         require((self.noise > 0).all(), "noise must be positive")
+        loadings = np.abs(self.loadings).max(axis=1, initial=0)
+        require((loadings / _DIGITS < np.sqrt(self.noise)).all(), "noise is lost beside loadings")
         _Full(matrices=self.factors).check(1 if self.factors.size == rank**2 else count, rank)
 
 
@@ -75,7 +79,7 @@ class SavedMixtureParams(Record):
     scales: _Full | _Diagonal | _LowRank
     odds: Finite
     sizes: Integers
-    tail: Annotated[FiniteFloat, Field(gt=2)]
+    tail: Annotated[FiniteFloat, Field(gt=2, lt=_DIGITS)]
     background: Annotated[float, Field(ge=0, lt=1)]
 
     def check(self, count: int, width: int, sizes: np.ndarray) -> None:
@@ -213,7 +217,7 @@ class _Choices(Record):
     membership: str
     supervision: str | None
     beta: FiniteFloat
-    sigma: FiniteFloat
+    sigma: Annotated[float, Field(gt=1e-154, lt=1e154)]  # It is squared.
     alpha: FiniteFloat
     safeguards: bool
     rounds: Annotated[int, Field(ge=1, le=10_000)]
