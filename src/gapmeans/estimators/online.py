@@ -159,7 +159,7 @@ class OnlineFuzzyCMeans(OnlineClusterer[CMeansStream, StreamFit]):
             )
         taken = {"m": model.choices.m, "scale": state.settings["scale"]}
         own = self.set_params(n_clusters=fitted.n_clusters_, **taken).check_settings()
-        fit = cmeans_review.resume(schema, state.scaler, model, n_rows, own)
+        fit = cmeans_review.resume(schema, state.scaler, model, max(n_rows, 1), own)
         self._stream = CMeansStream(resumed_state(own, fit))
         return self
 

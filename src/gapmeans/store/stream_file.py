@@ -141,6 +141,11 @@ def _from_version_1(old: dict[str, Any]) -> dict[str, Any]:
 
 
 def _from_version_2(old: dict[str, Any]) -> dict[str, Any]:
+    """Version 2 did not note that c-means began as a batch fit. Its rows so far stand in."""
+    fit = old["stream"] and old["stream"]["model"]
+    if fit and "clusters" in fit:
+        rows = max(round(sum(fit["clusters"]["sizes"]["data"])), 1)
+        fit["earlier_rows"] = rows if old["origin"] else 0
     return old
 
 

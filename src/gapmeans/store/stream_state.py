@@ -94,6 +94,7 @@ class _Fit(Record):
     allowance: Number
     floor: Number
     posted: _Clusters
+    earlier_rows: int
 
 
 class _MixtureSettings(Record):

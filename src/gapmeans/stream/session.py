@@ -265,7 +265,7 @@ class Session:
             piece = batch.take(range(done, done := done + len(part.labels)))
             reasons = in_words(why, self.estimator.schema_, piece.table) if why else None
             assessed.append((piece, on_arrival(piece, part, self.estimator, reasons)))
-            moves = [event.row - part.start for event in part.events if event.cluster >= 0]
+            moves = [event.row - part.start for event in part.events if event.is_move]
             self._watch(piece, part.labels, moves)
         return assessed
 

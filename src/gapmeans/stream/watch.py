@@ -20,6 +20,8 @@ _LEAST_CELLS, _REFERENCE_CELLS = 20, 200
 """A cluster's level and spread in a column come from its first cells."""
 _DRIFTED, _BACK, _MOST = 2.0, 0.75, 6.0
 """In those spreads. No cell counts for more than the last, so spikes are no drift."""
+_MISFIT = 3.0
+"""A cell this many spreads from a cluster's level does not fit it."""
 _MEMORY = 4
 """In windows."""
 
@@ -96,7 +98,7 @@ class Watcher:
         count, mean, spread = watch.first
         known = (count >= _LEAST_CELLS) & (spread > 0)
         level = np.where(watch.levels == watch.levels, watch.levels, mean)
-        z = np.clip((x - level[labels]) / np.where(known, spread, np.nan)[labels], -_MOST, _MOST)
+        z = _from_own_level((x[:, None] - level) / np.where(known, spread, np.nan), labels)
         weight = (z == z).sum(axis=0) / _WINDOW
         watch.shift[:] += (np.nansum(z, axis=0) / _WINDOW - weight * watch.shift) / _MEMORY
         for i in np.unique(labels[(count[labels] < _REFERENCE_CELLS).any(axis=1)]):
@@ -106,6 +108,17 @@ class Watcher:
             drifted[j], side = not drifted[j], "above" if watch.shift[j] > 0 else "below"
             away = f"has drifted {size[j]:.1f} deviations {side} its usual level in these clusters"
             yield j, away if drifted[j] else "is back at its usual level"
+
+
+def _from_own_level(z: NDArray, labels: NDArray) -> NDArray:
+    """Of rows × clusters × columns, each row's deviations from the cluster that most cells fit.
+
+    A column that has changed can give a row the wrong label, and the others would take the blame.
+    """
+    rows, costs = np.arange(len(z)), np.fmin(z**2, _MISFIT**2).sum(axis=2)
+    if len(z):
+        labels = np.where(costs.min(axis=1) < costs[rows, labels], costs.argmin(axis=1), labels)
+    return np.clip(z[rows, labels], -_MOST, _MOST)
 
 
 def _add_cells(first: NDArray, x: NDArray) -> None:

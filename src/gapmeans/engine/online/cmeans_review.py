@@ -61,7 +61,7 @@ def resume(
     sums = {name: getattr(found, name) * share for name in ("mass", "scatter", "support")}
     found = found._replace(**sums, cutoffs=fit.cutoffs, sizes=found.sizes * n_rows / len(x))
     model = _model(schema, scaler, fit.choices.m, found, x, 0.0)
-    return model._replace(claimed=~model.claimed)
+    return model._replace(claimed=~model.claimed, earlier_rows=n_rows)
 
 
 def _moves(
@@ -73,7 +73,9 @@ def _moves(
         claimed = decisions.with_claims(old.claimed, len(centres), moved)
         sizes = np.append(old.clusters.sizes, np.zeros(len(centres)))[: len(centres)]
         sizes[moved] = np.inf
-        move = survey.move(centres, decisions.claims(sizes, claimed, settings))
+        move = survey.move(
+            centres, decisions.claims(sizes, claimed, bool(old.earlier_rows), settings)
+        )
         if move is None or move[0] in moved:
             break
         cluster, centres = move
@@ -118,4 +120,5 @@ def review(
     events = [decisions.announcement(row, cluster, cluster >= count) for cluster in moved]
     events += decisions.taken_in(schema, columns, before, row)
     claimed = decisions.with_claims(old.claimed, len(centres), moved)
-    return _model(schema, scaler, m, new, x, wild)._replace(homes=homes, claimed=claimed), events
+    model = _model(schema, scaler, m, new, x, wild)
+    return model._replace(homes=homes, claimed=claimed, earlier_rows=old.earlier_rows), events

@@ -52,16 +52,17 @@ def completed(centres: NDArray, x: NDArray) -> NDArray:
     return np.where(known, centres, group_means(x, members, column_means(x)))
 
 
-def claims(sizes: NDArray, claimed: NDArray, settings: AnySettings) -> Claims:
+def claims(sizes: NDArray, claimed: NDArray, trained: bool, settings: AnySettings) -> Claims:
     """Which numbers may change their meaning, given the rows that each cluster has had.
 
     A number that has been given out once is given out again only to a regime that could get no
-    other. With `grow` there always is another.
+    other. With `grow` there always is another. Those of a `trained` model are never given out.
     """
     grow = settings.grow and len(sizes) < settings.n_clusters + _MOST_BIRTHS
     lapsed = (sizes < LEAST_ROWS) | (settings.forget < 1 and not settings.grow)
     free = ~claimed & settings.safeguards
-    return Claims(lapsed, free | (settings.safeguards and not grow), free & (not grow), grow)
+    again = settings.safeguards and not (grow or trained)
+    return Claims(lapsed, free | again, free & (not grow), grow)
 
 
 def with_claims(claimed: NDArray, count: int, moved: list[int]) -> NDArray:

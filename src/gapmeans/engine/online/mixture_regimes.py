@@ -121,15 +121,18 @@ class Trials:
         shown = len(self.setting.sizes) or 2 * (lead > APART**2).sum() > len(lead)
         return bool(shown and separations(running, cluster).min() > APART)
 
-    def _spare(self, grown: Running, lapsed: NDArray, free: NDArray) -> int | None:
+    def _spare(self, grown: Running, learnt: Running, lapsed: NDArray, free: NDArray) -> int | None:
         """A `free` cluster that is lapsed and has no rows, or else the smaller of the two nearest
-        if they share one cloud, or else one whose rows are no group."""
+        if they share one cloud, or else one whose rows are no group.
+
+        The two must share it as `learnt` too, since a far row that is repeated blurs all clusters.
+        """
         count, mass = len(free), np.where(free, grown.sums.mass[: len(free)], np.inf)
         if (idle := lapsed & (mass < LEAST_ROWS)).any():
             return int(np.where(idle, mass, np.inf).argmin())
         apart = np.full((count, count), np.inf)
         for i in np.flatnonzero(free).tolist():
-            apart[i] = separations(grown, i)[:count]
+            apart[i] = np.maximum(separations(grown, i)[:count], separations(learnt, i))
         a, b = map(int, np.unravel_index(apart.argmin(), apart.shape))
         if apart[a, b] < APART:
             return a if mass[a] < mass[b] else b
@@ -137,7 +140,7 @@ class Trials:
         loose = (i for i in np.flatnonzero(free & ~idle).tolist() if not self._is_group(grown, i))
         return next(loose, None)
 
-    def move(self, running: Running, odd: NDArray, claims: Claims) -> Move | None:
+    def move(self, running: Running, odd: NDArray, claims: Claims, learnt: Running) -> Move | None:
         """A take-over or a birth, if the sample calls for one.
 
         The groups tried are the `odd` rows, and those that one more centre would serve best. One
@@ -155,9 +158,8 @@ class Trials:
             if reached - before < self.charge or not self._is_group(grown, count):
                 continue
             distinct = self._stands_alone(grown, count)
-            spare = self._spare(
-                grown, claims.lapsed, claims.for_regime if distinct else claims.for_part
-            )
+            free = claims.for_regime if distinct else claims.for_part
+            spare = self._spare(grown, learnt, claims.lapsed, free)
             if spare is not None:
                 order = np.where(np.arange(count) == spare, count, np.arange(count))
                 taken = self.settled(grown.select(order).updated(self.shape, self.setting))

@@ -194,7 +194,8 @@ def _stuck_values(fit: MixtureFit, table: NDArray) -> NDArray:
     """
     stuck, odd = np.full(table.shape[1], np.nan), _surprises(fit, table)
     scaler, numeric, beyond = fit.scaler, fit.coding.inner.numeric, np.zeros(table.shape, bool)
-    excess = np.maximum(scaler.least - table[:, numeric], table[:, numeric] - scaler.most)
+    had = np.vstack([scaler.least, scaler.most, scaler.restore(fit.mixture.centres()[0])])
+    excess = np.maximum(had.min(axis=0) - table[:, numeric], table[:, numeric] - had.max(axis=0))
     beyond[:, numeric] = scaler.used & (excess > scaler.spread)
     for j in fit.encoding.numeric:
         column = table[:, j]
@@ -277,18 +278,23 @@ def _challenged(task: Task, trials: Trials, fitted: Running) -> tuple[Running, l
 
 
 def _moves(
-    trials: Trials, fit: MixtureFit, running: Running, settings: MixtureSettings
+    trials: Trials, fit: MixtureFit, learnt: Running, settings: MixtureSettings
 ) -> tuple[Running, list[int]]:
-    """Make take-overs and births until none is called for: the mixture, and what is new in it."""
-    moved: list[int] = []
+    """Make take-overs and births until none is called for: the mixture, and what is new in it.
+
+    `learnt` is the fit's mixture as it was before this pool gave it its units and floors.
+    """
+    running, moved = fit.running, list[int]()
     while True:
         now = _measured(fit._replace(running=running), trials.rows, 0.0) if moved else fit
         scores = now.entered.score(trials.rows, 0.0, False, False)
         sizes = running.sums.mass.copy()
         sizes[: len(fit.claimed)] = fit.running.sums.mass
         claimed = decisions.with_claims(fit.claimed, len(sizes), moved)
-        claims = decisions.claims(sizes, claimed, settings)
-        move = trials.move(running, scores.outlier_scores > 0.5, claims)
+        claims = decisions.claims(sizes, claimed, bool(fit.earlier_rows), settings)
+        move = trials.move(
+            running, scores.outlier_scores > 0.5, claims, running if moved else learnt
+        )
         if move is None or move.cluster in moved:
             return running, moved
         running, moved = move.fitted, [*moved, move.cluster]
@@ -325,7 +331,7 @@ def review(
     trials, count = Trials(rows, shape, setting, task.rng(row)), len(fit.cutoffs)
 
     refit |= is_flat(old)
-    running, moved = _moves(trials, fit, carried, settings)
+    running, moved = _moves(trials, fit, old.running, settings)
     if refit or challenge:
         best, strangers = _challenged(task, trials, settled := trials.settled(running, _SWEEPS))
         refit |= best is not settled
@@ -360,8 +366,9 @@ def review(
 
 
 def _of_regimes(fit: MixtureFit, pool: NDArray, moved: list[int]) -> NDArray:
-    """Which stuck values are those of most rows of a new regime, and so no faults."""
+    """Which stuck values are those of most rows of a new regime and of no others: no faults."""
     cells = pool == fit.stuck
     labels = laws.posterior(fit.enter(np.where(cells, np.nan, pool)), fit.running.params)[0]
     members = labels.argmax(axis=1) == np.array(moved)[:, None]
-    return np.any(2 * (members * 1.0) @ cells > members.sum(axis=1, keepdims=True), axis=0)
+    common = np.any(2 * (members * 1.0) @ cells > members.sum(axis=1, keepdims=True), axis=0)
+    return common & (cells[~members.any(axis=0)].sum(axis=0) < LEAST_ROWS)

@@ -54,6 +54,9 @@ class MixtureStream(Stream[MixtureSettings, MixtureFit]):
         searches = own_start and whole, own_start and self.tally[KEPT] <= 4 * len(self.pool)
         return mixture_review.review(model, self.intake.schema, pool, *searches, own, self.n_rows)
 
+    def _faulty(self, model: MixtureFit, rows: NDArray) -> NDArray:
+        return super()._faulty(model, rows) | (rows == model.stuck).any(axis=1)
+
     def _step(self) -> None:
         """Learn the rows that have come since the last step."""
         model, kept = self._fitted(), int(self.tally[KEPT])

@@ -53,6 +53,13 @@ class Contrast(NamedTuple):
         return self.clearly_apart > _APART and self.valley > _VALLEY
 
 
+def resolution(x: NDArray) -> NDArray:
+    """The least difference between two values of each column, or 0."""
+    rises = np.diff(np.sort(x, axis=0), axis=0)
+    least = np.where(rises > 0, rises, np.inf).min(axis=0, initial=np.inf)
+    return np.where(least < np.inf, least, 0.0)
+
+
 def contrast(first: NDArray, second: NDArray, steps: NDArray) -> Contrast:
     """Compare two groups on the line from 0 at the first's mean to 1 at the second's.
 
@@ -98,9 +105,7 @@ class Survey:
 
     def __init__(self, x: NDArray, rng: np.random.Generator) -> None:
         self.x, self.rng, self.seeder = x, rng, Seeder(x)
-        rises = np.diff(np.sort(x, axis=0), axis=0)
-        least = np.where(rises > 0, rises, np.inf).min(axis=0, initial=np.inf)
-        self.steps = np.where(least < np.inf, least, 0.0)
+        self.steps = resolution(x)
 
     def labels(self, centres: NDArray) -> NDArray:
         """Each row's nearest centre."""

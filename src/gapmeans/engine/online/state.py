@@ -86,10 +86,15 @@ class Event(NamedTuple):
     row: int
     """The first row that it holds for, counting from 0."""
     kind: str
-    """One of "birth", "take-over" and "column"."""
+    """One of "birth", "take-over", "widening", "strays" and "column"."""
     cluster: int
-    """−1 for an event about a column."""
+    """−1 for the last two."""
     text: str
+
+    @property
+    def is_move(self) -> bool:
+        """Whether a regime has got a cluster of its own."""
+        return self.kind in ("birth", "take-over")
 
 
 class StreamFit(NamedTuple):
@@ -110,6 +115,8 @@ class StreamFit(NamedTuple):
     """The least μ."""
     posted: Clusters
     """The clusters a few rows ago. Unlike the present ones, they stand still for a run of rows."""
+    earlier_rows: int = 0
+    """Those of the batch fit that the stream began as; or 0."""
 
     def extents(self) -> tuple[NDArray, NDArray]:
         """The centres' numeric columns, and how far from them a row can lie in each."""

@@ -18,7 +18,9 @@ from numpy.typing import NDArray
 from gapmeans.engine.blocks.local import serial_blas
 from gapmeans.engine.blocks.rows import Rows, no_bounds
 from gapmeans.engine.columns.encoding import Schema
+from gapmeans.engine.online import decisions, strays
 from gapmeans.engine.online.intake import Intake, as_rows, widened
+from gapmeans.engine.online.regimes import LEAST_ROWS, SPIKES
 from gapmeans.engine.online.state import AnyFit, AnySettings, Arrivals, Event, StreamState
 from gapmeans.kernels.online.rows import (
     ALARM,
@@ -99,6 +101,13 @@ class Stream(Generic[S, F]):
     def _run(self, rows: NDArray, limits: NDArray | None, learn: bool, fill: bool) -> Arrivals:
         """Answer rows. With `learn`, pool and learn them, and stop by the time a review is due."""
         raise NotImplementedError
+
+    def _faulty(self, model: F, rows: NDArray) -> NDArray:
+        """Which rows the review that gave this model has set aside. Trained fences are left to the
+        rules for `strays`."""
+        if model.earlier_rows:
+            return np.zeros(len(rows), bool)
+        return model.scaler.wild_cells(as_rows(model.encoding, rows).x).any(axis=1)
 
     def _entering(self, rows: NDArray) -> NDArray:
         """The rows as the pool takes them."""
@@ -203,13 +212,42 @@ class Stream(Generic[S, F]):
         if self.model and (alarmed or tally[KEPT] >= tally[DUE] or tally[NOVELTY] >= ALARM):
             pool, whole = self.pool[: int(tally[KEPT])], tally[KEPT] <= len(self.pool)
             with serial_blas():
-                model, events = self._review(
+                model, events = self._reviewed(
                     pool, whole, not self.pause and tally[KEPT] >= tally[DUE]
                 )
             self.pause = 2 * self.pause if self.pause < _LAST_PAUSE else 0
             if alarmed or events:
                 self.pause = self.pause or _FIRST_PAUSE
+            if model.allowance > 0.5:  # Few alarms could sound.
+                self.pause = self.pause or _LAST_PAUSE
             self._decided(model, events)
+
+    def _judged(self, model: F, rows: NDArray) -> Arrivals:
+        return self.snapshot(model)._run(rows, None, False, False)
+
+    def _reviewed(self, pool: NDArray, whole: bool, routine: bool) -> tuple[F, list[Event]]:
+        """`_review`, by the rules for `strays`."""
+        model, events = self._review(pool, whole, routine)
+        if any(event.is_move for event in events):
+            return model, events
+        old, row = self._fitted(), self.n_rows
+        judged = self._judged(old, pool)
+        odd = judged.outlier_scores > 0.5
+        lost = odd & ~self._faulty(model, pool)
+        if lost.sum() < LEAST_ROWS:
+            return model, events
+        if not old.earlier_rows:
+            share = (lost if whole else lost[RECENT:]).mean()
+            if share > 0.5 or lost.mean() < SPIKES or not strays.apart(pool, judged, lost):
+                taken = lost & (self._judged(model, pool).outlier_scores <= 0.5)
+                wider = strays.apart(pool, judged, taken)
+                return model, events + [strays.taken_in(row, cluster) for cluster in wider]
+        model, events = old, []
+        if lost.mean() < 0.5:
+            model, events = self._review(pool[~lost], whole, routine)
+        if lost.mean() >= SPIKES and not (self.events and self.events[-1].kind == "strays"):
+            events.append(strays.kept_out(row))
+        return cast(F, model._replace(allowance=decisions.allowance(odd[:RECENT].mean()))), events
 
     def learn_row(self, cells: list[float]) -> None:
         """Learn one row, and answer nothing."""

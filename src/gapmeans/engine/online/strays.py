@@ -1,0 +1,34 @@
+"""Outliers that come in numbers and get no cluster, which a review would take into the nearest.
+
+Trained clusters are kept from them. So are a stream's own, from a regime, until it makes up most
+of the feed: then they widen, or they would describe little of it. Both are announced.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gapmeans.engine.online.regimes import LEAST_ROWS, contrast, resolution
+from gapmeans.engine.online.state import Arrivals, Event
+
+
+def apart(pool: NDArray, judged: Arrivals, some: NDArray) -> list[int]:
+    """The clusters whose own rows lie apart from `some` outliers that are nearest to them."""
+    own, labels, steps = judged.outlier_scores <= 0.5, judged.labels, resolution(pool)
+    beset = np.flatnonzero(np.bincount(labels[some]) >= LEAST_ROWS).tolist()
+    return [
+        i
+        for i in beset
+        if contrast(pool[own & (labels == i)], pool[some & (labels == i)], steps).distinct
+    ]
+
+
+def kept_out(row: int) -> Event:
+    """The notice that the clusters do not take them in."""
+    text = f"Row {row}: many rows fit no cluster. They are outliers, and are not learnt."
+    return Event(row, "strays", -1, text)
+
+
+def taken_in(row: int, cluster: int) -> Event:
+    """The notice that one does."""
+    text = f"Row {row}: cluster {cluster} widens to take in a new regime, as none is redundant."
+    return Event(row, "widening", cluster, text)
