@@ -1,12 +1,14 @@
 """Model files: old ones load, and damaged or newer ones are refused."""
 
 import json
+from collections import defaultdict
 from contextlib import suppress
 from itertools import product
 
 import numpy as np
+import polars as pl
 import pytest
-from fixtures.saved_files import SAVED
+from fixtures.saved_files import SAVED, table_of
 from fixtures.tables import PENGUINS, flowers, some_names
 
 import gapmeans as gm
@@ -15,6 +17,10 @@ from gapmeans.tables import read_like
 
 MODELS = sorted(SAVED.glob("v*/penguins-*.model.json"))
 MIXTURE = SAVED / "v1" / "penguins-mixture.model.json"
+EXTREMES = {
+    float: [1e300, -1e300, 1e-300, 1.7e308, 5e-324, 1e40],
+    int: [2**31 - 1, 2**63, -(2**31)],
+}
 
 
 def load_changed(tmp_path, change, original=MIXTURE):
@@ -104,6 +110,62 @@ def test_any_field_emptied_is_refused_or_harmless(labels, tmp_path):
 
         with suppress(gm.InputError):
             assert "38 rows" in load_changed(tmp_path, damage, original).apply(table).summary()
+
+
+def numbers(node, path=()):
+    """The place and the value of every number."""
+    if isinstance(node, dict | list):
+        for key in node if isinstance(node, dict) else range(len(node)):
+            yield from numbers(node[key], (*path, key))
+    elif type(node) in (int, float):
+        yield path, node
+
+
+def load_with(tmp_path, name, place, value):
+    def change(node):
+        for key in place[:-1]:
+            node = node[key]
+        node[place[-1]] = value
+
+    return load_changed(tmp_path, change, SAVED / "v2" / f"{name}.model.json")
+
+
+@pytest.mark.parametrize(
+    ("name", "place", "value"),
+    [
+        ("logged", ("estimator", "scaler", "offset", "data", 0), 1e300),
+        ("noise-fcm", ("estimator", "scaler", "spread", "data", 1), 1e300),
+        ("logged", ("estimator", "model", "params", "tail"), 1.7e308),
+        ("low-rank", ("estimator", "model", "params", "scales", "noise", "data", 0), 1e-300),
+        ("penguins-ocs-wkfcm", ("estimator", "model", "choices", "sigma"), 1e-300),
+        ("logged", ("baseline", "n_counted"), 2**63),
+    ],
+)
+def test_a_number_out_of_all_proportion_is_damage(tmp_path, name, place, value):
+    with pytest.raises(gm.InputError, match="damaged"):
+        load_with(tmp_path, name, place, value)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    "name", ["limits-and-heaps", "low-rank", "gustafson-kessel", "penguins-ocs-wkfcm"]
+)
+def test_any_extreme_number_gives_a_result_or_a_refusal(tmp_path, name):
+    rng, fields = np.random.default_rng(0), defaultdict(list)
+    pl.read_csv(table_of(name), infer_schema=False)[:20].write_csv(table := tmp_path / "t.csv")
+    for place, value in numbers(json.loads((SAVED / "v2" / f"{name}.model.json").read_text())):
+        names = [key for key in place if isinstance(key, str)]
+        fields[place[0], *names[-2:][place[0] != "estimator" :]].append((place, value))
+    for found in fields.values():
+        place, value = found[rng.integers(len(found))]
+        extremes = EXTREMES[type(value)]
+        with suppress(gm.InputError):
+            model = load_with(tmp_path, name, place, extremes[rng.integers(len(extremes))])
+            result = model.apply(table)
+            shares = result.rows.filter(pl.col("status") != "empty")["membership_0"]
+            assert shares.is_finite().fill_null(False).all() and "20 rows" in result.summary(), (
+                place
+            )
 
 
 def test_an_empty_list_of_cluster_names_is_refused(tmp_path):

@@ -171,6 +171,19 @@ def test_channels_that_drift_stick_or_fall_silent_are_named(run, start, monkeypa
     assert all(line in run("stream", "log.csv", *start).err for line in said[-1:])
 
 
+@pytest.mark.parametrize("factor", [10, 1.3])
+@pytest.mark.parametrize("method", ["mixture", "fcm"])
+def test_only_the_column_that_was_scaled_is_named(run, method, factor):
+    centres = 20 + 3.6 * (np.add.outer(range(3), range(4)) % 3)
+    x = centres[np.arange(1400) % 3] + np.random.default_rng(0).normal(size=(1400, 4))
+    gm.cluster(pl.DataFrame(x[:600], list("abcd")), 3, method=method).model.save("model.json")
+    x[1000:, 0] *= factor
+    pl.DataFrame(x[600:], list("abcd")).write_csv("log.csv")
+    for learn in ((), ("--learn",)):
+        said = run(*SCORE, *learn).err.splitlines()
+        assert [line.split()[3] for line in said if "drifted" in line] == ["'a'"]
+
+
 @pytest.mark.parametrize("method", ["online-mixture", "online-pds"])
 def test_a_learning_stream_says_how_odd_a_row_is_and_why(run, method):
     cells = next(line for line in LINES if ",," not in line).split(",")

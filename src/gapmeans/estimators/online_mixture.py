@@ -79,7 +79,7 @@ class OnlineFuzzyMixture(OnlineClusterer[_Stream, MixtureFit]):
     as many rows have come as the sums remember, and at least every 32,768. Even without `forget`,
     row t counts in proportion to t², since early rows were assigned by an early model.
 
-    Numbers are taken on their own scale, unless the stream goes on from a fit that learnt another.
+    A skewed column gets a log scale from the first few hundred rows, or from a batch fit.
     Text such as "<2" is a bounded number. A value that is stuck, and at odds with the rest of its
     rows, makes outliers of them for as long as it is repeated, even where it happens to be the
     value expected.

@@ -141,11 +141,17 @@ def _from_version_1(old: dict[str, Any]) -> dict[str, Any]:
 
 
 def _from_version_2(old: dict[str, Any]) -> dict[str, Any]:
-    """Version 2 did not note that c-means began as a batch fit. Its rows so far stand in."""
+    """Version 2 noted neither a mixture's latest limits, nor that c-means began as a batch fit.
+
+    The rows so far stand in for that fit's.
+    """
     fit = old["stream"] and old["stream"]["model"]
     if fit and "clusters" in fit:
         rows = max(round(sum(fit["clusters"]["sizes"]["data"])), 1)
         fit["earlier_rows"] = rows if old["origin"] else 0
+    elif fit:
+        width = len(fit["stuck"]["data"])
+        fit["limits"] = {"dtype": "float64", "shape": [width, 2], "data": ["nan"] * 2 * width}
     return old
 
 

@@ -161,6 +161,7 @@ class _MixtureFit(Record):
     allowance: Number
     surprise: Number
     stuck: Floats
+    limits: Floats
     earlier_rows: int
     learnt: int
     pending: _Moments | None

@@ -75,6 +75,37 @@ def test_fills_in_a_skewed_column_keep_its_sign_and_make_no_pile_on_zero(sign):
     assert abs((filled - whole)[below].mean()) < 0.08
 
 
+@pytest.mark.parametrize(("sigma", "share"), [(2.0, 0.4), (1.0, 0.85), (1.5, 0.0)])
+def test_a_skewed_column_is_filled_about_as_well_as_by_the_batch_fit(sigma, share):
+    rng = np.random.default_rng(0)
+    group, (load, *noise) = rng.integers(2, size=1000), rng.normal(size=(4, 1000))
+    skewed = np.exp(sigma * (0.8 * load + 0.6 * noise[0] + 0.5 * group))
+    whole = np.c_[skewed, load + 0.5 * noise[1], 8 * group + noise[2]]
+    x, limit = hide(whole, 0.1), np.quantile(skewed, share)
+    below = (x < limit) & [True, False, False]
+    rows = gm.Bounded(np.where(below, np.nan, x), high=np.where(below, limit, np.nan))
+    fills = (
+        online(2).process(rows).filled,
+        gm.FuzzyMixture(2, random_state=0).fit(rows).impute(rows),
+    )
+    unknown = (below | np.isnan(x))[:, 0]
+    ours, theirs = (np.abs(np.log(own[:, 0] / skewed))[unknown].mean() for own in fills)
+    assert ours < 1.25 * theirs
+
+
+@pytest.mark.filterwarnings("ignore::gapmeans.Notice")
+def test_a_log_scale_stays_with_its_column_when_another_enters_before_it():
+    rng = np.random.default_rng(0)
+    load = rng.normal(size=(2000, 1))
+    x = np.c_[rng.normal(size=2000) * (np.arange(2000) > 1000), np.exp(1.5 * load), load]
+    x[:, 2] += 0.3 * rng.normal(size=2000)
+    model = online(1).partial_fit(x[:900])
+    model = type(model).from_state(model.get_state()).partial_fit(x[900:])
+    assert "column 0 now varies" in model.notices_[-1]
+    filled = model.impute([[0, np.nan, -1], [0, np.nan, 1]])[:, 1]
+    assert np.log(filled) == pytest.approx([-1.3, 1.45], abs=0.3)
+
+
 def test_fills_come_near_zero_where_a_column_is_mostly_zero():
     rng = np.random.default_rng(0)
     wet = rng.random(600) < 0.3

@@ -61,7 +61,7 @@ class Trials:
     ) -> None:
         self.rows, self.shape, self.setting = rows, shape, setting
         self.block = ellipsoids.prepare(setting.sizes, rows)
-        self.survey = Survey(with_indicators(rows, setting.sizes).x, rng)
+        self.survey = Survey(with_indicators(rows.at_limits(), setting.sizes).x, rng)
         free = rows.x.shape[1] + (setting.sizes - 1).sum() + 1
         self.charge = float(free * np.log(len(rows.x) + 1) / 2)
         """The BIC's charge for a cluster's place and share."""

@@ -12,7 +12,6 @@ from gapmeans.engine.blocks.task import Support, Task
 from gapmeans.engine.columns.coding import Coding
 from gapmeans.engine.columns.encoding import Schema
 from gapmeans.engine.columns.scaling import Scaler, likeliest
-from gapmeans.engine.columns.warp import Warp
 from gapmeans.engine.mixture import em, laws, surprise
 from gapmeans.engine.mixture.covariances import Diagonal, Full, Scales, Structure
 from gapmeans.engine.mixture.em import Params, Setting
@@ -22,8 +21,9 @@ from gapmeans.engine.mixture.search import fillers
 from gapmeans.engine.mixture.search.explorer import Explorer, entropy
 from gapmeans.engine.mixture.search.learn import Wishes, learn
 from gapmeans.engine.mixture.search.rules import ROUGH, TAILS
+from gapmeans.engine.mixture.search.scales import Candidates
 from gapmeans.engine.online import decisions
-from gapmeans.engine.online.intake import as_rows, as_table
+from gapmeans.engine.online.intake import as_table
 from gapmeans.engine.online.mixture_regimes import APART, Trials, places, separations
 from gapmeans.engine.online.regimes import LEAST_ROWS
 from gapmeans.engine.online.scaling import carry, column_map, is_flat, origins, rescale
@@ -39,11 +39,15 @@ _LEVELS = 10
 """A column with no more different values than this is coded, and cannot stick."""
 
 
-def _explorer(rows: Rows, sizes: NDArray, settings: MixtureSettings) -> tuple[Task, Explorer]:
+def _task(rows: Rows, sizes: NDArray, settings: MixtureSettings) -> Task:
     variance, effort = np.ones(rows.x.shape[1] + sizes.sum()), (settings.n_init, _SWEEPS, _TOL, 1)
     counts, support = variance * len(rows.x), Support.everywhere(rows.x.shape[1])
     given = LocalBlocks.of(rows), rows, len(rows.x), sizes, variance, counts, 0
-    task = Task(*given, *effort, settings.random_state, support)
+    return Task(*given, *effort, settings.random_state, support)
+
+
+def _explorer(rows: Rows, sizes: NDArray, settings: MixtureSettings) -> tuple[Task, Explorer]:
+    task = _task(rows, sizes, settings)
     return task, Explorer.of(task, None)
 
 
@@ -113,7 +117,8 @@ def _new_fit(
     homes, stuck = places(running.params), np.full(len(coding.kinds), np.nan)
     unknown, claimed = np.empty(0), np.zeros(len(homes), bool)
     given = coding, scaler, lens, support, running, shape, setting
-    return MixtureFit(*given, unknown, unknown, homes, claimed, 0.0, 1.0, stuck)
+    limits = np.full((len(stuck), 2), np.nan)
+    return MixtureFit(*given, unknown, unknown, homes, claimed, 0.0, 1.0, stuck, limits)
 
 
 def _blank(count: int, explorer: Explorer, shape: Structure) -> Params:
@@ -123,20 +128,36 @@ def _blank(count: int, explorer: Explorer, shape: Structure) -> Params:
     return Params(shares, np.zeros((count, p)), scales, odds, setting.sizes, TAILS[0], 0.0)
 
 
-def begin(
-    met: Schema, table: NDArray, settings: MixtureSettings, row: int
-) -> tuple[MixtureFit, list[Event]]:
-    """The first model, from the warm-up's rows. Its clusters go largest first."""
-    schema, scaler, rows, wild = rescale(met, table, settings, None)
-    task, explorer = _explorer(rows, scaler.sizes[scaler.sizes > 0], settings)
+def _best_lens(rows: Rows, u: NDArray, task: Task) -> Lens:
+    """The columns' scales, by a batch fit's test within these clusters."""
+    return Lens(Candidates(rows, task.rng(13)).best(u), LowGaps.none())
+
+
+def _first_fit(
+    rows: Rows, sizes: NDArray, settings: MixtureSettings, row: int
+) -> tuple[Trials, Running]:
+    task, explorer = _explorer(rows, sizes, settings)
     shape, count = _structure(explorer, settings), settings.n_clusters
     trials = Trials(rows, shape, explorer.setting, task.rng(row))
-    running = _searched(task, trials, count, _blank(count, explorer, shape))
+    return trials, _searched(task, trials, count, _blank(count, explorer, shape))
+
+
+def begin(
+    met: Schema, table: NDArray, limits: NDArray | None, settings: MixtureSettings, row: int
+) -> tuple[MixtureFit, list[Event]]:
+    """The first model, from the warm-up's rows. Its clusters go largest first."""
+    schema, scaler, rows, wild = rescale(met, table, settings, None, limits)
+    sizes = scaler.sizes[scaler.sizes > 0]
+    task = _task(rows, sizes, settings)
+    trials, running = _first_fit(rows, sizes, settings, row)
+    lens = _best_lens(rows, trials.memberships(running.params), task)
+    if len(lens.warp.columns):
+        trials, running = _first_fit(lens.apply(rows), sizes, settings, row)
     running = running.select(np.argsort(-running.sums.mass, kind="stable"))
-    plain = Coding.plain(schema), scaler, Lens(Warp.none(), LowGaps.none())
-    fit = _new_fit(*plain, _support(scaler, task), running, shape, explorer.setting)
+    units = Coding.plain(schema), scaler, lens, _support(scaler, task)
+    fit = _new_fit(*units, running, trials.shape, trials.setting)
     columns = column_map(schema, scaler, table.shape[1])
-    return _measured(fit, rows, wild), decisions.left_out(schema, columns, row)
+    return _measured(fit, trials.rows, wild), decisions.left_out(schema, columns, row)
 
 
 def _on_all_columns(mixture: Mixture) -> tuple[Lens, Params]:
@@ -180,7 +201,7 @@ def resume(
 
 def _surprises(fit: MixtureFit, table: NDArray) -> NDArray:
     """Which rows have a wild cell, or lie beyond their cluster's alarm."""
-    coded = fit.coding.encode(as_rows(fit.encoding, table))
+    coded = fit.coded(table)
     scores = fit.mixture.score(fit.scaler.transform(coded), 0.0, False, False)
     far = scores.outlier_scores > fit.alarms[scores.memberships.argmax(axis=1)]
     return far | fit.scaler.wild_cells(coded.x).any(axis=1)
@@ -215,14 +236,18 @@ def _stuck_values(fit: MixtureFit, table: NDArray) -> NDArray:
     return stuck
 
 
-def _carried(old: MixtureFit, schema: Schema, scaler: Scaler, x: NDArray, width: int) -> MixtureFit:
+def _carried(old: MixtureFit, schema: Schema, scaler: Scaler, rows: Rows, width: int) -> MixtureFit:
     """The fit in new units. A column that has just entered starts uncorrelated with the others."""
     columns, before = column_map(schema, scaler, width), column_map(old.encoding, old.scaler, width)
     (params, sums), p = old.running, int(scaler.used.sum())
+    was, warp = origins(columns, before), old.lens.warp
+    warped = np.flatnonzero(np.isin(was, warp.columns))
+    most = np.fmax.reduce(np.vstack([warp.most, rows.x[:, warped] * warp.sign]))
+    lens = old.lens._replace(warp=warp._replace(columns=warped, most=most))
+    x = scaler.indicators(lens.apply(rows.at_limits())).x
     centres, homes = (
         decisions.completed(carry(of, columns, before), x) for of in (places(params), old.homes)
     )
-    was = origins(columns, before)
     known, source = np.flatnonzero(was[:p] >= 0), was[:p][was[:p] >= 0]
     stretch, count = before.spread[source] / columns.spread[known], len(centres)
     scales = _form(old.shape).unit(count, p)
@@ -237,20 +262,22 @@ def _carried(old: MixtureFit, schema: Schema, scaler: Scaler, x: NDArray, width:
     sums = sums._replace(first=np.zeros((count, p)), second=second, counts=counts.clip(0))
     sizes = scaler.sizes[scaler.sizes > 0]
     running = Running(params._replace(centres=centres[:, :p], scales=scales, sizes=sizes), sums)
-    return old._replace(coding=Coding.plain(schema), scaler=scaler, running=running, homes=homes)
+    return old._replace(
+        coding=Coding.plain(schema), scaler=scaler, lens=lens, running=running, homes=homes
+    )
 
 
 def _rescaled(
     old: MixtureFit, met: Schema, table: NDArray, settings: MixtureSettings
 ) -> tuple[MixtureFit, Rows, float]:
-    """The fit in the pool's units, the pool as it sees it, and the share of rows with wild cells.
+    """The fit in the pool's units, the pool in them, and the share of rows with wild cells.
 
     One that began as a batch fit keeps its columns and units, and only widens its fences.
     """
     if not old.earlier_rows:
-        schema, scaler, rows, wild = rescale(met, table, settings, old)
-        return _carried(old, schema, scaler, scaler.indicators(rows).x, table.shape[1]), rows, wild
-    inner, coded = old.coding.inner, old.coding.encode(as_rows(old.encoding, table))
+        schema, scaler, rows, wild = rescale(met, table, settings, old, old.intervals(table))
+        return _carried(old, schema, scaler, rows, table.shape[1]), rows, wild
+    inner, coded = old.coding.inner, old.coded(table)
     own = rescale(inner, as_table(inner, coded.at_limits()), settings, None)[1]
     low, high, scaler = old.scaler.low, old.scaler.high, old.scaler
     if len(own.used) == len(low):
@@ -258,7 +285,7 @@ def _rescaled(
         high = np.where(own.used & (own.most > high), own.high, high)
         scaler = replace(scaler, low=low, high=high)
     rows, beyond = scaler.transform(coded), scaler.wild_cells(coded.x).any(axis=1)
-    rows = old.lens.apply(rows.take(~beyond & (rows.observed() > 0)))
+    rows = rows.take(~beyond & (rows.observed() > 0))
     return old._replace(scaler=scaler), rows, float(beyond.mean())
 
 
@@ -304,7 +331,7 @@ def review(
     old: MixtureFit,
     met: Schema,
     pool: NDArray,
-    refit: bool,
+    whole: bool,
     challenge: bool,
     settings: MixtureSettings,
     row: int,
@@ -312,25 +339,27 @@ def review(
 ) -> tuple[MixtureFit, list[Event]]:
     """Rescale, take in new columns, give new regimes a cluster, and measure the fences again.
 
-    A cluster that this leaves undisturbed keeps its sums; the others are fitted to the pool. With
-    `refit` all are. With that or `challenge`, a fresh search may replace them.
+    A cluster that this leaves undisturbed keeps its sums; the others are fitted to the pool. If
+    that is the `whole` stream, all are, and the columns' scales are chosen again. With that or
+    `challenge`, a fresh search may replace them.
     """
     stuck = _stuck_values(old, pool) if stuck is None else stuck
     table = np.where(pool == stuck, np.nan, pool)
     if not (table == table).any():
         return old, []
-    fit, rows, wild = _rescaled(old, met, table, settings)
-    if not len(rows.x):
+    fit, plain, wild = _rescaled(old, met, table, settings)
+    if not len(plain.x):
         return old, []
+    rows = fit.lens.apply(plain)
     task, explorer = _explorer(rows, fit.running.params.sizes, settings)
     setting, shape = explorer.setting, fit.shape
     carried = fit.running.updated(shape, setting)
     fit = fit._replace(running=carried, setting=setting, stuck=stuck)
     if not old.earlier_rows:
-        fit = fit._replace(support=_support(fit.scaler, task))
+        fit = fit._replace(support=_support(fit.scaler, task._replace(sample=plain)))
     trials, count = Trials(rows, shape, setting, task.rng(row)), len(fit.cutoffs)
 
-    refit |= is_flat(old)
+    refit = whole or is_flat(old)
     running, moved = _moves(trials, fit, old.running, settings)
     if refit or challenge:
         best, strangers = _challenged(task, trials, settled := trials.settled(running, _SWEEPS))
@@ -340,7 +369,7 @@ def review(
     running = running.select(decisions.renumbered(places(running.params), fit.homes, moved))
     if moved and (believed := _of_regimes(fit._replace(running=running), pool, moved)).any():
         stuck = np.where(believed, np.nan, stuck)
-        return review(old, met, pool, refit, challenge, settings, row, stuck)
+        return review(old, met, pool, whole, challenge, settings, row, stuck)
     if moved or refit:
         then, now = trials.labels(carried.params), trials.labels(running.params)
         total = len(running.params.shares)
@@ -348,8 +377,6 @@ def review(
         kept[decisions.uprooted(places(running.params), fit.homes, old.claimed, moved)] = True
         running = running.joined(carried).select(np.arange(total) + kept * total)
         running = running.updated(shape, setting)
-    if settings.forget < 1:
-        running = running.faded(min(1 / (1 - settings.forget) / running.sums.mass.sum(), 1.0))
 
     def distinct(cluster: int, heir: int) -> bool:
         return bool(separations(running, cluster)[heir] > APART)
@@ -360,9 +387,30 @@ def review(
         now_in, before = (column_map(of.encoding, of.scaler, pool.shape[1]) for of in (fit, old))
         events += decisions.taken_in(fit.encoding, now_in, before, row)
     claimed = decisions.with_claims(old.claimed, len(homes), moved)
-    return _measured(
-        fit._replace(running=running, homes=homes, claimed=claimed), rows, wild
-    ), events
+    fit = fit._replace(running=running, homes=homes, claimed=claimed)
+    if whole:
+        fit = _on_best_scales(fit, plain, settings)
+    return _measured(_forgetting(fit, settings.forget), fit.lens.apply(plain), wild), events
+
+
+def _on_best_scales(fit: MixtureFit, rows: Rows, settings: MixtureSettings) -> MixtureFit:
+    """The same clusters of all the stream's rows, fitted again if a column has or needs a warp."""
+    params = fit.running.params
+    u = laws.posterior(fit.lens.apply(rows), params)[0]
+    lens = _best_lens(rows, u, _task(rows, params.sizes, settings))
+    if not (len(lens.warp.columns) or len(fit.warped)):
+        return fit
+    task, explorer = _explorer(lens.apply(rows), params.sizes, settings)
+    trials = Trials(task.sample, fit.shape, explorer.setting, task.rng(0))
+    running = trials.settled(trials.from_partition(u, params), _SWEEPS)
+    homes = places(running.params)
+    return fit._replace(lens=lens, running=running, setting=trials.setting, homes=homes)
+
+
+def _forgetting(fit: MixtureFit, forget: float) -> MixtureFit:
+    """The fit with no more weight than it could remember."""
+    share = 1 / max((1 - forget) * fit.running.sums.mass.sum(), 1.0)
+    return fit._replace(running=fit.running.faded(share))
 
 
 def _of_regimes(fit: MixtureFit, pool: NDArray, moved: list[int]) -> NDArray:

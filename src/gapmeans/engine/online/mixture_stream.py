@@ -36,15 +36,31 @@ class MixtureStream(Stream[MixtureSettings, MixtureFit]):
     def _install(self, model: MixtureFit) -> None:
         width, pending = self.pool.shape[1], model.pending
         pending = pending and Moments(*(np.array(part, order="C") for part in pending[:6]))
-        self.model = model._replace(stuck=widened(model.stuck[None], width)[0], pending=pending)
+        stuck, limits = widened(model.stuck[None], width)[0], widened(model.limits.T, width).T
+        self.model = model._replace(stuck=stuck, limits=limits, pending=pending)
         self._loop, self._plain = None, False
         if not model.earlier_rows:
             self._columns = column_map(model.encoding, model.scaler, width)
-            self._plain = bool(self._columns.fenced.all() and np.isnan(model.stuck).all())
+            usual = self._columns.fenced.all() and np.isnan(model.stuck).all()
+            self._plain = bool(usual and not len(model.warped))
 
     def _begin(self, rows: NDArray, row: int) -> tuple[MixtureFit, list[Event]]:
-        model, events = mixture_review.begin(self.intake.schema, rows, self.settings, row)
-        return model._replace(learnt=len(rows)), events
+        limits = self.limits
+        if limits is not None:
+            limits = limits[(self.waiting == self.waiting).any(axis=1)]
+        model, events = mixture_review.begin(self.intake.schema, rows, limits, self.settings, row)
+        self._install(model._replace(learnt=len(rows)))
+        if limits is not None:
+            self._met_bounds(limits, row)
+        return self._fitted(), events
+
+    def _met_bounds(self, limits: NDArray, start: int) -> None:
+        if self.model:
+            latest = self.model.limits.copy()
+            one_sided = np.isfinite(limits) & np.isinf(limits[..., ::-1])
+            for j, side in np.argwhere(one_sided.any(axis=0)).tolist():
+                latest[j, side] = limits[one_sided[:, j, side], j, side][-1]
+            self.model = self.model._replace(limits=latest)
 
     def _review(self, pool: NDArray, whole: bool, routine: bool) -> tuple[MixtureFit, list[Event]]:
         self._step()

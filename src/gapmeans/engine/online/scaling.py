@@ -65,6 +65,8 @@ def _carried(schema: Schema, scaler: Scaler, old: AnyFit) -> Scaler:
     quiet = ~scaler.used[now]
     for name in names:
         arrays[name][now[quiet]] = getattr(was, name)[was.used][quiet]
+    for name in ("offset", "spread"):  # A warp is in these units.
+        arrays[name][now[old.warped]] = getattr(was, name)[was.used][old.warped]
     centres, margins = old.extents()
     centres, margins = was.restore(centres)[:, was.used], margins * was.spread[was.used]
     low, high = arrays["low"][now], arrays["high"][now]
@@ -78,11 +80,15 @@ def _carried(schema: Schema, scaler: Scaler, old: AnyFit) -> Scaler:
 
 
 def rescale(
-    met: Schema, table: NDArray, settings: AnySettings, old: AnyFit | None
+    met: Schema,
+    table: NDArray,
+    settings: AnySettings,
+    old: AnyFit | None,
+    limits: NDArray | None = None,
 ) -> tuple[Schema, Scaler, Rows, float]:
     """From some rows: the schema, the scaler, those rows scaled, and the share with wild cells.
 
-    Such rows are left out, unless there are no others.
+    Such rows are left out, unless there are no others. `limits` has the cells' intervals.
     """
     schema = _known(met, table, old)
     rows, guarded = as_rows(schema, table), settings.safeguards
@@ -105,6 +111,9 @@ def rescale(
         scaler = _carried(schema, scaler, old)
     if not (scaler.used.any() or scaler.sizes.any()):  # Nothing varies yet.
         scaler = replace(scaler, used=scaler.typical == scaler.typical, sizes=schema.sizes)
+    if limits is not None:
+        bounded = as_rows(schema, table, limits)
+        rows = bounded._replace(x=np.where(bounded.bounded(), np.nan, rows.x))
     scaled = scaler.transform(rows, fitting=True)
     if not scaled.observed().any():
         scaled = scaler.transform(rows)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gapmeans.engine.blocks.rows import Rows
+from gapmeans.engine.blocks.rows import Rows, no_bounds
 from gapmeans.engine.blocks.task import Support
 from gapmeans.engine.columns.coding import Coding
 from gapmeans.engine.columns.encoding import Schema
@@ -123,6 +123,15 @@ class StreamFit(NamedTuple):
         centres = self.clusters.centres[:, : self.scaler.used.sum()]
         return centres, np.sqrt(self.clusters.cutoffs)[:, None]
 
+    @property
+    def warped(self) -> NDArray:
+        """The numeric columns in use that are on a scale of their own."""
+        return Warp.none().columns
+
+    def intervals(self, table: NDArray) -> NDArray | None:
+        """Those of pooled rows' cells, if any is bounded. C-means takes each for its limit."""
+        return None
+
 
 class MixtureFit(NamedTuple):
     """The same for a mixture."""
@@ -143,6 +152,8 @@ class MixtureFit(NamedTuple):
     surprise: float
     stuck: NDArray
     """For each column, the value that a faulty sensor repeats, or NaN."""
+    limits: NDArray
+    """Columns × 2: the latest limit that a cell lay above, and below; or NaN."""
     earlier_rows: int = 0
     """Those of the batch fit that the stream began as, whose columns and units it keeps; or 0."""
     learnt: int = 0
@@ -181,13 +192,28 @@ class MixtureFit(NamedTuple):
 
     def enter(self, table: NDArray) -> Rows:
         """Rows in original units, as the mixture sees them."""
-        coded = self.coding.encode(as_rows(self.encoding, table))
-        return self.lens.apply(self.scaler.transform(coded, fitting=True))
+        return self.lens.apply(self.scaler.transform(self.coded(table), fitting=True))
+
+    def coded(self, table: NDArray) -> Rows:
+        """Pooled rows, as the scaler takes them."""
+        return self.coding.encode(as_rows(self.encoding, table, self.intervals(table)))
+
+    def intervals(self, table: NDArray) -> NDArray | None:
+        """See `StreamFit`. The pool has a bounded cell at its limit, by which it is known."""
+        at_limit = table[:, :, None] == self.limits
+        return np.where(at_limit, self.limits, no_bounds(table.shape)) if at_limit.any() else None
+
+    @property
+    def warped(self) -> NDArray:
+        """See `StreamFit`."""
+        return self.lens.warp.columns
 
     def extents(self) -> tuple[NDArray, NDArray]:
         """See `StreamFit`."""
-        params = self.running.params
-        return params.centres, np.sqrt(self.cutoffs[:, None] * dense(params).variances)
+        params, undo = self.running.params, self.lens.warp.undo
+        reach = np.sqrt(self.cutoffs[:, None] * dense(params).variances)
+        low, high = undo(params.centres - reach), undo(params.centres + reach)
+        return (low + high) / 2, (high - low) / 2
 
 
 AnyFit = StreamFit | MixtureFit

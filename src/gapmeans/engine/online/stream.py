@@ -223,7 +223,7 @@ class Stream(Generic[S, F]):
             self._decided(model, events)
 
     def _judged(self, model: F, rows: NDArray) -> Arrivals:
-        return self.snapshot(model)._run(rows, None, False, False)
+        return self.snapshot(model)._run(rows, model.intervals(rows), False, False)
 
     def _reviewed(self, pool: NDArray, whole: bool, routine: bool) -> tuple[F, list[Event]]:
         """`_review`, by the rules for `strays`."""
