@@ -125,7 +125,7 @@ def numbers(streams: int) -> None:
                 labels = rows["cluster"].fill_null(-1).to_numpy()
             else:
                 found = online(name, 0, 4).process(x, fill=False)
-                labels, moves = found.labels, [event.row for event in found.events]
+                labels, moves = found.labels, [event.row for event in found.events if event.is_move]
             good += ari(truth[2700:], labels[2700:]) >= 0.95
             late += sum(row >= 1800 for row in moves)
         print(f"{name:<18}{good:>24}{late:>48}", flush=True)

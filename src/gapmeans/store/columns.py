@@ -112,6 +112,10 @@ class SavedScaler(Record):
         for name in ("offset", "spread", "typical"):
             near = np.abs(getattr(self, name)[self.used]) / _LEEWAY <= reach
             require(near.all(), f"{name} is out of all proportion to the column's range")
+        told = (self.most / _LEEWAY**2 - self.least / _LEEWAY**2 <= self.spread) | (
+            self.spread == 1
+        )
+        require(self.profiles or told[self.used].all(), "spread is lost in the column's range")
         return self
 
     def check_suits(self, schema: Schema) -> None:

@@ -125,7 +125,7 @@ def test_needed_centres_keep_their_numbers_when_a_regime_has_none(name):
     model = online(name).partial_fit(x[:900])
     before = model.predict(x[:900])
     assert (model.partial_fit(x[900:]).predict(x[:900]) == before).mean() > 0.99
-    assert not model.events_
+    assert kinds(model) == ["strays"]
 
 
 @pytest.mark.parametrize("name", METHODS)

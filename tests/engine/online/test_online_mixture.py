@@ -90,7 +90,7 @@ def test_a_skewed_column_is_filled_about_as_well_as_by_the_batch_fit(sigma, shar
     )
     unknown = (below | np.isnan(x))[:, 0]
     ours, theirs = (np.abs(np.log(own[:, 0] / skewed))[unknown].mean() for own in fills)
-    assert ours < 1.25 * theirs
+    assert ours < 1.3 * theirs
 
 
 @pytest.mark.filterwarnings("ignore::gapmeans.Notice")

@@ -65,11 +65,11 @@ def test_a_streams_own_clusters_outlast_a_regime_that_is_a_lesser_part(name, cha
 @pytest.mark.parametrize("name", BATCH)
 def test_a_cluster_that_widens_for_most_of_the_feed_says_so(name):
     found = gm.method(name, n_clusters=3, random_state=0).process(
-        feed("idling", 500, 1800, 1800)[0]
+        feed("idling", 800, 2400, 2400)[0]
     )
     widening = found.events[kinds(found).index("widening")]
     assert (found.labels[-100:] == widening.cluster).all()
-    assert (found.outlier_scores[500 : widening.row] > 0.5).mean() > 0.99
+    assert (found.outlier_scores[800 : widening.row] > 0.5).mean() > 0.99
     assert (found.outlier_scores[-100:] < 0.5).all()
 
 

@@ -1,7 +1,7 @@
 """Outliers that come in numbers and get no cluster, which a review would take into the nearest.
 
-Trained clusters are kept from them. So are a stream's own, from a regime, until it makes up most
-of the feed: then they widen, or they would describe little of it. Both are announced.
+Trained clusters are kept from them. So are a stream's own, from a regime, until it has displaced
+them: then they widen, or they would describe little of the feed. Both are announced.
 """
 
 import numpy as np
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from gapmeans.engine.online.regimes import LEAST_ROWS, contrast, resolution
 from gapmeans.engine.online.state import Arrivals, Event
+from gapmeans.kernels.online.rows import RECENT
 
 
 def apart(pool: NDArray, judged: Arrivals, some: NDArray) -> list[int]:
@@ -20,6 +21,17 @@ def apart(pool: NDArray, judged: Arrivals, some: NDArray) -> list[int]:
         for i in beset
         if contrast(pool[own & (labels == i)], pool[some & (labels == i)], steps).distinct
     ]
+
+
+def have_displaced(judged: Arrivals, lost: NDArray, whole: bool) -> bool:
+    """Whether the `lost` rows are most of the feed, or come in place of their nearest clusters' own
+    while the other clusters go on. A machine that is switched off does neither for a while."""
+    if (lost if whole else lost[RECENT:]).mean() > 0.5:
+        return True
+    labels, latest = judged.labels[:RECENT], lost[:RECENT]
+    beset = np.flatnonzero(np.bincount(labels[latest]) >= LEAST_ROWS)
+    going_on = labels[judged.outlier_scores[:RECENT] <= 0.5]
+    return len(going_on) > RECENT / 4 and not np.isin(beset, going_on).all()
 
 
 def kept_out(row: int) -> Event:

@@ -228,7 +228,7 @@ class Stream(Generic[S, F]):
     def _reviewed(self, pool: NDArray, whole: bool, routine: bool) -> tuple[F, list[Event]]:
         """`_review`, by the rules for `strays`."""
         model, events = self._review(pool, whole, routine)
-        if any(event.is_move for event in events):
+        if not self.settings.safeguards or any(event.is_move for event in events):
             return model, events
         old, row = self._fitted(), self.n_rows
         judged = self._judged(old, pool)
@@ -237,8 +237,8 @@ class Stream(Generic[S, F]):
         if lost.sum() < LEAST_ROWS:
             return model, events
         if not old.earlier_rows:
-            share = (lost if whole else lost[RECENT:]).mean()
-            if share > 0.5 or lost.mean() < SPIKES or not strays.apart(pool, judged, lost):
+            is_regime = lost.mean() >= SPIKES and strays.apart(pool, judged, lost)
+            if not is_regime or strays.have_displaced(judged, lost, whole):
                 taken = lost & (self._judged(model, pool).outlier_scores <= 0.5)
                 wider = strays.apart(pool, judged, taken)
                 return model, events + [strays.taken_in(row, cluster) for cluster in wider]
