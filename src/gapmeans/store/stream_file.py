@@ -4,6 +4,7 @@ import hashlib
 import json
 from contextlib import suppress
 from pathlib import Path
+from types import GenericAlias
 from typing import Annotated, Any, NamedTuple
 
 from pydantic import PlainSerializer, PlainValidator, TypeAdapter
@@ -108,7 +109,9 @@ class Progress(NamedTuple):
     """Whether the output has outlier scores and reasons, which that of version 1 lacked."""
 
 
-_PROGRESS = TypeAdapter(Progress)
+# Before 2.14, pydantic passes over the serializers of a named tuple's fields.
+_AS_TUPLE: Any = GenericAlias(tuple, tuple(Progress.__annotations__.values()))
+_FIELDS = TypeAdapter(_AS_TUPLE)
 
 
 def _from_version_1(old: dict[str, Any]) -> dict[str, Any]:
@@ -166,7 +169,7 @@ def _checksum(parts: dict[str, Any]) -> str:
 def to_json(progress: Progress) -> str:
     """The text of a state file. The same progress always gives the same text."""
     parts = _FORMAT.head()
-    parts |= zip(Progress._fields, _PROGRESS.dump_python(progress), strict=True)
+    parts |= zip(Progress._fields, _FIELDS.dump_python(tuple(progress)), strict=True)
     return as_text(parts | {"sha256": _checksum(parts)})
 
 
@@ -223,5 +226,6 @@ def from_json(found: Any, path: Path) -> Progress:
     with _FORMAT.reading(found, path):
         require(found.get("sha256") == _checksum(parts), "its checksum does not match")
         parts = _FORMAT.migrated(parts)
-        progress = _PROGRESS.validate_json(json.dumps([parts[name] for name in Progress._fields]))
+        fields = json.dumps([parts[name] for name in Progress._fields])
+        progress = Progress(*_FIELDS.validate_json(fields))
     return _rejoined(progress, path) if progress.waiting else progress
