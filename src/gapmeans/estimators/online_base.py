@@ -263,7 +263,7 @@ class OnlineClusterer(Clusterer, Generic[S, F]):
 
     @property
     def events_(self) -> list[Event]:
-        """The latest hundred births, take-overs and decisions about columns."""
+        """The latest hundred decisions about regimes and columns."""
         return list(self._started().events)
 
     @property

@@ -91,12 +91,13 @@ def _is_plot(path: Path) -> bool:
     return is_drawn and _has_header(_HEADERS["compare"], path.with_suffix(".csv"))
 
 
-_TABLES = {name: partial(_has_header, header) for name, header in _HEADERS.items()}
-_TESTS: dict[str, Callable[[Path], bool]] = {
-    f"{name}.{kind}": test
-    for name, test in (*_TABLES.items(), ("filled", _is_filled), ("draws", _is_draws))
-    for kind in ("csv", "parquet")
-} | {
+_TABLES: dict[str, Callable[[Path], bool]] = {
+    **{name: partial(_has_header, header) for name, header in _HEADERS.items()},
+    "filled": _is_filled,
+    "draws": _is_draws,
+}
+_TESTS = {
+    **{f"{name}.{kind}": test for name, test in _TABLES.items() for kind in ("csv", "parquet")},
     "report.html": _is_report,
     "model.json": _is_model,
     "result.xlsx": _is_workbook,

@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gapmeans.engine.blocks.local import serial_blas
-from gapmeans.engine.blocks.rows import Rows, no_bounds
+from gapmeans.engine.blocks.rows import Rows, count_by_row, no_bounds
 from gapmeans.engine.columns.encoding import Schema
 from gapmeans.engine.online import decisions, strays
 from gapmeans.engine.online.intake import Intake, as_rows, widened
@@ -107,7 +107,7 @@ class Stream(Generic[S, F]):
         rules for `strays`."""
         if model.earlier_rows:
             return np.zeros(len(rows), bool)
-        return model.scaler.wild_cells(as_rows(model.encoding, rows).x).any(axis=1)
+        return count_by_row(model.scaler.wild_cells(as_rows(model.encoding, rows).x)) > 0
 
     def _entering(self, rows: NDArray) -> NDArray:
         """The rows as the pool takes them."""
