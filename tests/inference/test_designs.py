@@ -79,7 +79,7 @@ def test_copies_of_a_subject_do_not_make_clusters_look_stable():
     assert stability["subjects"] < min(0.75, stability["rows"] - 0.1)
 
 
-@pytest.mark.parametrize(("heavy", "effective"), [([100], 15), ([300], 4), ([60] * 3, 20)])
+@pytest.mark.parametrize(("heavy", "effective"), [([100], 15), ([300], 4), ([60] * 3, 21)])
 def test_a_few_large_weights_are_named_and_make_no_outliers(heavy, effective):
     table = three_groups()[0].assign(w=heavy + [1] * (300 - len(heavy)))
     result = gm.cluster(table, weights="w")

@@ -33,14 +33,16 @@ def line(table, cluster, column, level=None):
 def test_far_clusters_have_the_textbook_figures(method):
     table, group = two_groups(100, 40)
     rng = np.random.default_rng(1)
-    a = np.where(np.arange(100) % 7, table["a"] + 1e9, np.nan)
+    a, b = table["a"].to_numpy() + 1e9, np.where(np.arange(100) % 7, table["b"], np.nan)
     kind, y = rng.choice(["m", "n", "o"], 100), table["y"].to_numpy() * (1 + group)
     died = 1.0 * (rng.random(100) < 0.3 + 0.3 * group)
-    table = table.with_columns(a=a, y=y, kind=kind, also=kind, died=died)
+    table = table.with_columns(a=a, b=b, y=y, kind=kind, also=kind, died=died)
     result = gm.cluster(table, 2, method=method, describe="y,also,died")
     for i in (0, 1):
-        own, found = a[(group == i) & (a == a)] - 1e9, line(result.profile, i, "a")
+        own, found = b[(group == i) & (b == b)], line(result.profile, i, "b")
         assert found["observed"] == len(own)
+        assert found["mean"] == pytest.approx(own.mean(), abs=stats.sem(own) / 4)
+        own, found = a[group == i] - 1e9, line(result.profile, i, "a")
         places = [found[name] - 1e9 for name in ("mean", "low", "high", "median")]
         interval = stats.ttest_1samp(own, 0).confidence_interval()
         assert places == pytest.approx([own.mean(), *interval, np.median(own)], abs=1e-4)

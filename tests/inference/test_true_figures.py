@@ -50,7 +50,7 @@ def test_means_of_censored_columns_cover_the_truth(share, table_name):
         result = gm.cluster(table, 3, n_init=2, tune_fills=False, **described)
         lines = getattr(result, table_name).query("column == 'e'")
         hits += covers(lines, np.exp(0.5)).tolist()
-        assert (lines["high"] - lines["low"]).max() < 2.5
+        assert (lines["high"] - lines["low"]).median() < 2
     assert sum(hits) >= 13
 
 

@@ -121,5 +121,5 @@ def test_grades_whose_lowest_are_missing_give_a_result():
     codes = np.clip(((table["a"] - 16) * 1.1 + rng.normal(0, 0.7, 600)).round().astype(int), 0, 15)
     grade = pd.Categorical.from_codes(np.where(codes < 4, -1, codes), levels, ordered=True)
     result = gm.cluster(table.mask(table < table.quantile(0.25)).assign(grade=grade))
-    assert result.summary().startswith("3 ")
+    assert "3 clear, stable clusters" in result.summary()
     assert set(result.filled["grade"].dropna()) <= set(levels)

@@ -69,7 +69,8 @@ def estimates(f):
     names += [(name, level) for name in f.columns[3:20] for level in levels]
     figures = {"standard_error": 0.05, "low": 0.2, "high": 0.4, "p_value": 0.02}
     lines = [
-        {"cluster": i, "column": name, "level": level, "probability" if level else "mean": 0.3}
+        {"cluster": i, "column": name, "level": level}
+        | ({"probability": 0.3} if level else {"mean": f.centres[i, f.columns.index(name)]})
         for i in range(f.n_clusters)
         for name, level in names
     ]

@@ -1,12 +1,12 @@
 """The shares in a table that a later one is compared with: of clusters, gaps and categories."""
 
 from collections.abc import Sequence
-from typing import Annotated, NamedTuple
+from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from gapmeans.diagnostics.assessment import Assessment
 from gapmeans.diagnostics.design import Design
@@ -73,6 +73,14 @@ class Baseline(_Record):
     """By their numbers."""
     outliers: Split
     columns: dict[str, Tally]
+
+    @model_validator(mode="after")
+    def _check_counts(self) -> Self:
+        of_columns = (split for own in self.columns.values() for split in (own.cells, own.levels))
+        most = max(split.count for split in (self.clusters, self.outliers, *of_columns))
+        if not most <= self.n_counted <= self.n_rows:
+            raise ValueError("more cells were counted than there are rows")
+        return self
 
 
 def _split(design: Design, codes: NDArray, names: Sequence[str]) -> Split:

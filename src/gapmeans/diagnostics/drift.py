@@ -16,6 +16,7 @@ from scipy.special import fdtr, stdtr
 from gapmeans.diagnostics.assessment import Assessment
 from gapmeans.diagnostics.baseline import NOTHING, Baseline, Share, Split, Tally, tally
 from gapmeans.diagnostics.design import Design
+from gapmeans.diagnostics.findings import MOST_NEW
 from gapmeans.diagnostics.modelling import treatment
 from gapmeans.diagnostics.reference import Moments, believed, moments_of
 from gapmeans.estimators.base import Clusterer
@@ -27,8 +28,6 @@ _LEAST_EFFECT = 0.2
 """Cohen's small effect: in deviations, in the logarithm of a spread, or as h between two shares."""
 _MORE_OUTLIERS = 0.05
 """New rows always fit a little worse than those of the fit."""
-MOST_NEW = 20
-"""Of a column's unseen categories, so many of the commonest get a line."""
 _SCHEMA = {
     "measure": pl.String,
     "cluster": pl.Int64,

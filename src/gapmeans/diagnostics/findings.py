@@ -16,6 +16,8 @@ from numpy.typing import NDArray
 from gapmeans.engine.reasons import marked
 
 STATUSES = ("clear", "between", "sparse", "outlier", "disputed", "empty")
+MOST_NEW = 20
+"""Of a column's unseen categories, so many of the commonest get a line of drift."""
 UNORDERED = ("binary", "category")
 """The kinds of column whose fills are right or wrong, even if their cells are numbers."""
 

@@ -8,14 +8,13 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, model_validator
 
 from gapmeans.diagnostics.design import Design
-from gapmeans.engine.columns import wild
+from gapmeans.diagnostics.numbers import as_numbers, sampled_rows, wild_among
 from gapmeans.estimators.base import Clusterer
 from gapmeans.tables import Table
 
 Size = Annotated[FiniteFloat, Field(ge=0)]
 Effect = Annotated[FiniteFloat, Field(ge=1)]
 
-_MOST_ROWS, _MOST_CELLS = 10_000, 400_000
 RANKS = 4 ** np.arange(7)
 
 
@@ -53,46 +52,12 @@ class Reference(Moments):
         return self
 
 
-def as_numbers(frame: pl.DataFrame) -> NDArray:
-    """The frame as an array, with NaN for gaps and for whole category columns."""
-    out = np.full(frame.shape, np.nan, order="F")
-    for j, column in enumerate(frame):
-        if column.dtype == pl.Float64:
-            out[:, j] = column.to_numpy()
-    out[np.isinf(out)] = np.nan
-    return out
-
-
-def by_row(x: NDArray) -> NDArray:
-    """Each row standardised by its own cells."""
-    count = np.maximum((~np.isnan(x)).sum(axis=1, keepdims=True), 1)
-    x = x - np.nansum(x, axis=1, keepdims=True) / count
-    spread = np.sqrt(np.nansum(x**2, axis=1, keepdims=True) / count)
-    return x / np.where(spread > 0, spread, 1)
-
-
-def sampled_rows(values: pl.DataFrame) -> NDArray:
-    """The places of enough rows to summarise a table by."""
-    most = min(_MOST_ROWS, max(_MOST_CELLS // values.width, 500))
-    if values.height <= most:
-        return np.arange(values.height)
-    return np.random.default_rng(0).choice(values.height, most, replace=False)
-
-
 def magnitudes(x: NDArray) -> NDArray:
     """The median size of each column's non-zero cells, or 0 if it has none."""
     sizes, found = np.where(x == 0, np.nan, np.abs(x)), np.zeros(x.shape[1])
     if (some := (sizes == sizes).any(axis=0)).any():
         found[some] = np.nanmedian(sizes[:, some], axis=0)
     return found
-
-
-def wild_among(x: NDArray, rows: NDArray) -> NDArray:
-    """Which cells lie beyond the fences that some of these rows give."""
-    if not len(sample := x[rows]):
-        return np.zeros(x.shape, bool)
-    low, high = wild.fences(sample, *wild.middles(sample))
-    return (x < low) | (x > high)
 
 
 def believed(estimator: Clusterer, values: pl.DataFrame) -> NDArray:

@@ -35,7 +35,7 @@ def pick(rows: NDArray, subjects: NDArray | None, most: int, rng: np.random.Gene
     if len(rows) <= most:
         return rows
     if subjects is None:
-        return np.sort(rng.choice(rows, most, replace=False))
+        return np.sort(rng.permutation(rows)[:most])
     turns = rng.permutation(subjects.max() + 1)[subjects[rows]]
     return np.sort(rows[np.argsort(turns, kind="stable")[:most]])
 

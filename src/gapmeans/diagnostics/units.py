@@ -9,16 +9,15 @@ from scipy.special import betainc
 
 from gapmeans.diagnostics.design import Design
 from gapmeans.diagnostics.modelling import as_input
+from gapmeans.diagnostics.numbers import as_numbers, sampled_rows
 from gapmeans.diagnostics.reference import (
     RANKS,
     Moments,
     Reference,
-    as_numbers,
     believed,
     magnitudes,
     moments_of,
     ordered_sizes,
-    sampled_rows,
 )
 from gapmeans.estimators.base import Clusterer
 from gapmeans.tables import Table

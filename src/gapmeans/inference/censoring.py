@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from gapmeans.diagnostics.reference import as_numbers
+from gapmeans.diagnostics.numbers import as_numbers
 from gapmeans.engine.columns.censored import Hidden, anchors
 from gapmeans.inference.intervals import CONFIDENCE, effective_size
 

@@ -13,7 +13,7 @@ import polars as pl
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from gapmeans.diagnostics.reference import as_numbers
+from gapmeans.diagnostics.numbers import as_numbers
 from gapmeans.diagnostics.subjects import by_subject
 from gapmeans.inference import comparisons, intervals
 from gapmeans.inference.censoring import Censored, censored_columns

@@ -14,7 +14,8 @@ import polars as pl
 from numpy.typing import NDArray
 from scipy.sparse import csc_array
 
-from gapmeans.diagnostics.reference import as_numbers, believed, by_row
+from gapmeans.diagnostics.numbers import as_numbers, by_row
+from gapmeans.diagnostics.reference import believed
 from gapmeans.diagnostics.subjects import by_subject, pick
 from gapmeans.inference import intervals
 from gapmeans.inference.censoring import Allowance, censored_columns

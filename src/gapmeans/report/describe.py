@@ -14,7 +14,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from gapmeans.diagnostics.findings import Findings, unnamed
-from gapmeans.diagnostics.reference import as_numbers, by_row, sampled_rows, wild_among
+from gapmeans.diagnostics.numbers import as_numbers, by_row, sampled_rows, wild_among
 
 Floats = NDArray[np.float64]
 Rows = NDArray[np.int64]

@@ -4,8 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gapmeans.diagnostics.drift import MOST_NEW
-from gapmeans.diagnostics.findings import Findings
+from gapmeans.diagnostics.findings import MOST_NEW, Findings
 from gapmeans.report.describe import listed, number, percent
 
 _BLAMED_SHARE = 0.2

@@ -59,7 +59,6 @@ class _File(Manifest):
             strange = self.baseline.clusters.parts.keys() - map(str, range(state.count))
             same = set(self.baseline.columns) == set(names)
             require(same and not strange, "baseline does not match the model")
-            require(self.baseline.n_counted <= self.baseline.n_rows, "n_counted exceeds n_rows")
         return self
 
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from gapmeans.diagnostics.assessment import centres
 from gapmeans.diagnostics.findings import unnamed
-from gapmeans.diagnostics.reference import as_numbers
+from gapmeans.diagnostics.numbers import as_numbers
 from gapmeans.diagnostics.units import may_be_rescaled
 from gapmeans.errors import InputError
 from gapmeans.estimators.cmeans import FuzzyCMeans

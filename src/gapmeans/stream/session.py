@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from gapmeans.diagnostics.assessment import Assessment, assess, decoded
 from gapmeans.diagnostics.modelling import as_input, at_limits
+from gapmeans.diagnostics.numbers import as_numbers
 from gapmeans.diagnostics.reasons import in_words
-from gapmeans.diagnostics.reference import as_numbers
 from gapmeans.engine.online.intake import as_rows
 from gapmeans.errors import InputError, quietly
 from gapmeans.estimators.online_base import check_distinct

@@ -217,7 +217,8 @@ def fit(
         nonlocal previous
         sums = expect(blocks, params, setting, shape.shared)
         objective = -float(sums.scalars[0])
-        shift, previous = abs(objective - previous) / (sums.mass.sum() + sums.scalars[1]), objective
+        n_rows = max(sums.mass.sum() + sums.scalars[1], 1e-300)
+        shift, previous = abs(objective - previous) / float(n_rows), objective
         return Swept(update(params, sums, shape, setting), objective, shift)
 
     return iterate(

@@ -57,6 +57,8 @@ class _Evidence(NamedTuple):
     """Of a column that is cut off, over a normal or lognormal one;"""
     edge_over_floor: float
     """and over one that crowds against a floor."""
+    lowness: float
+    """See `_lowness`. It holds whatever the column's shape."""
     accounts: Accounts
 
     @property
@@ -69,15 +71,19 @@ class _Evidence(NamedTuple):
         spared = among_low and self.over_cells > -2 * charge
         return self.is_located and (self.over_all > charge or spared)
 
-    def is_doubtful(self, charge: float) -> bool:
-        """Whether the column begins abruptly, and about as much is missing as would lie below."""
-        abrupt = self.edge > 0.75 * charge and self.edge_over_floor > -_CLEAR
-        return abrupt and self.over_chance > -charge
+    def is_doubtful(self, charge: float, among_low: bool) -> bool:
+        """Whether the column begins abruptly, and about as much is missing as would lie below.
+
+        A floor of its own explains that away, unless the gaps also lie where low values would.
+        """
+        no_floor = self.edge_over_floor > -_CLEAR and self.over_chance > -charge
+        placed = self.over_chance > charge or (among_low and self.lowness > _SUSPICION)
+        return self.edge > 0.75 * charge and (no_floor or placed)
 
     def leans_low(self, among_low: bool, coarse: bool) -> bool:
-        """Whether low gaps are the better guess, in doubt."""
-        fits = self.over_all > -_CLEAR and self.edge_over_floor > 0
-        return (fits or among_low) and (self.is_located or not coarse)
+        """Whether low gaps are the better guess, in doubt. An observed cause wins a tie."""
+        fits = self.over_all > (_CLEAR if self.is_located else -_CLEAR) and self.edge_over_floor > 0
+        return (fits or among_low) and (self.is_located or self.lowness > _SUSPICION or not coarse)
 
 
 def among(used: NDArray, stated: Stated) -> Stated:
@@ -101,7 +107,9 @@ def of_task(task: Task, stated: Stated) -> Missingness:
     tested = [j for j in np.flatnonzero(open_).tolist() if not table.reports_its_floor(j)]
 
     found = {j: table.evidence(j) for j in tested if table.is_suspect(j)}
-    among_low = sum(own.over_all for own in found.values() if own.is_located) > charge
+    # A column that the selection model does not suit takes little from the others' proof.
+    proofs = (max(own.over_all, -_CLEAR) for own in found.values() if own.is_located)
+    among_low = sum(proofs) > charge
     if among_low:
         found = {j: found.get(j) or table.evidence(j) for j in tested}
     low = {j: table.accounts(j).curve() for j in told}
@@ -109,7 +117,7 @@ def of_task(task: Task, stated: Stated) -> Missingness:
     for j, own in found.items():
         if own.is_low(charge, among_low):
             low[j] = own.accounts.curve()
-        elif own.is_doubtful(charge):
+        elif own.is_doubtful(charge, among_low):
             curves[j] = own.accounts.curve()
             if own.leans_low(among_low, table.distinct[j] <= _COARSE):
                 low[j] = curves[j]
@@ -166,10 +174,10 @@ class _Table:
         gaps, cells = self.absent[:, j], self.x[~self.absent[:, j], j]
         features = np.column_stack([self.seen[:, self._closest(j)], self._memberships(j)])
         predicted = self._predicted(j, features)
-        error = predicted.std() * np.sqrt(1 / gaps.sum() + 1 / len(cells)) + 1e-9
-        lowness = (predicted[~gaps].mean() - predicted[gaps].mean()) / error
+        lowness, error = _lowness(predicted, gaps)
         # Had the lowest gone, the gaps would be predicted lower by more than this.
-        expected = predicted[~gaps].var() / error
+        by_chance = features.shape[1] / len(cells)
+        expected = max(predicted[~gaps].var() - by_chance, 0) / error
         least, tenth, median = np.quantile(cells, [0, 0.1, 0.5])
         abrupt = tenth - least < (median - least) / 3
         return bool(lowness > _SUSPICION or (abrupt and lowness > expected - _SUSPICION))
@@ -192,11 +200,18 @@ class _Table:
             over_all=gain - max(cells + panels),
             edge=truncated - smooth,
             edge_over_floor=truncated - max(smooth, skewed),
+            lowness=_lowness(self._predicted(j, self.sunk[:, self._closest(j)]), gaps)[0],
             accounts=accounts,
         )
 
+    def _turns(self, j: int) -> NDArray:
+        """A row's other gaps, if they spare this column, as where each row skips one question."""
+        gaps = self.absent[:, j]
+        others = self.absent.sum(axis=1, keepdims=True) - gaps[:, None]
+        return others if others[gaps].mean() < others[~gaps].mean() else others[:, :0]
+
     def _causes(self, j: int) -> tuple[list[NDArray], list[NDArray]]:
-        """What a column's gaps might follow: nothing, a cluster, the complete columns, or any one.
+        """What a column's gaps might follow: chance, a cluster, the complete columns, or any one.
 
         Cells may also go missing together, as a panel of tests does, on account of a column that is
         nearly always there, or because the instrument that measures them all is out.
@@ -210,9 +225,15 @@ class _Table:
         together = absent * (same_cause | (absent.mean(axis=0).min() < gaps.mean() / 2))
         tried = order[:3] + sorted(order, key=lambda h: unlike[h])[:1]
         whole = [h for h in order if complete[h]][:_MOST_PREDICTORS]
-        cells = [seen[:, :0], self._memberships(j)[:, 1:], seen[:, whole]]
+        cells = [self._turns(j), self._memberships(j)[:, 1:], seen[:, whole]]
         panels = [np.column_stack([seen[:, h], together[:, h]]) for h in tried]
         return cells + [seen[:, [h]] for h in tried], panels
+
+
+def _lowness(predicted: NDArray, gaps: NDArray) -> tuple[float, float]:
+    """How much lower the gaps are predicted than the cells, in standard errors; and that error."""
+    error = predicted.std() * np.sqrt(1 / gaps.sum() + 1 / (~gaps).sum()) + 1e-9
+    return (predicted[~gaps].mean() - predicted[gaps].mean()) / error, error
 
 
 def _logistic(features: NDArray, gaps: NDArray) -> float:

@@ -50,7 +50,10 @@ def guesses(
     rows: Rows, lens: Lens, u: NDArray, support: Support, rng: np.random.Generator
 ) -> tuple[NDArray | None, NDArray]:
     """For the rows as the lens shows them, a value for each bounded cell in a cluster that has
-    mostly those, and NaN elsewhere; and what the intervals must reach, as in `Filling`."""
+    mostly those, and NaN elsewhere; and what the intervals must reach, as in `Filling`.
+
+    Where most of a column is exact, the other clusters show its spread, and EM needs no guess.
+    """
     rows = lens.low_gaps.apply(rows, Warp.none())
     censored, exact, labels = _censored(rows, support), rows.x == rows.x, u.argmax(axis=1)
     members, found = np.eye(u.shape[1])[labels].T, np.full(rows.x.shape, np.nan)
@@ -69,4 +72,7 @@ def guesses(
         vague[cells, j] = hidden.is_vague()
     for j in np.flatnonzero(vague.any(axis=0)):
         reach[:, j] = np.quantile(found[vague[:, j], j], [(1 - LEVEL) / 2, (1 + LEVEL) / 2])
+    found[:, n_censored.sum(axis=0) <= _MOSTLY * (n_censored + n_exact).sum(axis=0)] = np.nan
+    if np.isnan(found).all():
+        return None, reach
     return lens.warp.forward(found, np.arange(rows.x.shape[1])), reach
