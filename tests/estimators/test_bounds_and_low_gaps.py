@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from samples import hide, some_labels
+from samples import blobs, hide, some_labels
 from scipy import stats
 from sklearn.metrics import adjusted_rand_score as ari
 from surveys import survey, with_low_gaps
@@ -157,6 +157,18 @@ def test_other_gaps_are_not_called_low(gaps, seed):
     x = hide(WHOLE, 0.25, seed) if gaps == "random" else following_the_first_column(seed)
     model = fit(x, **QUICK)
     assert (model.gaps_, model.low_gap_columns_, model.notices_) == ("random", [], [])
+
+
+@pytest.mark.parametrize("design", ["some rows skip nearly all", "each row skips one"])
+def test_gaps_that_follow_a_rows_other_gaps_are_not_called_low(design):
+    rng = np.random.default_rng(0)
+    whole = blobs(600, 30, 3, spread=1.5)[0]
+    places = rng.random(whole.shape).argsort(axis=1)
+    if design == "each row skips one":
+        x = np.where(places[:, :4].argsort(axis=1) == 0, np.nan, whole[:, :4])
+    else:
+        x = np.where((places > 1) & (np.arange(600) < 300)[:, None], np.nan, hide(whole, 0.1))
+    assert fit(x, **QUICK).gaps_ == "random"
 
 
 def test_an_instrument_that_rests_in_quiet_hours_has_no_low_gaps():

@@ -204,11 +204,15 @@ class _Table:
             accounts=accounts,
         )
 
-    def _turns(self, j: int) -> NDArray:
-        """A row's other gaps, if they spare this column, as where each row skips one question."""
+    def _habit(self, j: int) -> NDArray:
+        """How many other gaps each row has, as a cause by chance: some rows skip much, and in some
+        designs each skips one. It is none if the column's own cells tie it to low values."""
         gaps = self.absent[:, j]
-        others = self.absent.sum(axis=1, keepdims=True) - gaps[:, None]
-        return others if others[gaps].mean() < others[~gaps].mean() else others[:, :0]
+        others = self.absent.sum(axis=1) - gaps
+        others = (others - others[~gaps].mean()) / (others.std() + 1e-9)
+        towards_gaps = others[~gaps] * np.sign(others[gaps].mean())
+        lowness = -towards_gaps @ self.seen[~gaps, j] / (np.linalg.norm(towards_gaps) + 1e-9)
+        return others[:, None][:, : int(lowness < _SUSPICION)]
 
     def _causes(self, j: int) -> tuple[list[NDArray], list[NDArray]]:
         """What a column's gaps might follow: chance, a cluster, the complete columns, or any one.
@@ -225,7 +229,7 @@ class _Table:
         together = absent * (same_cause | (absent.mean(axis=0).min() < gaps.mean() / 2))
         tried = order[:3] + sorted(order, key=lambda h: unlike[h])[:1]
         whole = [h for h in order if complete[h]][:_MOST_PREDICTORS]
-        cells = [self._turns(j), self._memberships(j)[:, 1:], seen[:, whole]]
+        cells = [self._habit(j), self._memberships(j)[:, 1:], seen[:, whole]]
         panels = [np.column_stack([seen[:, h], together[:, h]]) for h in tried]
         return cells + [seen[:, [h]] for h in tried], panels
 
