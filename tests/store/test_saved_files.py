@@ -42,3 +42,9 @@ def test_a_state_goes_on_as_it_would_have(path, tmp_path):
     copy_state(path, tmp_path / "s.json")
     assert_alike(stream(tmp_path, len(LOG)), saved_answers(path))
     assert gm.load(tmp_path / "s.json").n_rows_seen_ == len(LOG) - 1
+
+
+def test_a_state_still_knows_the_model_file_that_it_began_with(tmp_path):
+    copy_state(path := SAVED / "v2" / "from-a-model.state.json", tmp_path / "s.json")
+    options = "--model", path.with_name("from-a-model.origin.json"), "--learn"
+    assert_alike(stream(tmp_path, len(LOG), *options), saved_answers(path))

@@ -8,7 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from gapmeans.diagnostics.findings import Reasons
-from gapmeans.diagnostics.modelling import at_limits, without
+from gapmeans.diagnostics.modelling import at_limits
 from gapmeans.engine.columns.encoding import Schema
 from gapmeans.tables import Table
 
@@ -57,10 +57,3 @@ def in_words(found: Mapping[str, NDArray], schema: Schema, table: Table) -> Reas
         ]
         texts = texts.scatter(odd, said)
     return Reasons(found["scores"], found["outliers"], found["columns"], texts)
-
-
-def without_faulty(table: Table, reasons: Reasons | None) -> Table:
-    """The table with a gap in each cell for which its row is reported as an outlier."""
-    if reasons is None or not reasons.outliers.any():
-        return table
-    return without(table, reasons.faulty(table.values.width))

@@ -17,7 +17,7 @@ from gapmeans.jobs.model import Model, load
 from gapmeans.jobs.options import READING
 from gapmeans.messages import Option
 from gapmeans.store import model_file
-from gapmeans.store.stream_file import Progress, Shape, StartingModel
+from gapmeans.store.stream_file import Progress, Shape, StartingModel, is_state
 from gapmeans.stream.columns import first_cells, with_notation, with_shared_mark
 from gapmeans.stream.options import ANOTHER_STREAM, fit_options, flag, settle
 from gapmeans.stream.records import Record
@@ -58,6 +58,20 @@ def _method(model: Model) -> dict[str, Any]:
     return own | {"method": name, "m": choices.m, "scale": estimator.scale}
 
 
+def _mark(model: Model) -> str:
+    """A hash of its file's own content, which no later format changes."""
+    assert model.path is not None
+    document = model_file.read_json(model.path)
+    document = document["model"] if is_state(document) else document
+    return hashlib.sha256(json.dumps(document | {"written_by": ""}).encode()).hexdigest()
+
+
+def _began_with(model: Model, saved: Progress) -> bool:
+    if saved.origin and saved.origin.sha256 == _mark(model):
+        return True
+    return bool(saved.model and from_document(saved.model).to_json() == model.to_json())
+
+
 def start_from(
     path: Path | None, learn: bool, given: Mapping[str, Any], saved: Progress | None
 ) -> Progress | None:
@@ -67,19 +81,17 @@ def start_from(
         raise InputError(Option("learn"), " goes on from a ", Option("model"), ". Give one.")
     if not (path or origin):
         return saved
-    text = load(path).to_json() if path else ""
-    document = json.loads(text or "{}")
-    # The version that wrote it is no part of a model.
-    mark = hashlib.sha256(json.dumps(document | {"written_by": ""}).encode()).hexdigest()
+    model = load(path) if path else None
     if saved:
-        if not origin or (path and mark != origin.sha256):
+        if not origin or (model and not _began_with(model, saved)):
             raise _contradiction("with another model, or without one")
         if learn != origin.learn and (path or learn):
             raise _contradiction("with " if origin.learn else "without ", Option("learn"))
         _check_given(given, origin.learn)
         return saved
     _check_given(given, learn)
-    model = from_document(document)
+    assert model is not None
+    mark, model = _mark(model), from_document(document := json.loads(model.to_json()))
     manifest, options = model.manifest, settle({**given, **_method(model)}, None, False)
     stream, numbers = None, [rule.name for rule in manifest.columns if rule.kind == "number"]
     if learn:

@@ -44,6 +44,8 @@ def _typed(cells: pl.DataFrame, rules: Sequence[ColumnRule], piece: Piece | None
 def _weights(cells: pl.DataFrame, rule: ColumnRule, piece: Piece | None) -> NDArray:
     """In a sample, a bad weight counts as 0 until its piece is read."""
     weights = apply_rules(cells, [rule]).values.to_series().to_numpy()
+    is_empty = cells.select(pl.all_horizontal(pl.all().is_null())).to_series().to_numpy()
+    weights = np.where(is_empty, 0.0, weights)
     if piece and len(bad := np.flatnonzero(~(weights >= 0))):
         fault = "negative" if weights[bad[0]] < 0 else "missing, or not a finite number"
         raise InputError(
