@@ -13,8 +13,6 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from gapmeans.engine.reasons import marked
-
 STATUSES = ("clear", "between", "sparse", "outlier", "disputed", "empty")
 MOST_NEW = 20
 """Of a column's unseen categories, so many of the commonest get a line of drift."""
@@ -132,10 +130,6 @@ class Reasons(NamedTuple):
     def blamed(self) -> NDArray:
         """The place of the column that is most at fault, or −1."""
         return self.columns[:, 0]
-
-    def faulty(self, width: int) -> NDArray[np.bool_]:
-        """Rows × `width` columns: the cells for which a row is reported as an outlier."""
-        return marked(self.columns, width)
 
 
 class Timeline(NamedTuple):
