@@ -123,3 +123,10 @@ def test_grades_whose_lowest_are_missing_give_a_result():
     result = gm.cluster(table.mask(table < table.quantile(0.25)).assign(grade=grade))
     assert "3 clear, stable clusters" in result.summary()
     assert set(result.filled["grade"].dropna()) <= set(levels)
+
+
+def test_a_low_gap_can_be_the_reason_for_an_outlier():
+    proteins = Path(__file__).parents[2] / "examples" / "proteins.csv"
+    options = {"use": "LFQ*", "missing_values": "LFQ*=0", "scale": "rows", "method": "mixture"}
+    reasons = gm.cluster(proteins, **options).rows["outlier_reason"]
+    assert reasons.str.contains("is missing, and so taken to be low").any()

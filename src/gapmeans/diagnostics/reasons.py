@@ -34,6 +34,8 @@ def in_words(found: Mapping[str, NDArray], schema: Schema, table: Table) -> Reas
 
     def phrase(row: int, j: int, expected: float) -> str:
         cell, categories = cells[j][row], schema.categories[j]
+        if limits[j][row] is None:  # Only a gap that is taken to be low can be at odds.
+            return f"{names[j]} is missing, and so taken to be low"
         if categories:
             return f"{names[j]} is {cell} (expected {categories[int(expected)]})"
         if cell is None:
