@@ -25,8 +25,8 @@ from scipy.optimize import linear_sum_assignment
 from stepmix import StepMix
 
 import gapmeans as gm
-from gapmeans.inference.estimates import Estimates
-from gapmeans.report import estimates, methods, svg
+from gapmeans.results.inference.estimates import Estimates
+from gapmeans.results.report import estimates, methods, svg
 
 PUBLISHED_BIC = {2: 706, 3: 697, 4: 727}
 OUTCOME_MEANS = np.array([0.0, 0.5, 1.5])
@@ -217,7 +217,7 @@ def _times(name: str, path: Path) -> Line:
     """The whole job, and the part of it that makes, draws and writes the estimates."""
     job = lambda: gm.cluster(path, describe="outcome", out=path.with_suffix(""))  # noqa: E731
     result = job()
-    members, findings = result._estimates._members, result.findings
+    members, findings = result._run.estimates._members, result.findings
 
     def added() -> None:
         fresh = Estimates(type(members)(members.findings, members.table, members.estimator))

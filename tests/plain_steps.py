@@ -15,10 +15,15 @@ def _for_oracle(fit):
     full = params.scales[0].ndim == 3
     covariances = params.scales[0] if full else np.array([*map(np.diag, params.scales[0])])
     model = mixture.Model(
-        params.shares, params.centres, covariances, params.tail, [params.odds], params.background
+        params.shares,
+        params.centres,
+        covariances,
+        params.dof,
+        [params.probabilities],
+        params.background,
     )
     scatters = [s + np.tril(s, -1).T if full else np.diag(s[0]) for s in sums.second]
-    totals = sums.mass, sums.tail_mass, params.centres, scatters, [sums.counts], sums.scalars[1]
+    totals = sums.mass, sums.tau_mass, params.centres, scatters, [sums.counts], sums.scalars[1]
     shape, setting = fit.shape, fit.setting
     own = {"structure": shape.name, "pooling": shape.pooling, "loosening": shape.loosening}
     own |= {"floor": setting.floor, "frequencies": [setting.frequencies]}

@@ -93,9 +93,9 @@ def test_interpolation_is_linear_and_copies_at_the_ends():
 def mixed(table):
     X, _, start = table
     rng = np.random.default_rng(1)
-    roots, odds = rng.normal(size=(3, 4, 4)), [rng.dirichlet(np.ones(3), size=3)]
+    roots, probabilities = rng.normal(size=(3, 4, 4)), [rng.dirichlet(np.ones(3), size=3)]
     scales = roots @ roots.transpose(0, 2, 1) + np.eye(4)
-    model = mixture.Model(np.array([0.5, 0.3, 0.2]), start, scales, 6, odds)
+    model = mixture.Model(np.array([0.5, 0.3, 0.2]), start, scales, 6, probabilities)
     return np.vstack([X, np.full(4, np.nan)]), rng.integers(-1, 3, size=(31, 1)), model
 
 

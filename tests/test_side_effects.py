@@ -6,14 +6,14 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import gapmeans.estimators.online  # noqa: F401
 import joblib.externals.loky.backend.context as loky
 import numba
 import pytest
 from numba.experimental import jitclass
 from threadpoolctl import threadpool_info
 
-import gapmeans.estimators.online  # noqa: F401
-from gapmeans.engine.blocks.local import serial_blas, thread_count
+from gapmeans.blocks.local import serial_blas, thread_count
 from gapmeans.tables import limits
 
 
@@ -72,7 +72,7 @@ def test_a_container_bounds_the_memory(tmp_path, monkeypatch, name):
 
 DRAWING = """
 import os, sys
-from gapmeans.report import svg
+from gapmeans.results.report import svg
 import matplotlib
 before = dict(matplotlib.rcParams.copy())
 assert "<svg" in svg.draw(None, {"line": lambda _, ax: ax.plot([1, 2])})["line"]

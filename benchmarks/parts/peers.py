@@ -10,7 +10,7 @@ from sklearn.impute import IterativeImputer
 from sklearn.mixture import GaussianMixture
 from sklearn.preprocessing import StandardScaler
 
-from gapmeans.engine.columns.encoding import Schema
+from gapmeans.data.schema import Schema
 from gapmeans.experiments import baselines
 
 

@@ -9,43 +9,43 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.3.0"
 
 _HOMES = {
-    "Bounded": "engine.columns.bounded",
+    "Bounded": "data.bounded",
     "ClusterImputer": "estimators.imputer",
     "FuzzyCMeans": "estimators.cmeans",
     "FuzzyMixture": "estimators.mixture",
     "InputError": "errors",
-    "Model": "jobs.model",
+    "Model": "jobs.interface",
     "Notice": "errors",
-    "OnlineFuzzyCMeans": "estimators.online",
-    "OnlineFuzzyMixture": "estimators.online_mixture",
-    "Result": "jobs.result",
+    "OnlineFuzzyCMeans": "stream.estimators.cmeans",
+    "OnlineFuzzyMixture": "stream.estimators.mixture",
+    "Result": "jobs.interface",
     "cluster": "jobs.fit",
     "compare": "experiments.experiment",
-    "load": "jobs.model",
+    "load": "loading",
     "mask_at_random": "experiments.masking",
     "method": "estimators.methods",
 }
-_MODULES = {"metrics": "metrics", "plot": "report.plot"}
+_MODULES = {"metrics": "metrics", "plot": "results.report.plot"}
 __all__ = sorted(_HOMES | _MODULES)
 
 if TYPE_CHECKING:
     from gapmeans import metrics as metrics
-    from gapmeans.engine.columns.bounded import Bounded as Bounded
+    from gapmeans.data.bounded import Bounded as Bounded
     from gapmeans.errors import InputError as InputError
     from gapmeans.errors import Notice as Notice
     from gapmeans.estimators.cmeans import FuzzyCMeans as FuzzyCMeans
     from gapmeans.estimators.imputer import ClusterImputer as ClusterImputer
     from gapmeans.estimators.methods import method as method
     from gapmeans.estimators.mixture import FuzzyMixture as FuzzyMixture
-    from gapmeans.estimators.online import OnlineFuzzyCMeans as OnlineFuzzyCMeans
-    from gapmeans.estimators.online_mixture import OnlineFuzzyMixture as OnlineFuzzyMixture
     from gapmeans.experiments.experiment import compare as compare
     from gapmeans.experiments.masking import mask_at_random as mask_at_random
     from gapmeans.jobs.fit import cluster as cluster
-    from gapmeans.jobs.model import Model as Model
-    from gapmeans.jobs.model import load as load
-    from gapmeans.jobs.result import Result as Result
-    from gapmeans.report import plot as plot
+    from gapmeans.jobs.interface import Model as Model
+    from gapmeans.jobs.interface import Result as Result
+    from gapmeans.loading import load as load
+    from gapmeans.results.report import plot as plot
+    from gapmeans.stream.estimators.cmeans import OnlineFuzzyCMeans as OnlineFuzzyCMeans
+    from gapmeans.stream.estimators.mixture import OnlineFuzzyMixture as OnlineFuzzyMixture
 
 
 def __getattr__(name: str) -> Any:

@@ -14,7 +14,21 @@ _quiet = ContextVar("quiet", default=False)
 
 
 class InputError(ValueError):
-    """Bad input or settings. The message names the cause and the mend."""
+    """Bad input or settings. The message names the cause and the mend.
+
+    Attributes
+    ----------
+    message : str
+        Its text, which the command words with flags in place of keywords.
+
+    Examples
+    --------
+    >>> try:
+    ...     gm.FuzzyCMeans(2, m=1).fit([[0], [1], [2]])
+    ... except gm.InputError as error:
+    ...     print(error)
+    m=1 must be a number above 1 or 'auto'.
+    """
 
     def __init__(self, *parts: Part) -> None:
         self.message = Message(*parts)
@@ -29,7 +43,21 @@ def nearest(name: str, known: Iterable[str]) -> str:
 
 
 class Notice(UserWarning):
-    """Something decided on the user's behalf. Results and estimators also keep their notices."""
+    """Something decided on the user's behalf. Results and estimators also keep their notices.
+
+    Attributes
+    ----------
+    args : tuple of str
+        Its text, as in any warning.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> with warnings.catch_warnings(record=True, action="always", category=gm.Notice) as said:
+    ...     model = gm.FuzzyCMeans(2).fit([[0, 7], [1, 7], [9, 7]])
+    >>> print(said[0].message)
+    Column 1 is constant, and is left out.
+    """
 
 
 def announce(notices: Iterable[str], depth: int = 1) -> None:

@@ -164,10 +164,14 @@ def test_a_small_far_group_is_a_cluster(name, size, columns):
 
 
 @pytest.mark.parametrize(("n", "p"), [(100, 500), (2000, 60)])
-@pytest.mark.parametrize("law", ["lognormal", "student"])
-def test_long_tails_are_not_wild(law, n, p):
+@pytest.mark.parametrize("distribution", ["lognormal", "student"])
+def test_long_tails_are_not_wild(distribution, n, p):
     rng = np.random.default_rng(0)
-    x = rng.lognormal(size=(n, p)) if law == "lognormal" else rng.standard_t(5, size=(n, p))
+    x = (
+        rng.lognormal(size=(n, p))
+        if distribution == "lognormal"
+        else rng.standard_t(5, size=(n, p))
+    )
     assert fit("pds-fcm", x, 1).scaler_.wild_cells(x).any(axis=1).mean() < 0.05
 
 

@@ -10,7 +10,7 @@ from samples import blobs, hide, some_labels
 from sklearn.metrics import adjusted_rand_score
 
 import gapmeans as gm
-from gapmeans.engine.cmeans import patterns
+from gapmeans.cmeans import patterns
 from gapmeans.estimators.methods import METHODS
 
 pytestmark = pytest.mark.filterwarnings("ignore::gapmeans.Notice")

@@ -11,7 +11,7 @@ from fixtures.tables import MEASURES, NAMES, PENGUINS, flowers, memberships, som
 from samples import IRIS, SPECIES, hide, some_labels
 
 import gapmeans as gm
-from gapmeans.report.page import render
+from gapmeans.results.report.page import render
 from gapmeans.tables import limits
 
 

@@ -10,7 +10,7 @@ from scipy.stats import fisher_exact
 from streams import channels
 
 import gapmeans as gm
-from gapmeans.diagnostics.timeline import find_timeline
+from gapmeans.results.diagnostics.timeline import find_timeline
 from gapmeans.tables import read_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::gapmeans.Notice")

@@ -8,7 +8,7 @@ import pytest
 from fixtures.saved_files import SAVED, table_of
 
 import gapmeans as gm
-from gapmeans.diagnostics.design import Design
+from gapmeans.results.diagnostics.design import Design
 
 pytestmark = pytest.mark.filterwarnings("ignore::gapmeans.Notice")
 QUICK = {"k": 2, "n_init": 1, "tune_fills": False}

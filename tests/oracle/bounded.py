@@ -8,7 +8,7 @@ import numpy as np
 from scipy import integrate, stats
 
 
-def gap_law(row, centre, scale, nu):
+def gap_distribution(row, centre, scale, nu):
     """The mean and covariance of a row's gaps."""
     seen = row == row
     inverse, e = np.linalg.inv(scale[seen][:, seen]), (row - centre)[seen]

@@ -43,11 +43,11 @@ def log_student(q, log_det, n, nu):
     return constant - log_det / 2 - (nu + n) / 2 * math.log1p(q / nu)
 
 
-def posterior(X, codes, model, y=None, trust=0.0, weights=None) -> Posterior:
+def posterior(X, codes, model, y=None, label_penalty=0.0, weights=None) -> Posterior:
     """Score each row by its observed cells alone.
 
     `codes` is rows × category columns with a negative code for a gap. A row with a class in `y`
-    loses `trust` of its log density everywhere else. A row counts `weights` times in the sums.
+    loses `label_penalty` of its log density elsewhere. A row counts `weights` times in the sums.
     """
     X, V, nu, tables = np.asarray(X, float), model.centres, model.nu, model.tables
     n, c = len(X), len(V)
@@ -74,20 +74,20 @@ def posterior(X, codes, model, y=None, trust=0.0, weights=None) -> Posterior:
         )
     for k, i in cells((0 if y is None else n, c + 1)):
         if y[k] not in (-1, i):
-            log_joint[k, i] -= trust
+            log_joint[k, i] -= label_penalty
     log_density = np.array([np.logaddexp.reduce(row) for row in log_joint])
     u = np.exp(log_joint - log_density[:, None])
 
-    mass, tail_mass, totals = np.zeros(c), np.zeros(c), np.zeros_like(V)
+    mass, tau_mass, totals = np.zeros(c), np.zeros(c), np.zeros_like(V)
     counts = [np.zeros(table.shape) for table in tables]
     for k, i in cells((n, c)):
         share = weights[k] * u[k, i]
         mass[i] += share
-        tail_mass[i] += share * tau[k, i]
+        tau_mass[i] += share * tau[k, i]
         totals[i] += share * tau[k, i] * views[k][i].completed
         for j, level in levels(k):
             counts[j][i, level] += share
-    means = totals / tail_mass[:, None]
+    means = totals / tau_mass[:, None]
 
     scatters = np.zeros_like(model.covariances)
     for k, i in cells((n, c)):

@@ -5,8 +5,8 @@ import polars as pl
 import pytest
 
 from gapmeans.errors import InputError
-from gapmeans.stream.columns import type_records
-from gapmeans.stream.records import Line, Record
+from gapmeans.stream.feed.columns import type_records
+from gapmeans.stream.feed.records import Line, Record
 from gapmeans.tables import (
     ReadOptions,
     apply_rules,

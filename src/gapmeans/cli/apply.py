@@ -27,7 +27,7 @@ def apply(
 ) -> None:
     """Put the rows of another table into a saved model's clusters."""
     with working(), quietly():
-        from gapmeans.jobs.model import load
+        from gapmeans.loading import load
 
         reading |= {"transpose": transpose, "weights": weights, "describe": describe}
         result = load(model).apply(

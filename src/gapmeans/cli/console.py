@@ -15,10 +15,10 @@ import typer
 
 from gapmeans.errors import InputError, printable
 from gapmeans.messages import for_command
-from gapmeans.stream.standard_output import closed_pipes
+from gapmeans.stream.feed.standard_output import closed_pipes
 
 if TYPE_CHECKING:
-    from gapmeans.jobs.result import Result
+    from gapmeans.jobs.interface import Result
 
 _TERMINAL_PACE, _LOG_PACE = (1.0, 0.1), (5.0, 10.0)
 """Seconds before the first line of progress, and between lines."""

@@ -64,12 +64,14 @@ def stream(
     To follow a log: tail -n +1 -f log.csv | gapmeans stream - -k 3 --state s.json
     """
     with working():
-        from gapmeans.stream.run import Start, run
+        from gapmeans.loading import load
+        from gapmeans.stream.feed.run import Start, run
 
         named = {"method": method, "use": use, "ignore": ignore, "random_state": seed, **reading}
         named |= {"grow": grow or None, "published": published or None}
         given = {name: value for name, value in named.items() if value is not None}
         given |= o.settings_of(settings, n_clusters=k, m=m, scale=scale, forget=forget)
-        stopped_by = run(file, given, state, save_every, Start(model, learn, force))
+        start = Start(load(model) if model else None, learn, force)
+        stopped_by = run(file, given, state, save_every, start)
     if stopped_by:
         raise Exit(128 + stopped_by)

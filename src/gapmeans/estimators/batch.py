@@ -1,44 +1,36 @@
-"""The frame of a batch fit: encode, sample, scale, fit, order the clusters, score the rows."""
+"""The frame of a batch fit: preprocess, fit, order the clusters, score the rows."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
 from typing import Any, ClassVar, Self, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import check_random_state
 
-from gapmeans.engine import limits
-from gapmeans.engine.blocks import sampling
-from gapmeans.engine.blocks.iterate import Fit, progress
-from gapmeans.engine.blocks.local import serial_blas, thread_count
-from gapmeans.engine.blocks.rows import Rows
-from gapmeans.engine.blocks.task import Task
-from gapmeans.engine.columns.coding import Coding, learn_coding
-from gapmeans.engine.columns.encoding import Schema
-from gapmeans.engine.columns.kinds import Name, Number
-from gapmeans.engine.columns.scaled_task import scaled_task
-from gapmeans.engine.mixture.completer import learn_completer
-from gapmeans.engine.mixture.model import Mixture
-from gapmeans.engine.mixture.search.counts import Verdict
-from gapmeans.engine.mixture.search.gaps import Stated
-from gapmeans.engine.mixture.search.rare import with_rare_groups
-from gapmeans.engine.profiles import search as profiles
+from gapmeans.blocks.iterate import Fit, progress
+from gapmeans.blocks.local import serial_blas, thread_count
+from gapmeans.blocks.task import Task
+from gapmeans.data.kinds import Name, Number
+from gapmeans.data.schema import Schema
+from gapmeans.data.sources import Source, WeightedSource, is_lazy, open_source
 from gapmeans.errors import InputError, announce, nearest
+from gapmeans.estimators import cutoffs
 from gapmeans.estimators.base import BY_ROW, Clusterer, State
+from gapmeans.estimators.scorer import Scorer
 from gapmeans.estimators.settings import (
     MOST_CLUSTERS,
     check_choice,
     check_common,
     check_count,
     check_number,
-    check_scale,
-    too_few_distinct,
 )
-from gapmeans.estimators.sources import Source, WeightedSource, is_lazy, open_source
 from gapmeans.messages import Message, Option
+from gapmeans.mixture.selection import counts
+from gapmeans.mixture.selection.counts import CountSearch
+from gapmeans.mixture.selection.gaps import Stated
+from gapmeans.preprocessing.chain import Curves, Preprocessing
+from gapmeans.preprocessing.learning import Needs, Prepared, prepare, says_low
 
-_SAMPLE_ROWS, _SAMPLE_ROWS_PER_CLUSTER = 4096, 40
 _RESCORED_ROWS = 2**14
 """Up to this many rows are scored again once renumbered, so that `predict` agrees to the bit."""
 
@@ -69,7 +61,7 @@ def _listed(schema: Schema, places: list[int]) -> str:
 
 
 class BatchClusterer(Clusterer):
-    """A subclass supplies `_check_own_settings`, `_fit`, `_publish` and `_score`."""
+    """A subclass supplies `_check_own_settings`, `_fit` and `_publish`."""
 
     online = False
     kind: ClassVar[str]
@@ -83,6 +75,9 @@ class BatchClusterer(Clusterer):
     max_iter: int
     tol: float
     random_state: Any
+
+    _chain: Preprocessing
+    _tails: NDArray | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         """Lazy results stay behind, as they would bring their source's graph along."""
@@ -106,46 +101,48 @@ class BatchClusterer(Clusterer):
         """Derive the public attributes from `model_`."""
         raise NotImplementedError
 
+    @property
+    def _label_penalty(self) -> float:
+        return 0.0
+
+    @property
+    def preprocessing(self) -> Preprocessing:
+        """See `Clusterer`."""
+        return self._chain
+
+    @property
+    def scorer(self) -> Scorer:
+        """See `Clusterer`."""
+        gaps = self.gaps_ == "low", self.low_gap_columns_
+        return Scorer(
+            self._chain, self.model_, self._label_penalty, *gaps, self.unseen_, self._tails
+        )
+
     def _publish_columns(self) -> None:
         """Say how each column is modelled."""
-        scaler, mixture = self._completer or (self.scaler_, self.model_)
-        numeric = self.coding.inner.numeric
-        places = np.array(numeric, np.intp)[scaler.used]
-        self.transforms_, self.low_gap_columns_ = ["none"] * self.n_features_in_, []
-        self.doubtful_gap_columns_ = []
-        if isinstance(mixture, Mixture):
-            self.low_gap_columns_ = places[mixture.lens.low_gaps.columns].tolist()
-            self.doubtful_gap_columns_ = places[mixture.filling.doubts.columns].tolist()
-        if mixture is self.model_ and isinstance(mixture, Mixture):
-            for j, sign in zip(mixture.lens.warp.columns, mixture.lens.warp.sign, strict=True):
-                self.transforms_[places[j]] = "log" if sign > 0 else "reflected log"
+        coding, schema = self._chain.coding, self.schema_
+        self.n_features_in_, self.categories_ = len(schema.columns), list(schema.categories)
+        if (names := schema.feature_names) is not None:
+            self.feature_names_in_ = names
+        self.kinds_ = [kind.name for kind in schema.kinds]
+        self.transforms_ = ["none"] * self.n_features_in_
         self.heaps_: dict[int, list[float]] = {}
-        for (j, _), heap in self.coding.heaps.items():
-            self.heaps_.setdefault(numeric[j], []).append(heap.value)
-        self.gaps_ = "low" if self.low_gap_columns_ or self._says_low() else "random"
+        for (j, _), heap in coding.heaps.items():
+            self.heaps_.setdefault(coding.inner.numeric[j], []).append(heap.value)
+        low, doubtful = self._chain.gap_curves(self.model_)
+        self.low_gap_columns_, self.doubtful_gap_columns_ = list(low), list(doubtful)
+        self.gaps_ = "low" if low or says_low(self.gaps) else "random"
 
-    def gap_curves(self) -> dict[int, tuple[float, float, float]]:
-        """By place, ρ, ζ and ε of each column whose gaps are or may be low, in its own units."""
-        scaler, mixture = self._completer or (self.scaler_, self.model_)
-        if not isinstance(mixture, Mixture):
-            return {}
-        used, found = np.flatnonzero(scaler.used), {}
-        for curves in (mixture.lens.low_gaps, mixture.filling.doubts):
-            for j, cut, blur, floor in zip(used[curves.columns], *curves[1:], strict=True):
-                offset, spread = scaler.offset[j], scaler.spread[j]
-                found[self.coding.inner.numeric[j]] = offset + spread * cut, spread * blur, floor
-        return found
+    def _set_centers(self, x: NDArray, probabilities: NDArray) -> None:
+        self.n_clusters_, self.cluster_centers_ = len(x), self._chain.centres(x, probabilities)
 
-    def _says_low(self) -> bool:
-        """Whether the settings say that any column's gaps are low."""
-        return "low" in (self.gaps.values() if isinstance(self.gaps, Mapping) else [self.gaps])
+    def gap_curves(self) -> Curves:
+        """Of each column whose gaps are or may be low."""
+        low, doubtful = self._chain.gap_curves(self.model_)
+        return low | doubtful
 
-    def _stated_gaps(self, coding: Coding) -> Stated:
-        """The `gaps` setting, by place among the model's numeric columns."""
-        if isinstance(self.gaps, str):
-            return self.gaps
-        stated = _by_place("gaps", self.gaps, coding.schema)
-        return {i: stated[j] for i, j in enumerate(coding.inner.numeric) if j in stated}
+    def _stated_gaps(self, schema: Schema) -> Stated:
+        return self.gaps if isinstance(self.gaps, str) else _by_place("gaps", self.gaps, schema)
 
     def _announce_gaps(self) -> None:
         """Name the columns whose gaps were found to be low, and any that cannot be as was said."""
@@ -157,31 +154,29 @@ class BatchClusterer(Clusterer):
             said = f"Values of {_listed(schema, found)} seem to be missing because they are low, "
             advice = "and are modelled so. If not, give "
             self._notice(Message(said, advice, Option("gaps", "random"), "."))
-        if unordered := [j for j in self.coding.inner.categorical if stated.get(j) == "low"]:
+        if unordered := [j for j in self._chain.coding.inner.categorical if stated.get(j) == "low"]:
             names = _listed(schema, unordered)
             self._notice(f"No category of {names} is low, so those gaps are taken as random.")
 
-    def _found(self, verdict: Verdict) -> None:
-        self._verdict = verdict
-        self.count_scores_, self.runner_up_ = verdict.scores, verdict.runner_up
+    def _found(self, count_search: CountSearch) -> None:
+        self._count_search = count_search
+        self.count_scores_, self.runner_up_ = count_search.scores, count_search.runner_up
 
     def to_state(self) -> State:
         """See `Clusterer`."""
-        return self._state(self.kind, self.get_params(), self.model_)
+        return self._state(self.kind, self.get_params())
 
     @classmethod
     def from_state(cls, state: State) -> Self:
         """The estimator that gave `state`, without the results for its training rows."""
         fitted = cls(**state.settings)
-        fitted._adopt(state.coding, state.scaler)
+        fitted._chain, fitted.model_, fitted._tails = state.preprocessing, state.model, state.tails
         fitted.objective_, fitted.n_iter_ = state.objective, state.n_iter
         fitted.converged_, fitted.unseen_, fitted.notices_ = state.converged, state.unseen, []
         if state.classes:
             fitted.classes_ = np.array(state.classes, object)
-        fitted.model_, fitted._completer = state.model, state.completer
-        fitted._shapes, fitted._tails = state.shapes, state.tails
-        fitted._publish()
         fitted._publish_columns()
+        fitted._publish()
         return fitted
 
     def _settled(self, fills: bool) -> dict[str, Any]:
@@ -196,7 +191,7 @@ class BatchClusterer(Clusterer):
         kinds = {
             # Whole numbers stay so only if they are asked to be a count.
             name: "count" if isinstance(kind, Number) and kind.whole else kind.name
-            for name, kind in zip(_keys(self.schema_), self.coding.kinds, strict=True)
+            for name, kind in zip(_keys(self.schema_), self.schema_.kinds, strict=True)
             if kind != Number()
         }
         low, keys = set(self.low_gap_columns_), _keys(self.schema_)
@@ -243,102 +238,21 @@ class BatchClusterer(Clusterer):
             )
         return int(self.n_clusters)
 
-    def _learn_coding(self, source: Source, sample: Rows) -> Coding:
-        schema = source.schema
-        check_scale(self.scale, schema)
-        if not self._guarded():
-            return Coding.plain(schema)
-        asked = _by_place("kinds", self.kinds or {}, schema)
-        coding = learn_coding(schema, source.blocks, sample, asked)
-        if self.scale == "rows":
-            return coding.all_numeric().without_heaps(but_detached=self.gaps != "random")
-        if self._scale() is None:  # Two values then lie as far apart as they are.
-            coding = coding.all_numeric()
-        return coding if self.probabilistic else coding.without_heaps()
+    def _prepare(self, source: Source, count: int | None, threads: int) -> Prepared:
+        schema, effort = source.schema, (self.n_init, self.max_iter, self.tol, threads)
+        stated = _by_place("kinds", self.kinds or {}, schema), self._stated_gaps(schema)
+        needs = Needs(count, self._scale(), self._guarded(), self.probabilistic, *stated)
+        return prepare(source, needs, effort, draw_seed(self.random_state), self._notice)
 
-    def _task(
-        self, source: Source, asked: int | None, threads: int
-    ) -> tuple[Task, int, Rows, Rows | None]:
-        """The scaled table, and the most clusters that a search may find in it; and in the table's
-        own units its sample, and any that was drawn `evenly`."""
-        n_classes, seed, count = len(source.classes), draw_seed(self.random_state), asked or 1
-        size = max(_SAMPLE_ROWS, _SAMPLE_ROWS_PER_CLUSTER * count)
-        sample, n_rows, n_empty = sampling.draw(source.blocks, size, n_classes, seed)
-        if not n_rows:
-            raise too_few_distinct(0, n_rows, count)
-        weighted = isinstance(source, WeightedSource)
-        even = sampling.evenly(source.blocks, size, n_classes, seed) if weighted else None
-        coding, unknown, drawn = self._learn_coding(source, even or sample), np.empty(0), sample
-        effort = self.n_init, self.max_iter, self.tol, threads, seed
-        blocks, sample = source.blocks.map(coding.encode), coding.encode(sample)
-        task = Task(
-            blocks, sample, n_rows, coding.inner.sizes, unknown, unknown, n_classes, *effort
-        )
-        task = task._replace(n_empty=n_empty)
-        if self.scale == "rows" or not self.probabilistic:
-            task = self._exact(task, coding)
-        else:
-            task = with_rare_groups(task)
-        most = MOST_CLUSTERS
-        if self.scale == "rows" and not n_classes and (self._guarded() or not asked):
-            most, shapes = profiles.survey(task, asked)
-            self._shapes = shapes if self._guarded() else None
-        if self._shapes:
-            task, scaler = profiles.without_noise(task, self._shapes)
-            self._notice(
-                f"About {1 - task.n_rows / n_rows:.0%} of the profiles look like noise. They are "
-                "left out of the fit, and are marked as outliers beside their nearest cluster."
-            )
-        else:
-            fenced = even and coding.encode(even)
-            task, scaler = scaled_task(task, self._scale(), self._guarded(), coding.heaps, fenced)
-        if not task.variance.any():
-            raise too_few_distinct(1, n_rows, count)
-        self._adopt(coding, scaler)
-        schema = coding.inner
-        used = schema.matrix(scaler.used[None], scaler.sizes[None] > 0)[0]
-        seen = schema.matrix(scaler.typical[None] == scaler.typical, scaler.modes[None] >= 0)[0]
-        for j in np.flatnonzero(~used).tolist():
-            reason = "is constant" if seen[j] else "has no values"
-            self._notice(f"Column {schema.label(j)} {reason}, and is left out.")
-        return self._with_distinct_rows(task, max(count, 2)), most, drawn, even
-
-    def _fit_at_most(self, task: Task, count: int | None, most: int) -> Fit:
+    def _fit_at_most(self, task: Task, count: int | None, most: int | None) -> Fit:
         if count is None and most == 1:
-            self._found(Verdict(1, {}, None))
+            self._found(CountSearch(1, {}, None))
             return self._fit(task, 1)
         fit = self._fit(task, count)
-        if self._verdict and self._verdict.n_clusters > most:
-            self._found(verdict := profiles.at_most(self._verdict, most))
-            return self._fit(task, verdict.n_clusters)
+        if most and self._count_search and self._count_search.n_clusters > most:
+            self._found(capped := counts.at_most(self._count_search, most))
+            return self._fit(task, capped.n_clusters)
         return fit
-
-    def _exact(self, task: Task, coding: Coding) -> Task:
-        """Rows without bounds, for a model that cannot take them."""
-        if self._says_low() or (self.scale == "rows" and self._guarded()):
-            self._completer = learn_completer(task, coding.heaps, self._stated_gaps(coding))
-        if task.sample.bounded().any():
-            how = "filled by a mixture first" if self._completer else "put at its limit"
-            self._notice(f"This method cannot use a bound, so each bounded cell is {how}.")
-        exact = self._completer.complete if self._completer else Rows.at_limits
-        blocks = task.blocks.map(exact)
-        return task._replace(
-            blocks=blocks.keep() if self._completer else blocks, sample=exact(task.sample)
-        )
-
-    def _with_distinct_rows(self, task: Task, count: int) -> Task:
-        """A sample with as many different rows as there are clusters."""
-        blocks, sample, n_rows = task[:3]
-        if len(sampling.distinct(sample, count).x) < count:
-            rare = Rows.join(blocks.gather(partial(sampling.distinct, most=count)))
-            rare = sampling.distinct(rare, count)
-            if len(rare.x) < count:
-                raise too_few_distinct(len(rare.x), n_rows, count)
-            sample = Rows.join([sample, rare])
-        return task._replace(sample=sample)
-
-    def _blank(self) -> Self:
-        return type(self)(**self.get_params(deep=False))
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of an array, a data frame, or their Dask forms.
@@ -352,7 +266,7 @@ class BatchClusterer(Clusterer):
         """
         self.check_settings()
         # Work on a copy, so that a fit that fails leaves the last one whole.
-        fresh = self._blank()
+        fresh = type(self)(**self.get_params(deep=False))
         with serial_blas():
             fresh._fit_source(X, y if self.supervision else None, sample_weight)
         for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
@@ -366,7 +280,7 @@ class BatchClusterer(Clusterer):
 
     def _fit_source(self, X: Any, y: Any, weights: Any) -> None:
         threads = thread_count(self.n_jobs)
-        self.notices_, self._verdict = [], None
+        self.notices_, self._count_search, self._tails = [], None, None
         source: Source = open_source(X, None, type(self).__name__, threads, y, weights)
         if weights is not None:
             source = WeightedSource(source)
@@ -376,15 +290,15 @@ class BatchClusterer(Clusterer):
         if n_classes:
             self.classes_ = source.classes
         progress.debug("Scaling the columns")
-        task, most, drawn, even = self._task(source, count, threads)
+        self._chain, task, most, sample, even = self._prepare(source, count, threads)
         fit = self._fit_at_most(task, count, most)
         self.model_, self.objective_, self.n_iter_, self.converged_ = fit
-        self._publish()
         self._publish_columns()
-        if even and not self._shapes:
-            self.model_ = limits.measured_on(self.scaled(even), self.model_, self.scaler_)
+        self._publish()
+        if even:
+            self.model_ = cutoffs.measured_on(self._chain.scaled(even), self.model_, self.scaler_)
         if self._guarded():
-            self._learn_tails(even or drawn)
+            self._tails = self.scorer.long_tails(even or sample)
         self._announce_gaps()
 
         progress.debug("Scoring the rows")
@@ -392,26 +306,15 @@ class BatchClusterer(Clusterer):
             setattr(self, BY_ROW[name], values)
         self.unseen_ = self._find_unseen(task)
 
-    def _seen(self, rows: Rows) -> NDArray:
-        """Clusters × used columns, numbers first: whether any of these scaled rows has a value.
-
-        A cell on a heap has one, and a cell beyond a limit has none.
-        """
-        rows = rows.take(rows.observed() > 0)
-        heaped = np.isin(np.flatnonzero(self.scaler_.used), [j for j, _ in self.coding.heaps])
-        cells = np.hstack([(rows.x == rows.x) | (rows.known() & heaped), rows.codes >= 0])
-        labels = self._score(rows).memberships.argmax(axis=1) if len(cells) else np.empty(0)
-        return np.array([cells[labels == i].any(axis=0) for i in range(self.n_clusters_)])
-
     def _find_unseen(self, task: Task) -> NDArray | None:
         """All rows are looked at only if the sample leaves a doubt."""
-        seen = self._seen(task.sample)
+        seen = self.scorer.seen(task.sample)
         if not seen.all():
-            seen = np.any(task.blocks.gather(self.light()._seen), axis=0)
+            seen = np.any(task.blocks.gather(self.scorer.seen), axis=0)
         if seen.all():
             return None
         unseen = np.zeros(self.cluster_centers_.shape, bool)
-        unseen[:, self._used_places()] = ~seen
+        unseen[:, self._chain.used_places()] = ~seen
         return unseen
 
     def _largest_first(self, source: Source, weights: Any) -> dict[str, Any]:

@@ -8,23 +8,23 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gapmeans.engine.blocks import outliers
-from gapmeans.engine.blocks.iterate import Fit
-from gapmeans.engine.blocks.rows import Rows, coverage, with_indicators
-from gapmeans.engine.blocks.scores import Columns, Scores
-from gapmeans.engine.blocks.task import Task
-from gapmeans.engine.cmeans import fuzzifier
-from gapmeans.engine.cmeans.model import CMeans
-from gapmeans.engine.cmeans.rules import Choices, Params
-from gapmeans.engine.cmeans.search import Search, evaluate
-from gapmeans.engine.columns.coding import as_rows
+from gapmeans.blocks import outliers
+from gapmeans.blocks.iterate import Fit
+from gapmeans.blocks.rows import Rows, coverage, with_indicators
+from gapmeans.blocks.scores import Columns
+from gapmeans.blocks.task import Task
+from gapmeans.cmeans import fuzzifier
+from gapmeans.cmeans.model import CMeans
+from gapmeans.cmeans.rules import Choices, Params
+from gapmeans.cmeans.search import Search, evaluate
+from gapmeans.data.sources import Source
 from gapmeans.errors import InputError
 from gapmeans.estimators import counting
 from gapmeans.estimators.base import BY_ROW
 from gapmeans.estimators.batch import BatchClusterer
 from gapmeans.estimators.settings import check_choice, check_number
-from gapmeans.estimators.sources import Source
 from gapmeans.messages import Message, Option
+from gapmeans.transforms.coding import as_rows
 
 _DISTANCES = ("euclidean", "weighted", "kernel", "weighted-kernel", "gustafson-kessel")
 _MANY_ROWS, _FEW_ROUNDS = 50_000, 12
@@ -74,14 +74,54 @@ class FuzzyCMeans(BatchClusterer):
 
     Attributes
     ----------
-    labels_, memberships_, outlier_scores_, cluster_centers_, n_clusters_, n_iter_, converged_,
-    objective_, m_, notices_, unseen_; and where they apply feature_weights_, typicalities_,
-    classes_, count_scores_ and runner_up_. kinds_, gaps_ and low_gap_columns_ say how the columns
-    were taken.
+    labels_ : array, rows
+        Each training row's cluster, largest first; −1 if it has no cell.
+    memberships_ : array, rows × clusters
+    outlier_scores_ : array, rows
+        From 0 to 1. Above ½, a row has a wild cell or is far from every cluster.
+    cluster_centers_ : array, clusters × columns
+        In original units. A category is given by its place in `categories_`.
+    n_clusters_ : int
+    m_ : float
+        The fuzzifier in use.
+    feature_weights_ : array, clusters × columns
+        With a weighted distance.
+    typicalities_ : array, rows × clusters
+        With possibilistic memberships.
+    objective_ : float
+        In scaled units.
+    classes_ : array
+        With labels: cluster i is `classes_[i]`.
+    count_scores_, runner_up_ : dict, int
+        With "auto": the score of each count tried, and the second best count.
+    kinds_ : list of str
+        How each column is modelled.
+    gaps_ : {"random", "low"}
+    low_gap_columns_, doubtful_gap_columns_ : list of int
+        The places of the columns whose gaps are taken to be low, and of those that leave it in doubt.
+    unseen_ : array of bool, clusters × columns, or None
+        Where no row of a cluster had a value, so that its centre is a guess.
+    n_iter_, converged_ : int, bool
+    notices_ : list of str
+        What the fit decided on the user's behalf.
 
     Notes
     -----
     `fit` takes `sample_weight`, which multiplies each row's part in the centres and the objective.
+
+    References
+    ----------
+    Bezdek (1981), Pattern Recognition with Fuzzy Objective Function Algorithms.
+    Hathaway and Bezdek (2001), Fuzzy c-means clustering of incomplete data, IEEE Transactions on
+    Systems, Man, and Cybernetics B 31, 735–744. `gapmeans methods` has each variant's source.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> X = gm.mask_at_random(load_iris().data, 0.1, random_state=0)
+    >>> model = gm.FuzzyCMeans(3, missing="optimal", random_state=0).fit(X)
+    >>> model.cluster_centers_.shape, model.impute(X).shape
+    ((3, 4), (150, 4))
     """
 
     kind = "c-means"
@@ -181,7 +221,7 @@ class FuzzyCMeans(BatchClusterer):
         if centres.shape != (count, len(schema.categories)):
             wanted = (count, len(schema.categories))
             raise InputError(f"init has shape {centres.shape}; clusters × columns is {wanted}.")
-        inner = self.coding.encode(as_rows(schema, centres)).at_limits()
+        inner = self._chain.coding.encode(as_rows(schema, centres)).at_limits()
         x, codes = self.scaler_.transform_centres(inner.x), inner.codes[:, self.scaler_.sizes > 0]
         known = (codes >= 0) & (codes < self.scaler_.sizes[self.scaler_.sizes > 0])
         if not (np.isfinite(x).all() and known.all()):
@@ -220,11 +260,11 @@ class FuzzyCMeans(BatchClusterer):
         task = task._replace(blocks=task.blocks.map(expand), sample=expand(task.sample))
         if count is None:
             if self.scale == "rows":
-                verdict = counting.by_information(task)
+                count_search = counting.by_information(task)
             else:
-                verdict = counting.by_silhouette(task._replace(sample=mixed), self._trial)
-            self._found(verdict)
-            count = verdict.n_clusters
+                count_search = counting.by_silhouette(task._replace(sample=mixed), self._trial)
+            self._found(count_search)
+            count = count_search.n_clusters
         search, choices, lower_m = self._search(task, count)
         fit, choices, self._completed = search.fit(choices, lower_m)
         found = evaluate(task.sample, choices, fit.params)
@@ -244,15 +284,14 @@ class FuzzyCMeans(BatchClusterer):
             # A category column gets the weights of its indicators; a column left out gets none.
             places = np.concatenate(
                 [
-                    np.array(self.coding.inner.numeric, np.intp)[scaler.used],
-                    np.repeat(np.array(list(self.coding.inner.categorical), np.intp), scaler.sizes),
+                    np.array(self._chain.coding.inner.numeric, np.intp)[scaler.used],
+                    np.repeat(
+                        np.array(list(self._chain.coding.inner.categorical), np.intp), scaler.sizes
+                    ),
                 ]
             )
             self.feature_weights_ = np.zeros(self.cluster_centers_.shape)
             np.add.at(self.feature_weights_.T, places, weights.T)
-
-    def _score(self, rows: Rows, fill: bool = False, intervals: bool = False) -> Scores:
-        return self.model_.score(rows, self.scaler_, fill)
 
     def _fit_source(self, X: Any, y: Any, weights: Any) -> None:
         super()._fit_source(X, y, weights)
@@ -268,7 +307,7 @@ class FuzzyCMeans(BatchClusterer):
             z, codes = self.scaler_.split(completed[rows.start : rows.start + len(rows.x)])
             gaps = (rows.x != rows.x) & (rows.observed() > 0)[:, None]
             restored = self.scaler_.restore(z, rows.x), self.scaler_.restore_codes(codes)
-            x = np.where(gaps, self.coding.decode(*restored)[0], rows.x)
-            return self._only(tuple(BY_ROW), rows._replace(x=x))
+            x = np.where(gaps, self._chain.coding.decode(*restored)[0], rows.x)
+            return self.scorer.only(tuple(BY_ROW), rows._replace(x=x))
 
         return source.collect(assess)

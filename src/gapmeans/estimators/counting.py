@@ -6,15 +6,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gapmeans import metrics
-from gapmeans.engine.blocks.rows import with_indicators
-from gapmeans.engine.blocks.task import Task
-from gapmeans.engine.mixture.search import counts
-from gapmeans.engine.mixture.search.explorer import Explorer
+from gapmeans.blocks.rows import with_indicators
+from gapmeans.blocks.task import Task
+from gapmeans.mixture.selection import counts
+from gapmeans.mixture.selection.explorer import Explorer
 
 _SILHOUETTE_ROWS = 1000
 
 
-def by_silhouette(task: Task, trial: Callable[[Task, int], NDArray]) -> counts.Verdict:
+def by_silhouette(task: Task, trial: Callable[[Task, int], NDArray]) -> counts.CountSearch:
     """The count with the best fuzzy silhouette; `trial` gives the sample's memberships."""
     whole = Explorer.of(task, 2)
     rows = with_indicators(whole.rows, task.sizes)
@@ -42,6 +42,6 @@ def by_silhouette(task: Task, trial: Callable[[Task, int], NDArray]) -> counts.V
     )
 
 
-def by_information(task: Task) -> counts.Verdict:
+def by_information(task: Task) -> counts.CountSearch:
     """The mixture's count. On the sphere of profiles, silhouettes hardly differ between counts."""
     return counts.by_information(task, Explorer.of(task, 2))[0]._replace(trials=None)

@@ -8,8 +8,8 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin, 
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from gapmeans.engine.columns.cells import column_labels
-from gapmeans.engine.columns.encoding import Schema
+from gapmeans.data.dataset import column_labels
+from gapmeans.data.schema import Schema
 from gapmeans.errors import InputError
 from gapmeans.estimators.base import Clusterer
 from gapmeans.estimators.batch import BatchClusterer
@@ -23,6 +23,21 @@ class ClusterImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     ----------
     estimator : a gapmeans estimator, or None for `FuzzyMixture(random_state=0)`
         A clone of it is fitted, and kept as `estimator_`.
+
+    Attributes
+    ----------
+    estimator_ : estimator
+        The fitted clone.
+    n_features_in_, feature_names_in_
+        As in scikit-learn.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn.datasets import load_iris
+    >>> X = gm.mask_at_random(load_iris().data, 0.1, random_state=0)
+    >>> bool(np.isnan(gm.ClusterImputer().fit_transform(X)).any())
+    False
     """
 
     def __init__(self, estimator: Clusterer | None = None) -> None:
@@ -49,7 +64,7 @@ class ClusterImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             raise InputError(f"{type(unfitted).__name__} takes no weights. Use a batch method.")
         self.n_features_in_ = self.estimator_.n_features_in_
         self.__dict__.pop("feature_names_in_", None)
-        self._columns = Schema(column_labels(X), (None,) * self.n_features_in_)
+        self._columns = Schema.of(column_labels(X), (None,) * self.n_features_in_)
         if (names := self._columns.feature_names) is not None:
             self.feature_names_in_ = names
         return self

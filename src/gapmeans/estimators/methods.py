@@ -87,12 +87,26 @@ _PUBLISHED = {"m": 2.0, "scale": None, "safeguards": False}
 
 
 def method(name: str, *, published: bool = False, **settings: Any) -> "Clusterer":
-    """Set up a method by name; `settings` go to its estimator.
+    """Set up a method by name.
 
-    `published=True` means m=2, no scaling and no safeguards, unless given otherwise: the method
-    as its paper has it, errata mended.
+    Parameters
+    ----------
+    name : str
+        One of those that `gapmeans methods` lists, each with its source.
+    published : bool
+        True means m=2, no scaling and no safeguards, unless given otherwise: the method as its
+        paper has it, errata mended.
+    **settings
+        For its estimator.
 
-    >>> method("ocs-wkfcm", n_clusters=3)
+    Returns
+    -------
+    FuzzyMixture, FuzzyCMeans, OnlineFuzzyMixture or OnlineFuzzyCMeans
+        Unfitted.
+
+    Examples
+    --------
+    >>> gm.method("ocs-wkfcm", n_clusters=3)
     FuzzyCMeans(distance='weighted-kernel', missing='optimal', n_clusters=3)
     """
     if name not in METHODS:

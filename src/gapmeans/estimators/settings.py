@@ -1,10 +1,9 @@
-"""Checks of an estimator's settings, and of the rows against them, made when fitting starts."""
+"""Checks of an estimator's settings, made when fitting starts."""
 
 import math
 from numbers import Integral, Real
 from typing import Any
 
-from gapmeans.engine.columns.encoding import Schema
 from gapmeans.errors import InputError, nearest
 from gapmeans.messages import Option
 
@@ -52,23 +51,3 @@ def check_common(params: dict[str, Any]) -> None:
         raise InputError(
             Option("n_clusters", int(count)), f" is past the limit of {MOST_CLUSTERS}."
         )
-
-
-def check_scale(scale: str | None, schema: Schema) -> None:
-    """Refuse to make profiles of rows that cannot have one."""
-    if scale == "rows" and (schema.categorical or len(schema.numeric) < 3):
-        needs = " needs three or more columns, all of them numeric."
-        raise InputError(Option("scale", "rows"), needs)
-
-
-def too_few_distinct(found: int, n_rows: int, count: int) -> InputError:
-    """The error for a table that has only `found` distinct rows for `count` clusters."""
-    if not found:
-        return InputError("Every cell is missing, so there is nothing to cluster.")
-    if found == 1:
-        rows = "1 sample" if n_rows == 1 else f"{n_rows} rows and 1 distinct row"
-        return InputError(f"No column varies ({rows}), so there is nothing to cluster.")
-    return InputError(
-        Option("n_clusters", count),
-        f" is more than the {found} distinct rows (n_samples={n_rows}). Ask for fewer clusters.",
-    )

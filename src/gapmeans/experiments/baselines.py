@@ -14,7 +14,7 @@ from sklearn.metrics import silhouette_score
 from sklearn.mixture import GaussianMixture
 from sklearn.preprocessing import StandardScaler
 
-from gapmeans.engine.columns.encoding import Schema
+from gapmeans.data.schema import Schema
 from gapmeans.errors import InputError
 from gapmeans.messages import Option
 

@@ -80,7 +80,7 @@ class Comparison:
 
     def save(self, directory: PathLike) -> list[Path]:
         """Write the trials and the plot of their ARI, both or neither, and return their paths."""
-        from gapmeans.report.plots.compare import comparison_figure
+        from gapmeans.results.report.plots.compare import comparison_figure
 
         files: dict[str, Content] = {
             # Without the timings, a run repeats to the byte.

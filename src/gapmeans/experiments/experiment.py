@@ -13,20 +13,19 @@ from numpy.typing import NDArray
 from rich.console import Console
 from rich.progress import track
 
-from gapmeans.diagnostics.assessment import count_missing
-from gapmeans.diagnostics.modelling import as_input, at_limits, declared, settle_columns, without
-from gapmeans.engine.columns.classes import encode_classes
+from gapmeans.data.classes import encode_classes
 from gapmeans.errors import InputError, announce
 from gapmeans.experiments.comparison import COLUMNS, PLOT, TABLE, Comparison
 from gapmeans.experiments.contenders import Contender, set_up
 from gapmeans.experiments.trials import HiddenCells, draw
 from gapmeans.jobs.destination import check_writable
 from gapmeans.jobs.fit import read_for_fit
-from gapmeans.jobs.options import FitOptions, take_reading
+from gapmeans.jobs.options import FitOptions, settle_columns, take_reading
 from gapmeans.jobs.origin import path_of
-from gapmeans.jobs.source import Source
+from gapmeans.jobs.source import Input
 from gapmeans.messages import Message, Option, Part
-from gapmeans.report.describe import counted
+from gapmeans.results.diagnostics.assessment import count_missing
+from gapmeans.results.report.describe import counted
 from gapmeans.tables import Table
 from gapmeans.tables.text import listing
 from gapmeans.tables.writing.atomic import PathLike
@@ -80,6 +79,17 @@ def compare(
     **settings
         Reading options, and settings for the methods that have them. `n_clusters`, which the
         baselines take too, is the number of classes by default.
+
+    Returns
+    -------
+    Comparison
+        With the tables `trials` and `means`, and `save`.
+
+    Examples
+    --------
+    >>> found = gm.compare("examples/penguins_raw.csv", "Species", methods="pds-fcm", trials=2)
+    >>> found.trials.height, found.means["missing"].to_list()
+    (8, [0.0, 0.1, 0.2, 0.3])
     """
     reading = take_reading(settings)
     options = FitOptions(
@@ -136,13 +146,13 @@ def run(
     """Do the job of `compare`. The classes are `options.labels`."""
     if out is not None:
         check_writable(out, [TABLE, PLOT], [path_of(source)])
-    table, truth, notices = _read(Source(source, None), options)
+    table, truth, notices = _read(Input(source, None), options)
     settings = {"n_clusters": int(truth.max()) + 1, **options.estimator_settings}
     contenders = set_up(plan.names, options.published, settings)
     for estimator in (c.estimator for c in contenders if c.estimator is not None):
         settle_columns(estimator, table.rules)
     for share in plan.shares:  # A rate or a share that cannot be met is refused before any fit.
-        draw(at_limits(table), truth, plan.rates[-1], share, options.seed, 1)
+        draw(table.at_limits().values, truth, plan.rates[-1], share, options.seed, 1)
 
     console = Console(stderr=True)
     total = plan.trials * len(plan.rates) * len(plan.shares) * len(contenders)
@@ -167,7 +177,7 @@ def _as_truth(part: Part) -> Part:
     return Option("truth") if is_labels else part
 
 
-def _read(source: Source, options: FitOptions) -> tuple[Table, NDArray, list[str]]:
+def _read(source: Input, options: FitOptions) -> tuple[Table, NDArray, list[str]]:
     """The rows that have a cell, their classes as codes, and notices."""
     try:
         table = source.table = read_for_fit(source.given, options)
@@ -212,12 +222,13 @@ def _read(source: Source, options: FitOptions) -> tuple[Table, NDArray, list[str
 def _fits(
     table: Table, truth: NDArray, contenders: list[Contender], plan: Plan, seed: int
 ) -> Iterator[dict[str, Any]]:
-    table = declared(table)
+    exact = table.at_limits()
     for trial, share, rate in product(range(1, plan.trials + 1), plan.shares, plan.rates):
-        drawn = draw(at_limits(table), truth, rate, share, seed, trial)
-        whole = table.take(drawn.order)
-        x = as_input(without(whole, drawn.table.select(pl.all().is_null()).to_numpy()))
-        hidden = HiddenCells(whole.values, drawn.table)
+        drawn = draw(exact.values, truth, rate, share, seed, trial)
+        whole, gaps = table.take(drawn.order), drawn.table.select(pl.all().is_null()).to_numpy()
+        x = whole.without(gaps).dataset
+        drawn = drawn._replace(table=whole.at_limits().without(gaps).dataset)
+        hidden = HiddenCells(whole.dataset, drawn.table)
         for contender in contenders:
             place = {"method": contender.name, "missing": rate, "labelled": share, "trial": trial}
             yield place | contender.run(drawn, x, hidden)

@@ -9,7 +9,7 @@ import numpy as np
 from narwhals.dependencies import is_into_dataframe, is_pandas_like_dataframe
 from numpy.typing import NDArray
 
-from gapmeans.engine.columns.cells import is_gap
+from gapmeans.data.dataset import is_gap
 from gapmeans.errors import InputError
 from gapmeans.tables.sources.frames import EXACT_WHOLE
 
@@ -25,6 +25,24 @@ def mask_at_random(X: Any, rate: float, random_state: Any = None) -> Any:
     A gap is NaN among numbers, None in an array of other things, and a frame's own null. Whole
     numbers become floats where their type cannot hold a gap, or in pandas nullable integers if
     floats would round them.
+
+    Parameters
+    ----------
+    X : array or data frame
+    rate : float
+        The share of all cells to hide.
+    random_state : int or Generator, optional
+
+    Returns
+    -------
+    array or data frame
+        Of the same kind as X.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> int(np.isnan(gm.mask_at_random(np.ones((10, 4)), 0.25, random_state=0)).sum())
+    10
     """
     if isinstance(rate, bool) or not (isinstance(rate, Real) and 0 <= rate <= 1):
         raise InputError(f"The missing rate is a fraction from 0 to 1, such as 0.2, not {rate!r}.")

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gapmeans.engine.columns.encoding import Schema
+from gapmeans.data.schema import Schema
 from gapmeans.errors import InputError
 from gapmeans.experiments.masking import mask_at_random, share_of
 from gapmeans.metrics import adjusted_rand_index, misclassified

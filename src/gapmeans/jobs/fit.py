@@ -5,34 +5,40 @@ from copy import copy
 from dataclasses import replace
 from functools import partial
 from numbers import Integral
-from typing import Any
+from typing import Any, overload
 
 import polars as pl
 
-from gapmeans.diagnostics.assessment import assess, learnt_from
-from gapmeans.diagnostics.checks import Checks
-from gapmeans.diagnostics.modelling import fit_weighted, settle_columns
-from gapmeans.engine.blocks.iterate import progress
-from gapmeans.engine.blocks.local import serial_blas
-from gapmeans.engine.columns.classes import encode_classes
+from gapmeans.blocks.iterate import progress
+from gapmeans.blocks.local import serial_blas
+from gapmeans.data.classes import encode_classes
+from gapmeans.data.sources import is_lazy
 from gapmeans.errors import InputError, announce, quietly
 from gapmeans.estimators.base import Clusterer
 from gapmeans.estimators.batch import BatchClusterer
 from gapmeans.estimators.mixture import FuzzyMixture
-from gapmeans.estimators.sources import is_lazy
-from gapmeans.inference.draws import Draws
-from gapmeans.jobs.model import Model
+from gapmeans.jobs.interface import Model, Result
 from gapmeans.jobs.opening import open_input
-from gapmeans.jobs.options import FitOptions, optional_tables, take_reading
-from gapmeans.jobs.result import Result
-from gapmeans.jobs.source import Source
+from gapmeans.jobs.options import FitOptions, optional_tables, settle_columns, take_reading
+from gapmeans.jobs.origin import GivesPolars, OwnFrame
+from gapmeans.jobs.run import Run
+from gapmeans.jobs.source import Input
 from gapmeans.messages import Message, Option
-from gapmeans.report.describe import counted
+from gapmeans.results.diagnostics.assessment import assess, learnt_from
+from gapmeans.results.diagnostics.checks import Checks
+from gapmeans.results.inference.draws import Draws
+from gapmeans.results.report.describe import counted
 from gapmeans.tables import Table, read_table
 from gapmeans.tables.columns.categories import read_labels
 from gapmeans.tables.writing.atomic import PathLike
 
 
+@overload
+def cluster(
+    source: GivesPolars, k: int | str | None = ..., **options: Any
+) -> Result[pl.DataFrame]: ...
+@overload
+def cluster(source: OwnFrame, k: int | str | None = ..., **options: Any) -> Result[OwnFrame]: ...
 def cluster(
     source: Any,
     k: int | str | None = None,
@@ -91,6 +97,22 @@ def cluster(
         The estimator's settings, such as `gaps`, `m`, `scale` and `n_init`; and the reading options
         `sep`, `decimal`, `encoding`, `header_row`, `sheet`, `missing_values`, `categorical`,
         `ordinal`, `continuous`, `as_typed`, `skip_rows` and `transpose`.
+
+    Returns
+    -------
+    Result
+        The clusters, the filled table and the other outputs, with the fitted `model`.
+
+    Raises
+    ------
+    InputError
+        If the table or an option is wrong, or could be read in two ways.
+
+    Examples
+    --------
+    >>> result = gm.cluster("examples/penguins_raw.csv", ignore="Species")
+    >>> result.summary().splitlines()[0]
+    'penguins_raw.csv: 3 clear, stable clusters'
     """
     reading = take_reading(settings)
     if k is not None and settings.setdefault("n_clusters", k) != k:
@@ -146,10 +168,10 @@ def run(
         model = replace(model, training_path=source.path)
         command = options.command(os.fspath(given) if source.path else None)
         checks = Checks(estimator, table, max_missing, options.seed)
-        result = Result(model, source, found, command, checks, notices, draws)
-        result._finish(out, xlsx)
+        done = Run(model, source, found, command, checks, notices, draws)
+        done.finish(out, xlsx)
     announce(table.changes, depth=2)
-    return result
+    return Result(model, done)
 
 
 def read_for_fit(source: Any, options: FitOptions) -> Table:
@@ -173,7 +195,7 @@ def read_for_fit(source: Any, options: FitOptions) -> Table:
 
 
 def _fit(
-    estimator: Clusterer, source: Source, options: FitOptions
+    estimator: Clusterer, source: Input, options: FitOptions
 ) -> tuple[Clusterer, Draws, list[str]]:
     """Fit the rows that are not set aside, and give the models of any draws and the notices too."""
     x, y, weights, learnt, labelled = source.training()
@@ -193,7 +215,7 @@ def _fit(
         )
     settle_columns(estimator, source.table.rules)
     with quietly():
-        fit_weighted(estimator, x, y, weights)
+        estimator.fit(x, y, **({} if weights is None else {"sample_weight": weights}))
         draws = Draws()
         if options.draws and isinstance(estimator, FuzzyMixture):
             draws = Draws.of(

@@ -2,27 +2,27 @@
 
 from typing import Any
 
+from gapmeans.data.sources import require_dask
 from gapmeans.errors import InputError
-from gapmeans.estimators.sources import require_dask
 from gapmeans.jobs.origin import path_of
-from gapmeans.jobs.source import Source
+from gapmeans.jobs.source import Input
 from gapmeans.messages import Option
 from gapmeans.tables import ReadOptions
 
 
 def open_input(
     given: Any, reading: ReadOptions, max_missing: float | None, scheduler: str | None
-) -> Source:
+) -> Input:
     """The source for a file, a frame, an array or a folder. No rows are read."""
     if (path := path_of(given)) and given != "" and path.is_dir():
         require_dask("A folder of Parquet files")
-        from gapmeans.jobs.folders.source import FolderSource
+        from gapmeans.jobs.folders.source import FolderInput
 
-        return FolderSource(given, max_missing, reading, scheduler)
+        return FolderInput(given, max_missing, reading, scheduler)
     if scheduler is not None:
         raise InputError(
             Option("scheduler"),
             " is for a folder of Parquet files, and the input is not a folder. "
             "Give a folder, or leave it out.",
         )
-    return Source(given, max_missing)
+    return Input(given, max_missing)

@@ -1,7 +1,7 @@
 """The options of a fit, and the estimator and the command that they stand for."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
 from pathlib import Path
@@ -11,9 +11,10 @@ import numpy as np
 
 from gapmeans.errors import InputError, nearest
 from gapmeans.estimators.base import Clusterer
+from gapmeans.estimators.batch import BatchClusterer
 from gapmeans.estimators.methods import METHODS, method
 from gapmeans.messages import Option, shell_line
-from gapmeans.tables import ReadOptions
+from gapmeans.tables import ColumnRule, ReadOptions
 from gapmeans.tables.options import as_names
 from gapmeans.tables.text import find_columns
 
@@ -206,3 +207,25 @@ def shell_command(words: list[str], options: Mapping[str, Any], *settings: Optio
     """A gapmeans command line."""
     given = [*(Option(name, value) for name, value in options.items()), *settings]
     return shell_line(["gapmeans", *words, *(word for option in given for word in option.words())])
+
+
+def settle_columns(estimator: Clusterer, rules: Sequence[ColumnRule]) -> None:
+    """Pass on the kinds asked of number columns, and spell out the lists and patterns in `gaps`.
+
+    The estimator's own `kinds` come first. In `gaps`, a column's own name wins over a pattern.
+    """
+    if not isinstance(estimator, BatchClusterer):
+        return
+    estimator.check_settings()
+    asked = {rule.name: rule.treat_as for rule in rules if rule.kind == "number" and rule.treat_as}
+    if asked:
+        estimator.set_params(kinds={**asked, **(estimator.kinds or {})})
+    if isinstance(stated := estimator.gaps, Mapping):
+        names = [rule.name for rule in rules]
+        gaps = {
+            name: why
+            for patterns in (True, False)
+            for columns, why in stated.items()
+            for name in find_columns([str(columns)], names, Option("gaps"), patterns)
+        }
+        estimator.set_params(gaps=gaps)

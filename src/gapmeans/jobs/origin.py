@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol, TypeVar
 
 import narwhals as nw
 import numpy as np
@@ -11,10 +11,27 @@ import polars as pl
 from narwhals.dependencies import is_into_dataframe, is_pandas_like_dataframe, is_pyarrow_table
 from numpy.typing import NDArray
 
-from gapmeans.engine.columns.filling import with_values
+from gapmeans.data.filling import with_values
 from gapmeans.tables import Table
 from gapmeans.tables.sources.frames import as_text, categories_of
 from gapmeans.tables.writing.cells import as_native
+
+
+class _Pandas(Protocol):
+    @property
+    def iloc(self) -> Any: ...
+
+
+class _Arrow(Protocol):
+    @property
+    def num_rows(self) -> int: ...
+
+
+Frame = TypeVar("Frame")
+OwnFrame = TypeVar("OwnFrame", bound=_Pandas | _Arrow)
+"""An input whose results are frames of its own kind."""
+GivesPolars = str | os.PathLike[str] | pl.DataFrame | pl.LazyFrame | np.ndarray | list[Any]
+"""Any other."""
 
 
 def path_of(source: Any) -> Path | None:

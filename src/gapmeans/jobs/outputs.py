@@ -9,14 +9,14 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import polars as pl
 
-from gapmeans.diagnostics import reasons
-from gapmeans.diagnostics.assessment import Assessment
-from gapmeans.diagnostics.checks import Checks
-from gapmeans.diagnostics.findings import Findings
-from gapmeans.inference.draws import Draws
-from gapmeans.inference.estimates import Estimates
 from gapmeans.jobs.origin import Origin
-from gapmeans.report.describe import describe_cluster
+from gapmeans.results.diagnostics import reasons
+from gapmeans.results.diagnostics.assessment import Assessment
+from gapmeans.results.diagnostics.checks import Checks
+from gapmeans.results.diagnostics.findings import Findings
+from gapmeans.results.inference.draws import Draws
+from gapmeans.results.inference.estimates import Estimates
+from gapmeans.results.report.describe import describe_cluster
 from gapmeans.tables import Table, fill_cells, numeric_cells, write_csv, write_workbook
 from gapmeans.tables.writing.atomic import Content
 from gapmeans.tables.writing.cells import as_held, fill_places

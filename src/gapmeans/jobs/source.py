@@ -8,10 +8,7 @@ from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
-from gapmeans.diagnostics.assessment import count_gaps, count_missing, given_labels, learnt_from
-from gapmeans.diagnostics.findings import RowCounts
-from gapmeans.diagnostics.modelling import as_input, kish_factor, weight_sums
-from gapmeans.diagnostics.subjects import subjects_of
+from gapmeans.data.weights import kish_factor, weight_sums
 from gapmeans.errors import InputError
 from gapmeans.estimators.base import Clusterer
 from gapmeans.jobs.destination import check_folder, write_results
@@ -19,6 +16,14 @@ from gapmeans.jobs.options import FitOptions
 from gapmeans.jobs.origin import Origin, path_of
 from gapmeans.jobs.outputs import Scored, csv_files
 from gapmeans.messages import Option
+from gapmeans.results.diagnostics.assessment import (
+    count_gaps,
+    count_missing,
+    given_labels,
+    learnt_from,
+)
+from gapmeans.results.diagnostics.findings import RowCounts
+from gapmeans.results.diagnostics.subjects import subjects_of
 from gapmeans.tables import Table, check_sheet_size, limits
 from gapmeans.tables.options import find_column
 from gapmeans.tables.writing.atomic import Content, PathLike
@@ -39,8 +44,8 @@ class Training(NamedTuple):
     has_labels: bool
 
 
-class Source:
-    """A file, a frame or an array. `FolderSource` takes the same steps on a Dask cluster."""
+class Input:
+    """A file, a frame or an array. `FolderInput` takes the same steps on a Dask cluster."""
 
     table: Table
     """What `read` gave: all the rows, or a uniform sample of them."""
@@ -131,7 +136,7 @@ class Source:
         table = learnt_from(self.table, self.max_missing)
         has_labels = table.labels is not None and table.labels.count() > 0
         return Training(
-            as_input(table), given_labels(table), table.weights, table.values.height, has_labels
+            table.dataset, given_labels(table), table.weights, table.values.height, has_labels
         )
 
     def score_all(self, estimator: Clusterer, scored: Scored) -> None:

@@ -57,6 +57,26 @@ def misclassified(
 
     Clusters are first paired one to one with classes so that the fewest of those rows are wrong
     (the Hungarian method). Pass `match=False` if the labels are already classes.
+
+    Parameters
+    ----------
+    truth : array
+        Each row's class, as numbers or text. A row with a gap is not scored.
+    labels : array
+        Each row's cluster; −1 for none.
+    mask : array of bool, optional
+        The rows to score.
+    match : bool
+        Whether clusters are first paired with classes.
+
+    Returns
+    -------
+    int
+
+    Examples
+    --------
+    >>> gm.metrics.misclassified(["a", "a", "b", "b"], [1, 1, 0, 1])
+    1
     """
     return _wrong(*_scored(truth, labels, mask), match)
 
@@ -64,7 +84,28 @@ def misclassified(
 def error_rate(
     truth: ArrayLike, labels: ArrayLike, mask: ArrayLike | None = None, *, match: bool = True
 ) -> float:
-    """100 · `misclassified` / the number of rows scored: a percentage."""
+    """100 · `misclassified` / the number of rows scored: a percentage.
+
+    Parameters
+    ----------
+    truth : array
+        Each row's class, as numbers or text. A row with a gap is not scored.
+    labels : array
+        Each row's cluster; −1 for none.
+    mask : array of bool, optional
+        The rows to score.
+    match : bool
+        Whether clusters are first paired with classes.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> gm.metrics.error_rate(["a", "a", "b", "b"], [1, 1, 0, 1])
+    25.0
+    """
     scored = _scored(truth, labels, mask)
     return 100 * _wrong(*scored, match) / len(scored[0])
 
@@ -76,6 +117,28 @@ def adjusted_rand_index(
 
     A, B and T count the pairs of rows that share a class, a cluster, and both. E = AB/(n(n − 1)/2),
     and 0/0 gives 1. A row labelled −1 shares a cluster with no other.
+
+    Parameters
+    ----------
+    truth : array
+        Each row's class, as numbers or text. A row with a gap is not scored.
+    labels : array
+        Each row's cluster; −1 for none.
+    mask : array of bool, optional
+        The rows to score.
+
+    Returns
+    -------
+    float
+
+    References
+    ----------
+    Hubert and Arabie (1985), Journal of Classification 2, 193–218.
+
+    Examples
+    --------
+    >>> gm.metrics.adjusted_rand_index(["a", "a", "b", "b"], [1, 1, 0, 0])
+    1.0
     """
     from sklearn.metrics import adjusted_rand_score
 

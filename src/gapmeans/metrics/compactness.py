@@ -52,6 +52,31 @@ def partition_index(X: ArrayLike, u: ArrayLike, centers: ArrayLike, m: float = 2
     """SC = Σ_i [Σ_k u_ik^m d_ik / (Σ_k u_ik · Σ_l G_il)]. Low is good.
 
     Gaps are filled with the u^m-weighted mean of the centres.
+
+    Parameters
+    ----------
+    X : array or data frame, rows × columns
+        Numbers, with NaN for a gap.
+    u : array, rows × clusters
+        The memberships.
+    centers : array, clusters × columns
+    m : float
+        The fuzzifier.
+
+    Returns
+    -------
+    float
+
+    References
+    ----------
+    Bensaid et al. (1996), IEEE Transactions on Fuzzy Systems 4, 112–123.
+
+    Examples
+    --------
+    >>> X = [[0.0], [2.0], [10.0], [12.0]]
+    >>> u = [[1, 0], [1, 0], [0, 1], [0, 1]]
+    >>> gm.metrics.partition_index(X, u, [[1.0], [11.0]])
+    0.02
     """
     return spread(*as_partition(X, u), centers, m)[0]
 
@@ -60,6 +85,31 @@ def xie_beni(X: ArrayLike, u: ArrayLike, centers: ArrayLike, m: float = 2) -> fl
     """XB = Σ u^m d / (n · min_{i≠l} G_il). Low is good.
 
     Gaps are filled with the u^m-weighted mean of the centres.
+
+    Parameters
+    ----------
+    X : array or data frame, rows × columns
+        Numbers, with NaN for a gap.
+    u : array, rows × clusters
+        The memberships.
+    centers : array, clusters × columns
+    m : float
+        The fuzzifier.
+
+    Returns
+    -------
+    float
+
+    References
+    ----------
+    Xie and Beni (1991), IEEE Transactions on Pattern Analysis and Machine Intelligence 13, 841–847.
+
+    Examples
+    --------
+    >>> X = [[0.0], [2.0], [10.0], [12.0]]
+    >>> u = [[1, 0], [1, 0], [0, 1], [0, 1]]
+    >>> gm.metrics.xie_beni(X, u, [[1.0], [11.0]])
+    0.01
     """
     return spread(*as_partition(X, u), centers, m)[1]
 
@@ -68,5 +118,28 @@ def separation_index(X: ArrayLike, u: ArrayLike, centers: ArrayLike) -> float:
     """S = Σ u² d / (n · min_{i≠l} G_il), which is Xie–Beni at m = 2. Low is good.
 
     Gaps are filled with the u²-weighted mean of the centres.
+
+    Parameters
+    ----------
+    X : array or data frame, rows × columns
+        Numbers, with NaN for a gap.
+    u : array, rows × clusters
+        The memberships.
+    centers : array, clusters × columns
+
+    Returns
+    -------
+    float
+
+    References
+    ----------
+    Bensaid et al. (1996), IEEE Transactions on Fuzzy Systems 4, 112–123.
+
+    Examples
+    --------
+    >>> X = [[0.0], [2.0], [10.0], [12.0]]
+    >>> u = [[1, 0], [1, 0], [0, 1], [0, 1]]
+    >>> gm.metrics.separation_index(X, u, [[1.0], [11.0]])
+    0.01
     """
     return xie_beni(X, u, centers, m=2)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from gapmeans.engine.columns.cells import is_gap
+from gapmeans.data.dataset import is_gap
 from gapmeans.errors import InputError
 
 Floats = NDArray[np.float64]

@@ -120,6 +120,27 @@ def dunn_index(X: ArrayLike, labels: ArrayLike) -> float:
 
     Distances are between rows, unsquared, on the columns that both rows have. Empty rows and rows
     labelled −1 are left out. A zero denominator gives +∞.
+
+    Parameters
+    ----------
+    X : array or data frame, rows × columns
+        Numbers, with NaN for a gap.
+    labels : array
+        Each row's cluster; −1 for none.
+
+    Returns
+    -------
+    float
+
+    References
+    ----------
+    Dunn (1973), Journal of Cybernetics 3, 32–57.
+
+    Examples
+    --------
+    >>> X = [[0.0], [2.0], [10.0], [12.0]]
+    >>> gm.metrics.dunn_index(X, [0, 0, 1, 1])
+    4.0
     """
     return _scan_labels(X, labels)[1]
 
@@ -130,6 +151,28 @@ def silhouettes(X: ArrayLike, labels: ArrayLike) -> Floats:
     a is the row's mean distance to the rest of its cluster and b the least such mean to another
     cluster, each distance on the columns that both rows have. A row alone in its cluster gets 0;
     an empty row or one labelled −1 gets NaN.
+
+    Parameters
+    ----------
+    X : array or data frame, rows × columns
+        Numbers, with NaN for a gap.
+    labels : array
+        Each row's cluster; −1 for none.
+
+    Returns
+    -------
+    array
+        One for each row.
+
+    References
+    ----------
+    Rousseeuw (1987), Journal of Computational and Applied Mathematics 20, 53–65.
+
+    Examples
+    --------
+    >>> X = [[0.0], [2.0], [10.0], [12.0]]
+    >>> gm.metrics.silhouettes(X, [0, 0, 1, 1]).round(2)
+    array([0.82, 0.78, 0.78, 0.82])
     """
     return _scan_labels(X, labels)[0]
 
@@ -139,5 +182,27 @@ def fuzzy_silhouette(X: ArrayLike, u: ArrayLike) -> float:
 
     s is the row's silhouette on the hard labels, with each distance on the columns that both rows
     have. The result is NaN if one cluster wins every row.
+
+    Parameters
+    ----------
+    X : array or data frame, rows × columns
+        Numbers, with NaN for a gap.
+    u : array, rows × clusters
+        The memberships.
+
+    Returns
+    -------
+    float
+
+    References
+    ----------
+    Campello and Hruschka (2006), Fuzzy Sets and Systems 157, 2858–2875.
+
+    Examples
+    --------
+    >>> X = [[0.0], [2.0], [10.0], [12.0]]
+    >>> u = [[1, 0], [1, 0], [0, 1], [0, 1]]
+    >>> round(gm.metrics.fuzzy_silhouette(X, u), 2)
+    0.8
     """
     return scan_memberships(*as_partition(X, u))[1]

@@ -27,6 +27,30 @@ def validity(
     `dunn_index` and `fuzzy_silhouette` share one pass over the pairs of rows, and are NaN if one
     cluster wins every row. Past `max_rows` (None for no limit) they come from a seeded sample of
     that many rows. Dunn's index is a ratio of extremes, so a sample can only overstate it.
+
+    Parameters
+    ----------
+    X : array or data frame, rows × columns
+        Numbers, with NaN for a gap.
+    u : array, rows × clusters
+        The memberships.
+    centers : array, clusters × columns
+    m : float
+        The fuzzifier.
+    max_rows : int or None
+    random_state : int
+        The seed of that sample.
+
+    Returns
+    -------
+    dict of str to float
+
+    Examples
+    --------
+    >>> X = [[0.0], [2.0], [10.0], [12.0]]
+    >>> u = [[1, 0], [1, 0], [0, 1], [0, 1]]
+    >>> gm.metrics.validity(X, u, [[1.0], [11.0]])["dunn_index"]
+    4.0
     """
     if max_rows is not None and (not isinstance(max_rows, Integral) or max_rows < 2):
         raise InputError(f"max_rows must be a whole number from 2 up, or None, not {max_rows!r}.")

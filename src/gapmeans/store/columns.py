@@ -1,33 +1,17 @@
 """The schemas of an estimator's columns and their scaling, which models and streams share."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import AliasChoices, Field, FiniteFloat, model_validator
+from pydantic import AliasChoices, AliasPath, Field, FiniteFloat, model_validator
 
-from gapmeans.engine.columns.coding import Coding
-from gapmeans.engine.columns.encoding import Schema
-from gapmeans.engine.columns.kinds import Category, Heap, Number, Ordinal
-from gapmeans.engine.columns.scaling import Scaler
+from gapmeans.data.kinds import Category, ColumnSpec, Heap, Number, Ordinal
+from gapmeans.data.schema import Schema
 from gapmeans.store.fields import Flags, Floats, Integers, Record, check_shapes, require
+from gapmeans.transforms.scaling import Scaler
 
 _LEEWAY = 1e6
 """A column's mean and spread lie within its range, or are those of profiles or of no scale."""
-
-
-class SavedSchema(Record):
-    """See `Schema`."""
-
-    target = Schema
-
-    names: tuple[str | int | float, ...] | None
-    categories: tuple[tuple[str | bool | int | float, ...] | None, ...]
-    lowest: tuple[FiniteFloat | None, ...] = ()
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        require(len(self.lowest) in (0, len(self.categories)), "lowest has other columns")
-        return self
 
 
 class _Heap(Record):
@@ -61,25 +45,47 @@ class _Category(Record):
     levels: tuple[FiniteFloat, ...]
 
 
-class SavedCoding(Record):
-    """See `Coding`."""
+class _Column(Record):
+    target = ColumnSpec
 
-    target = staticmethod(lambda encoding, kinds: Coding(encoding, kinds))
-
-    encoding: Annotated[SavedSchema, Field(validation_alias=AliasChoices("encoding", "schema"))]
-    kinds: tuple[Annotated[_Number | _Ordinal | _Category, Field(discriminator="name")], ...]
+    name: str | int | float | None
+    categories: tuple[str | bool | int | float, ...] | None
+    kind: Annotated[_Number | _Ordinal | _Category, Field(discriminator="name")]
+    lowest: FiniteFloat | None
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        require(len(self.kinds) == len(self.encoding.categories), "kinds has other columns")
-        for kind, categories in zip(self.kinds, self.encoding.categories, strict=True):
-            levels = () if isinstance(kind, _Number) else kind.levels
-            require(list(levels) == sorted(set(levels)), "levels must rise")
-            if isinstance(kind, _Category):
-                require(len(levels) > 1 if categories is None else not levels, "levels is wrong")
-            elif categories is not None:
-                require(levels == tuple(range(len(categories))), "a column of text is no number")
+        kind, categories = self.kind, self.categories
+        levels = () if isinstance(kind, _Number) else kind.levels
+        require(list(levels) == sorted(set(levels)), "levels must rise")
+        if isinstance(kind, _Category):
+            require(len(levels) > 1 if categories is None else not levels, "levels is wrong")
+        elif categories is not None:
+            require(levels == tuple(range(len(categories))), "a column of text is no number")
         return self
+
+
+class WithColumns(Record):
+    """A record whose target has a `schema`, which is saved as its columns."""
+
+    columns: Annotated[
+        tuple[_Column, ...],
+        Field(validation_alias=AliasChoices("columns", AliasPath("schema", "columns"))),
+    ]
+
+    @model_validator(mode="after")
+    def _check_names(self) -> Self:
+        require(len({own.name is None for own in self.columns}) < 2, "some columns have no name")
+        return self
+
+    def saved_schema(self) -> Schema:
+        """Of the columns."""
+        return Schema(tuple(column.restored() for column in self.columns))
+
+    def restored(self) -> Any:
+        """See `Record`."""
+        parts = self.parts()
+        return type(self).target(schema=Schema(parts.pop("columns")), **parts)
 
 
 class SavedScaler(Record):

@@ -1,25 +1,24 @@
-"""The schema of a fitted estimator. Each record mirrors the engine's record of its `target`."""
+"""The schema of a fitted estimator. Each record mirrors its `target`."""
 
 from typing import Annotated, Literal, Self
 
 import numpy as np
 from pydantic import Field, FiniteFloat, model_validator
 
-from gapmeans.engine.blocks.task import Support
-from gapmeans.engine.cmeans import rules
-from gapmeans.engine.cmeans.model import CMeans
-from gapmeans.engine.columns.warp import Warp
-from gapmeans.engine.mixture import em
-from gapmeans.engine.mixture.completer import Completer
-from gapmeans.engine.mixture.covariances import Diagonal, Full, LowRank
-from gapmeans.engine.mixture.lens import Lens, LowGaps
-from gapmeans.engine.mixture.model import Filling, Mixture
-from gapmeans.engine.profiles.shapes import Shapes
+from gapmeans.blocks.task import Support
+from gapmeans.cmeans import rules
+from gapmeans.cmeans.model import CMeans
 from gapmeans.estimators.base import State
 from gapmeans.estimators.batch import BatchClusterer
 from gapmeans.estimators.cmeans import FuzzyCMeans
 from gapmeans.estimators.mixture import FuzzyMixture
-from gapmeans.store.columns import SavedCoding, SavedScaler
+from gapmeans.mixture import em
+from gapmeans.mixture.covariances import Diagonal, Full, LowRank
+from gapmeans.mixture.model import Filling, Mixture
+from gapmeans.preprocessing.chain import Preprocessing
+from gapmeans.preprocessing.completion import Completer
+from gapmeans.profiles.shapes import Shapes
+from gapmeans.store.columns import SavedScaler, WithColumns
 from gapmeans.store.fields import (
     Finite,
     Flags,
@@ -30,6 +29,9 @@ from gapmeans.store.fields import (
     check_shapes,
     require,
 )
+from gapmeans.transforms.coding import Coding
+from gapmeans.transforms.logarithm import LogScale
+from gapmeans.transforms.missingness import MissingnessModel, Transform
 
 Positive = Annotated[FiniteFloat, Field(gt=0)]
 _DIGITS = 2.0**52
@@ -77,24 +79,27 @@ class SavedMixtureParams(Record):
     shares: Finite
     centres: Finite
     scales: _Full | _Diagonal | _LowRank
-    odds: Finite
+    probabilities: Finite
     sizes: Integers
-    tail: Annotated[FiniteFloat, Field(gt=2, lt=_DIGITS)]
+    dof: Annotated[FiniteFloat, Field(gt=2, lt=_DIGITS)]
     background: Annotated[float, Field(ge=0, lt=1)]
 
     def check(self, count: int, width: int, sizes: np.ndarray) -> None:
         check_shapes(self, (count,), "shares")
         check_shapes(self, (count, width), "centres")
-        check_shapes(self, (count, int(sizes.sum())), "odds")
+        check_shapes(self, (count, int(sizes.sum())), "probabilities")
         self.scales.check(count, width)
         require(np.array_equal(self.sizes, sizes), "sizes does not match the columns")
         whole = (self.shares > 0).all() and abs(self.shares.sum() - 1) < 1e-6
         require(whole, "shares must be positive and sum to 1")
-        require(((self.odds > 0) & (self.odds <= 1)).all(), "odds is out of range")
+        require(
+            ((self.probabilities > 0) & (self.probabilities <= 1)).all(),
+            "probabilities is out of range",
+        )
 
 
-class _Warp(Record):
-    target = Warp
+class _LogScale(Record):
+    target = LogScale
     columns: Integers
     sign: Finite
     origin: Finite
@@ -105,7 +110,7 @@ class _Warp(Record):
 
     def check(self, width: int) -> None:
         check_shapes(self, (self.columns.size,), *type(self).model_fields)
-        require(((self.columns >= 0) & (self.columns < width)).all(), "warp.columns is wrong")
+        require(((self.columns >= 0) & (self.columns < width)).all(), "log_scale.columns is wrong")
         require(
             (
                 (self.origin < self.least)
@@ -113,12 +118,12 @@ class _Warp(Record):
                 & (self.spread > 0)
                 & (abs(self.sign) == 1)
             ).all(),
-            "warp is out of range",
+            "log_scale is out of range",
         )
 
 
-class _LowGaps(Record):
-    target = LowGaps
+class _MissingnessModel(Record):
+    target = MissingnessModel
     columns: Integers
     cut: Finite
     blur: Finite
@@ -130,13 +135,13 @@ class _LowGaps(Record):
         require(((self.blur > 0) & (self.floor > 0) & (self.floor < 1)).all(), "low_gaps is wrong")
 
 
-class SavedLens(Record):
-    target = Lens
-    warp: _Warp
-    low_gaps: _LowGaps
+class SavedTransform(Record):
+    target = Transform
+    log_scale: _LogScale
+    low_gaps: _MissingnessModel
 
     def check(self, width: int) -> None:
-        self.warp.check(width)
+        self.log_scale.check(width)
         self.low_gaps.check(width)
 
 
@@ -148,15 +153,15 @@ class SavedSupport(Record):
 
 class _Filling(Record):
     target = Filling
-    lens: SavedLens
+    transform: SavedTransform
     models: Annotated[tuple[SavedMixtureParams, ...], Field(min_length=1)]
     stretch: Finite
     support: SavedSupport
-    doubts: _LowGaps
+    doubts: _MissingnessModel
     reach: Floats | None
 
     def check(self, width: int, sizes: np.ndarray) -> None:
-        self.lens.check(width)
+        self.transform.check(width)
         self.doubts.check(width)
         if self.reach is not None:
             check_shapes(self, (2, width), "reach")
@@ -171,7 +176,7 @@ class _Filling(Record):
 class _Mixture(Record):
     target = Mixture
     structure: str
-    lens: SavedLens
+    transform: SavedTransform
     importances: Finite
     params: SavedMixtureParams
     rest: SavedMixtureParams | None
@@ -188,7 +193,7 @@ class _Mixture(Record):
         self.params.check(self.cutoffs.size, int(numbers.sum()), sizes[others])
         if self.rest:
             self.rest.check(1, int((~numbers).sum()), sizes[~others])
-        self.lens.check(width)
+        self.transform.check(width)
         self.filling.check(width, sizes)
 
 
@@ -207,6 +212,25 @@ class _Shapes(Record):
         require(scaler.profiles, "only profiles have shapes")
         check_shapes(self, (self.shares.size - 1, scaler.used.size), "centres")
         require(self.shares.ndim == 1 and (self.shares > 0).all(), "shares must be positive")
+
+
+class _Preprocessing(WithColumns):
+    target = staticmethod(lambda schema, **own: Preprocessing(Coding(schema), **own))
+    scaler: SavedScaler
+    takes_bounds: bool
+    completer: _Completer | None
+    shapes: _Shapes | None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        inner = Coding(self.saved_schema()).inner
+        self.scaler.check_suits(inner)
+        if self.shapes:
+            self.shapes.check(self.scaler)
+        if self.completer:
+            self.completer.scaler.check_suits(inner)
+            self.completer.mixture.check(self.completer.scaler)
+        return self
 
 
 class _Choices(Record):
@@ -268,8 +292,7 @@ class _Estimator(Record):
     settings: dict[
         str, bool | int | FiniteFloat | str | list[list[FiniteFloat]] | dict[str, str] | None
     ]
-    coding: SavedCoding
-    scaler: SavedScaler
+    preprocessing: _Preprocessing
     classes: list[str]
     unseen: Flags | None
     objective: Number
@@ -277,8 +300,6 @@ class _Estimator(Record):
     converged: bool
     kind: str
     model: _Mixture | _CMeans
-    completer: _Completer | None
-    shapes: _Shapes | None
     tails: Floats | None
 
     @property
@@ -293,18 +314,13 @@ class _Estimator(Record):
         require((self.model.cutoffs > 0).all(), "cutoffs must be positive")
         require(len(set(self.classes)) == len(self.classes) <= self.count, "too many classes")
         require(self.settings.get("supervision") or not self.classes, "classes need supervision")
+        chain = self.preprocessing
+        require(chain.takes_bounds == (self.kind == "mixture"), "takes_bounds does not suit it")
         if self.unseen is not None:
-            check_shapes(self, (self.count, len(self.coding.kinds)), "unseen")
+            check_shapes(self, (self.count, len(chain.columns)), "unseen")
         if self.tails is not None:
-            check_shapes(self, (2, len(self.coding.restored().schema.numeric)), "tails")
-        inner = self.coding.restored().inner
-        self.scaler.check_suits(inner)
-        self.model.check(self.scaler)
-        if self.shapes:
-            self.shapes.check(self.scaler)
-        if self.completer:
-            self.completer.scaler.check_suits(inner)
-            self.completer.mixture.check(self.completer.scaler)
+            check_shapes(self, (2, len(chain.saved_schema().numeric)), "tails")
+        self.model.check(chain.scaler)
         return self
 
     def fitted(self) -> BatchClusterer:

@@ -1,6 +1,6 @@
 """The parts that explicit schemas are made of: numbers, arrays and records.
 
-A `Record` lists what a file holds of one of the engine's records. A field that the engine gains is
+A `Record` lists what a file holds of one of the library's records. A field that it gains is
 not saved until it is listed, so a format never changes by accident.
 """
 
@@ -49,16 +49,20 @@ class Record(BaseModel):
     model_config = ConfigDict(strict=True, extra="forbid", from_attributes=True)
 
     target: ClassVar[Callable[..., Any]]
-    """Makes the engine's record from these fields."""
+    """Makes the library's record from these fields."""
 
     @classmethod
     def of(cls, record: Any) -> Self:
-        """The fields of one of the engine's records."""
+        """The fields of one of the library's records."""
         return cls.model_validate(record, strict=False)
 
+    def parts(self) -> dict[str, Any]:
+        """Its fields, each restored."""
+        return {name: _restored(part) for name, part in self}
+
     def restored(self) -> Any:
-        """The engine's record."""
-        return type(self).target(**{name: _restored(part) for name, part in self})
+        """The library's record."""
+        return type(self).target(**self.parts())
 
 
 def _restored(part: Any) -> Any:

@@ -13,6 +13,15 @@ Json = dict[str, Any]
 
 _SAMPLED_ROWS, _SEARCHED_ROWS = 10_000, 4096
 """The most rows that versions 1 and 2 took their references from, and their search."""
+_NUMBER: Json = {"name": "number", "whole": False, "floor": None, "ceiling": None}
+_CATEGORY: Json = {"name": "category", "levels": []}
+_RENAMED = {
+    "lens": "transform",
+    "odds": "probabilities",
+    "tail": "dof",
+    "tail_mass": "tau_mass",
+    "warp": "log_scale",
+}
 
 
 def columns_of_version_1(columns: list[Json]) -> list[Json]:
@@ -95,9 +104,8 @@ def _mixture(old: Json) -> Json:
 
 def _coding(encoding: Json) -> Json:
     """Version 1 knew plain numbers and categories."""
-    number: Json = {"name": "number", "whole": False, "floor": None, "ceiling": None}
     kinds = [
-        number
+        _NUMBER
         if values is None
         else {"name": "binary" if len(values) == 2 else "category", "levels": []}
         for values in encoding["categories"]
@@ -133,6 +141,36 @@ def _model_from_version_1(old: Json) -> Json:
         "estimator": estimator
         | {"unseen": None, "model": model, "completer": None, "shapes": None},
     }
+
+
+def with_new_names(old: Any) -> Any:
+    """The fields of a fitted model, at any depth, under their names in version 3."""
+    if isinstance(old, list):
+        return [*map(with_new_names, old)]
+    if not isinstance(old, dict) or "dtype" in old:
+        return old
+    return {_RENAMED.get(name, name): with_new_names(part) for name, part in old.items()}
+
+
+def column_specs(encoding: Json, kinds: list[Json] | None = None) -> list[Json]:
+    """Version 2 had a list for each field of a column, and no kinds for plain ones."""
+    categories = encoding["categories"]
+    none = [None] * len(categories)
+    kinds = kinds or [_NUMBER if own is None else _CATEGORY for own in categories]
+    fields = encoding["names"] or none, categories, kinds, encoding.get("lowest") or none
+    names = "name", "categories", "kind", "lowest"
+    return [dict(zip(names, column, strict=True)) for column in zip(*fields, strict=True)]
+
+
+def _with_preprocessing(old: Json) -> Json:
+    """Version 2 had the transforms as fields of the estimator."""
+    new = old | {name: with_new_names(old[name]) for name in ("model", "completer")}
+    chain = {name: new.pop(name) for name in ("scaler", "completer", "shapes")}
+    chain |= {
+        "columns": column_specs(**new.pop("coding")),
+        "takes_bounds": old["kind"] == "mixture",
+    }
+    return new | {"preprocessing": chain}
 
 
 def _without_doubts(estimator: Json) -> Json:
@@ -208,6 +246,7 @@ def _estimator(old: Json, n_rows: int | None) -> Json:
 
 def _model_from_version_2(old: Json) -> Json:
     baseline = old["baseline"]
+    estimator = _estimator(old["estimator"], baseline and baseline["n_rows"])
     references = {
         name: _reference(own, baseline["columns"][name]["kurtosis"] if baseline else 0.0)
         for name, own in old["references"].items()
@@ -215,7 +254,7 @@ def _model_from_version_2(old: Json) -> Json:
     return old | {
         "references": {name: own for name, own in references.items() if own},
         "baseline": baseline and _baseline(baseline),
-        "estimator": _without_doubts(_estimator(old["estimator"], baseline and baseline["n_rows"])),
+        "estimator": _with_preprocessing(_without_doubts(estimator)),
     }
 
 

@@ -6,10 +6,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, TypeAdapter, model_validator
 
-from gapmeans.diagnostics.baseline import Baseline
-from gapmeans.diagnostics.reference import Reference
 from gapmeans.errors import InputError
 from gapmeans.estimators.base import Clusterer
+from gapmeans.results.diagnostics.baseline import Baseline
+from gapmeans.results.diagnostics.reference import Reference
 from gapmeans.store.estimators import SavedEstimator
 from gapmeans.store.fields import Record, require
 from gapmeans.store.formats import Format, as_text
@@ -41,10 +41,10 @@ class _File(Manifest):
     @model_validator(mode="after")
     def _check_parts_agree(self) -> Self:
         state, names = self.estimator, tuple(rule.name for rule in self.columns)
-        categories = state.coding.encoding.categories
-        matching = names == state.coding.encoding.names and len(set(names)) == len(categories)
-        require(matching and len(names) == len(categories), "the estimator has other columns")
-        for rule, known in zip(self.columns, categories, strict=True):
+        schema = state.preprocessing.saved_schema()
+        matching = names == schema.names and len(set(names)) == len(names)
+        require(matching, "the estimator has other columns")
+        for rule, known in zip(self.columns, schema.categories, strict=True):
             same = (rule.kind == "number") == (known is None)
             require(same and set(known or ()) <= set(rule.categories), f"{rule.name!r} is mistyped")
         require(self.cluster_names != (), "cluster_names must be null or name the clusters")

@@ -1,1 +1,1 @@
-"""The stream command: lines in, answers out, and a state between runs."""
+"""Clustering a row at a time: the estimators, their state, and the command's lines in and out."""

@@ -19,23 +19,43 @@ class ReadOptions:
     Rows count from 1 as a spreadsheet shows them, title and blank rows included. A list of columns
     may hold patterns such as "LFQ*".
 
-    Attributes:
-        sep: One character, or "tab", "semicolon", "bar", "comma" or "space".
-        decimal: "." or ",".
-        encoding: Any codec that Python knows.
-        header_row: The row of column names; 0 means that there is none.
-        sheet: A sheet's name, or its number counting from 1.
-        missing_values: Further spellings of a gap, for every column or as `COLUMN=VALUE`; or a
-            mapping from columns to their spellings. If it is empty, or holds a number for every
-            column, no other number is taken for a gap code.
-        categorical: Columns to read as categories, whatever they hold.
-        ordinal: Columns of ordered levels. Text is ordered by a leading number or a common scale.
-        continuous: Columns of numbers to model as measurements, however few values they take.
-        skip_rows: Rows to leave unread, such as a row of totals.
-        as_typed: Columns in which no number is taken for a gap code, no category for a gap, and
-            no two letter cases for one category.
-        transpose: Cluster the columns. The other options name the columns that this gives, but
-            `header_row` and `skip_rows` count the file's rows.
+    Parameters
+    ----------
+    sep
+        One character, or "tab", "semicolon", "bar", "comma" or "space".
+    decimal
+        "." or ",".
+    encoding
+        Any codec that Python knows.
+    header_row
+        The row of column names; 0 means that there is none.
+    sheet
+        A sheet's name, or its number counting from 1.
+    missing_values
+        Further spellings of a gap, for every column or as `COLUMN=VALUE`; or a
+        mapping from columns to their spellings. If it is empty, or holds a number for every
+        column, no other number is taken for a gap code.
+    categorical
+        Columns to read as categories, whatever they hold.
+    ordinal
+        Columns of ordered levels. Text is ordered by a leading number or a common scale.
+    continuous
+        Columns of numbers to model as measurements, however few values they take.
+    skip_rows
+        Rows to leave unread, such as a row of totals.
+    as_typed
+        Columns in which no number is taken for a gap code, no category for a gap, and
+        no two letter cases for one category.
+    transpose
+        Cluster the columns. The other options name the columns that this gives, but
+        `header_row` and `skip_rows` count the file's rows.
+
+    Examples
+    --------
+    >>> from gapmeans.tables import ReadOptions, read_table
+    >>> table = read_table("examples/wells.csv", ReadOptions(skip_rows=[2, 3]), id="well")
+    >>> table.values.height
+    298
     """
 
     sep: str | None = None

@@ -1,12 +1,16 @@
 """The typed table."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
+import narwhals as nw
 import numpy as np
 import polars as pl
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from gapmeans.tables.columns.rules import ColumnRule
+from gapmeans.data.bounded import Bounded
+from gapmeans.data.dataset import Column, Dataset, limits_of
+from gapmeans.tables.columns.rules import ColumnRule, bounded_at, exact_values
 
 
 @dataclass(frozen=True)
@@ -62,6 +66,36 @@ class Table:
     described_rules: tuple[ColumnRule, ...] = ()
     transposed: bool = False
 
+    @cached_property
+    def dataset(self) -> Dataset:
+        """The `X` of an estimator. Each column is what its rule says, however its cells look."""
+        cells: NDArray | list[Column]
+        if all(rule.kind == "number" for rule in self.rules):
+            cells = self.values.clone().to_numpy()  # The frame itself may be being pickled.
+        else:
+            cells = list(map(_column, self.values, self.rules))
+        limits = limits_of(Bounded(self.values, self.low, self.high)) if self.low.width else None
+        return Dataset(tuple(self.values.columns), cells, limits)
+
+    def bounded_cells(self) -> dict[str, NDArray]:
+        """Which cells are bounded, in the columns that have any."""
+        return {name: ~np.isnan(cells) for name, cells in bounded_at(self.low, self.high).items()}
+
+    def at_limits(self) -> "Table":
+        """The table with each bounded cell at its limit, for a method that cannot use a bound."""
+        values, none = exact_values(self.values, self.low, self.high), pl.DataFrame()
+        return replace(self, values=values, low=none, high=none)
+
+    def without(self, hidden: NDArray) -> "Table":
+        """The table with gaps in the cells that a mask, shaped like its values, marks."""
+        rows = dict(zip(self.values.columns, map(np.flatnonzero, hidden.T), strict=True))
+
+        def blanked(frame: pl.DataFrame) -> pl.DataFrame:
+            return pl.DataFrame([own.clone().scatter(rows[own.name], None) for own in frame])
+
+        low, high = blanked(self.low), blanked(self.high)
+        return replace(self, values=blanked(self.values), low=low, high=high)
+
     def take(self, rows: ArrayLike) -> "Table":
         """Some of the rows, by their indices or by a mask."""
         given = np.asarray(rows)
@@ -84,3 +118,10 @@ class Table:
             low=pl.DataFrame([low[name] for name in bounded]),
             high=pl.DataFrame([high[name] for name in bounded]),
         )
+
+
+def _column(cells: pl.Series, rule: ColumnRule) -> Column:
+    column = Column.of_series(nw.from_native(cells, series_only=True))
+    if rule.kind == "category":
+        column.declared, column.order = True, rule.categories if rule.treat_as else ()
+    return column

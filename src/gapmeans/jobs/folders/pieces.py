@@ -11,15 +11,16 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from gapmeans.diagnostics.assessment import assess, given_labels, learnt_from
-from gapmeans.diagnostics.findings import members_of
-from gapmeans.diagnostics.modelling import as_input, bounded_cells, treatment, weight_sums
+from gapmeans.data.weights import weight_sums
 from gapmeans.errors import InputError
 from gapmeans.estimators.base import Clusterer
-from gapmeans.inference.draws import Draws
 from gapmeans.jobs.folders.parquet import Piece, read_piece
 from gapmeans.jobs.outputs import BY_ROW, Scored
 from gapmeans.messages import Option
+from gapmeans.results.diagnostics.assessment import assess, given_labels, learnt_from
+from gapmeans.results.diagnostics.findings import members_of
+from gapmeans.results.diagnostics.treatment import treatment
+from gapmeans.results.inference.draws import Draws
 from gapmeans.tables import ColumnRule, Table, apply_rules
 from gapmeans.tables.columns.rules import Typed, as_cells, read_categories
 from gapmeans.tables.writing.atomic import replacing, stage
@@ -96,7 +97,7 @@ class Reader:
 
     def values(self, piece: Piece) -> Any:
         """A piece's part of the `X` of a fit."""
-        return as_input(learnt_from(self.table(piece), self.max_missing))
+        return learnt_from(self.table(piece), self.max_missing).dataset
 
     def labels(self, piece: Piece) -> NDArray | None:
         """Its part of the `y`."""
@@ -147,14 +148,14 @@ def score(
             made.append(
                 BY_ROW[name].make(Scored(table, found, keys, piece.start + at, draws=draws))
             )
-        members = members_of(found.labels, found.status, estimator.has_noise)
+        members = members_of(found.labels, found.status, estimator.preprocessing.has_noise)
         sizes += np.bincount(members + 1, minlength=len(keys) + 1)[1:]
         statuses.update(dict(found.status.value_counts().iter_rows()))
     schemas = {}
     for name, path in targets.items():
         write_part(frame := pl.concat(frames.pop(name), how="vertical_relaxed"), path)
         schemas[name] = frame.schema
-    cells = treatment(estimator).count_cells(whole.values, bounded_cells(whole))
+    cells = treatment(estimator).count_cells(whole.values, whole.bounded_cells())
     return Tally(sizes, statuses, cells, schemas)
 
 

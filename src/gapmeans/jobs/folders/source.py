@@ -12,14 +12,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from gapmeans.diagnostics.findings import RowCounts
-from gapmeans.diagnostics.modelling import ordered_values
-from gapmeans.engine.blocks.distributed import compute, tasks
-from gapmeans.engine.blocks.iterate import progress
+from gapmeans.blocks.distributed import compute, tasks
+from gapmeans.blocks.iterate import progress
+from gapmeans.data.partitions import Partitions
 from gapmeans.errors import InputError
 from gapmeans.estimators.base import Clusterer
 from gapmeans.estimators.batch import BatchClusterer
-from gapmeans.estimators.partitions import Partitions
 from gapmeans.jobs.destination import ELSEWHERE, PARTS, check_folder, replacing_results
 from gapmeans.jobs.folders.parquet import ParquetFolder, common_schema
 from gapmeans.jobs.folders.pieces import Reader, Tally, retype_part, score
@@ -27,15 +25,16 @@ from gapmeans.jobs.folders.survey import naming_files, survey
 from gapmeans.jobs.folders.workers import workers
 from gapmeans.jobs.options import FitOptions, reading_arguments
 from gapmeans.jobs.outputs import OPTIONAL, Scored
-from gapmeans.jobs.source import CategoryFinder, Files, Source, Training
+from gapmeans.jobs.source import CategoryFinder, Files, Input, Training
 from gapmeans.messages import Option
+from gapmeans.results.diagnostics.findings import RowCounts
 from gapmeans.tables import ReadOptions, Table
 from gapmeans.tables.writing.atomic import PathLike, check_outputs, stage
 
 _READING = {"decimal", "missing_values", "categorical", "ordinal", "continuous", "as_typed"}
 
 
-class FolderSource(Source):
+class FolderInput(Input):
     """Its tables by row are folders of parts, which Python gets as lazy polars frames."""
 
     path: Path
@@ -128,7 +127,8 @@ class FolderSource(Source):
         if self.table.weights is not None:
             parts = tasks("read", partial(reader.weights, self._weight_factor), pieces)
             weights = Partitions(parts, list(parts))
-        x = Partitions(values, list(values), ordered_values(self.table).clear(1))
+        blank = replace(reader.pattern, values=reader.pattern.values.clear(1))
+        x = Partitions(values, list(values), blank.dataset)
         has_labels = bool(reader.label_rule and reader.label_rule.categories)
         return Training(x, y, weights, learnt, has_labels)
 

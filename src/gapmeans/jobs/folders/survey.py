@@ -10,13 +10,13 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from gapmeans.diagnostics.findings import unnamed
-from gapmeans.engine.blocks.distributed import compute, tasks, tree
-from gapmeans.engine.blocks.iterate import progress
-from gapmeans.engine.blocks.sampling import lottery
+from gapmeans.blocks.distributed import compute, tasks, tree
+from gapmeans.blocks.iterate import progress
+from gapmeans.blocks.sampling import lottery
 from gapmeans.errors import InputError
 from gapmeans.jobs.folders.parquet import ParquetFolder, Piece, read_piece
 from gapmeans.messages import Part, Row
+from gapmeans.results.diagnostics.findings import unnamed
 from gapmeans.tables import ReadOptions, limits
 from gapmeans.tables.grid import Grid
 from gapmeans.tables.sources.layout import frame_grid

@@ -7,8 +7,8 @@ from typing import Any
 
 from distributed import Client, KilledWorker, LocalCluster
 
-from gapmeans.engine.blocks.distributed import current_client
-from gapmeans.engine.blocks.local import thread_count
+from gapmeans.blocks.distributed import current_client
+from gapmeans.blocks.local import thread_count
 from gapmeans.errors import InputError
 from gapmeans.messages import Option
 

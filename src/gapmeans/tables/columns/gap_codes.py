@@ -26,7 +26,7 @@ _CONVENTIONAL_SCALES = (5, 7)
 """Ratings with these top marks start at 1."""
 
 
-class Verdict(IntEnum):
+class Judgement(IntEnum):
     """What a number that lies apart is, and how much that weighs."""
 
     HINT = 0
@@ -69,7 +69,7 @@ class _Body:
         return repeats * math.log(self.gap(nearest) / self.finest) > -math.log(_CHANCE)
 
 
-def judge_numbers(columns: Mapping[str, np.ndarray]) -> dict[str, dict[float, Verdict]]:
+def judge_numbers(columns: Mapping[str, np.ndarray]) -> dict[str, dict[float, Judgement]]:
     """Return the verdicts on each column's suspect numbers. Known gaps are NaN.
 
     Each column is judged by its own cells. Only a negative number that is already suspect there
@@ -80,7 +80,7 @@ def judge_numbers(columns: Mapping[str, np.ndarray]) -> dict[str, dict[float, Ve
     weights: Counter[float] = Counter()
     for found in verdicts.values():
         weights.update({number: verdict for number, verdict in found.items() if number < -1})
-    settled = {number for number, weight in weights.items() if weight >= Verdict.CODE}
+    settled = {number for number, weight in weights.items() if weight >= Judgement.CODE}
     for found in verdicts.values():
         if not settled.isdisjoint(found):  # −5 goes with −4
             settled |= {number for number, verdict in found.items() if number < -1 and verdict}
@@ -124,7 +124,7 @@ def _count(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.unique(cells[~np.isnan(cells)], return_counts=True)
 
 
-def _judge(values: np.ndarray, counts: np.ndarray) -> dict[float, Verdict]:
+def _judge(values: np.ndarray, counts: np.ndarray) -> dict[float, Judgement]:
     count = dict(zip(values[:_MOST_CODES].tolist(), counts.tolist(), strict=False))
     count |= zip(values[-_MOST_CODES:].tolist(), counts[-_MOST_CODES:].tolist(), strict=True)
     start, stop = _body_range(values, counts)
@@ -133,16 +133,16 @@ def _judge(values: np.ndarray, counts: np.ndarray) -> dict[float, Verdict]:
     for number in above:
         common = count[number] > counts.sum() / 4
         verdicts[number] = _judge_high(number, count[number], common, body)
-    if Verdict.CODE in verdicts.values():  # 97 and 98 go with 99
-        verdicts |= {number: Verdict.CODE for number in above if body.widths(number) > _FAR}
-    elif verdicts.get(9) is Verdict.DOUBT:  # and 7 and 8 with 9
-        verdicts = dict.fromkeys(above, Verdict.DOUBT)
+    if Judgement.CODE in verdicts.values():  # 97 and 98 go with 99
+        verdicts |= {number: Judgement.CODE for number in above if body.widths(number) > _FAR}
+    elif verdicts.get(9) is Judgement.DOUBT:  # and 7 and 8 with 9
+        verdicts = dict.fromkeys(above, Judgement.DOUBT)
     repeats = sum(count[number] - 1 for number in below)
     heap = bool(below) and body.is_positive and body.is_heap(below[-1], repeats)
     for number in below:
         verdicts[number] = _judge_low(number, count[number], heap, body)
     if body.low in (0, -1) and _stands_apart(values[start:stop], counts[start:stop]):
-        verdicts[body.low] = Verdict.HINT
+        verdicts[body.low] = Judgement.HINT
     return {number: verdict for number, verdict in verdicts.items() if verdict is not None}
 
 
@@ -170,50 +170,50 @@ def _body_range(values: np.ndarray, counts: np.ndarray) -> tuple[int, int]:
             return start, stop
 
 
-def _judge_high(number: float, count: int, common: bool, body: _Body) -> Verdict | None:
+def _judge_high(number: float, count: int, common: bool, body: _Body) -> Judgement | None:
     widths, nines = body.widths(number), _is_nines(number) and number > 9
     if body.is_prices:
         return None
     # A fee of 99.99, or a price that a quarter of the rows share, is as likely as a code.
     could_be_price = f"{number:.15g}".endswith(".99") or common or body.is_list
     if nines and (widths > _FAR if body.is_scale else widths > 2 * _FAR and not could_be_price):
-        return Verdict.CODE
+        return Judgement.CODE
     if body.is_scale:
-        return Verdict.DOUBT if number >= 9 and body.is_heap(number, count - 1) else None
+        return Judgement.DOUBT if number >= 9 and body.is_heap(number, count - 1) else None
     if not nines:
         return None
     doubtful = count > 1 and widths > (2 * _FAR if body.is_list else 2 * _APART)
-    return Verdict.DOUBT if doubtful else Verdict.HINT
+    return Judgement.DOUBT if doubtful else Judgement.HINT
 
 
-def _judge_low(number: float, count: int, heap: bool, body: _Body) -> Verdict | None:
+def _judge_low(number: float, count: int, heap: bool, body: _Body) -> Judgement | None:
     """`heap` says that the column's only negative numbers are a few that repeat."""
     widths = body.widths(number)
     if _is_nines(number) and number <= -99:
-        return Verdict.CODE if count > 1 or not body.is_list else Verdict.HINT
+        return Judgement.CODE if count > 1 or not body.is_list else Judgement.HINT
     far_heap = count > 1 and widths > _FAR
     if not (heap or far_heap):
         return None
     if body.is_list:
-        return Verdict.HINT
+        return Judgement.HINT
     if (heap and number == -9 and not body.is_scale) or (far_heap and number % 100 == 0):
-        return Verdict.CODE
+        return Judgement.CODE
     # Small whole numbers with one below zero could be offsets, or changes.
-    return Verdict.SUSPECT if body.is_scale and not far_heap else Verdict.DOUBT
+    return Judgement.SUSPECT if body.is_scale and not far_heap else Judgement.DOUBT
 
 
 def _judge_settled(
     values: np.ndarray, counts: np.ndarray, codes: set[float]
-) -> dict[float, Verdict]:
+) -> dict[float, Judgement]:
     """Judge a column's least numbers, which are codes in other columns."""
     start = next((i for i, value in enumerate(values) if value not in codes), len(values))
     if start == len(values):
-        return dict.fromkeys(values.tolist(), Verdict.CODE)
+        return dict.fromkeys(values.tolist(), Judgement.CODE)
     body, verdicts = _Body(values[start:], counts[start:]), {}
     for number in values[:start].tolist():
         alone = body.is_positive and (number <= -99 or body.gap(number) > 2 * body.step)
         if alone or body.widths(number) > _APART:
-            verdicts[number] = Verdict.DOUBT if body.is_list and number > -99 else Verdict.CODE
+            verdicts[number] = Judgement.DOUBT if body.is_list and number > -99 else Judgement.CODE
     return verdicts
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gapmeans.tables.coded import Coded, code_text
-from gapmeans.tables.columns.gap_codes import Verdict, judge_numbers
+from gapmeans.tables.columns.gap_codes import Judgement, judge_numbers
 from gapmeans.tables.columns.value_labels import Scale, weigh
 from gapmeans.tables.remarks import Remarks, advice
 from gapmeans.tables.text import listing
@@ -20,7 +20,7 @@ class Searched(NamedTuple):
     scale: Scale = "number"
     gap_words: Sequence[str] = ()
 
-    def verdicts(self, found: Mapping[float, Verdict]) -> dict[str, Verdict]:
+    def verdicts(self, found: Mapping[float, Judgement]) -> dict[str, Judgement]:
         """Those on its numbers, weighed with any labels."""
         if self.coded is None:
             return {code_text(number): verdict for number, verdict in found.items()}
@@ -41,21 +41,21 @@ def find_codes(columns: Mapping[str, Searched], act: bool, said: Remarks) -> dic
     """
     judged = judge_numbers({name: column.numbers for name, column in columns.items()})
     codes: dict[str, list[str]] = {}
-    suspects: dict[tuple[Verdict, str, str], dict[str, int]] = {}
+    suspects: dict[tuple[Judgement, str, str], dict[str, int]] = {}
     for name, column in columns.items():
         for code, verdict in column.verdicts(judged.get(name, {})).items():
-            if act and verdict is Verdict.CODE:
+            if act and verdict is Judgement.CODE:
                 codes.setdefault(name, []).append(code)
             elif count := column.count(code):
                 cited = column.coded.cite(code) if column.coded else code
-                outcome = verdict if act and verdict is Verdict.DOUBT else Verdict.HINT
+                outcome = verdict if act and verdict is Judgement.DOUBT else Judgement.HINT
                 suspects.setdefault((outcome, code, cited), {})[name] = count
     for (verdict, code, cited), counts in suspects.items():
         names, total = list(counts), sum(counts.values())
         cells = f"{total:,} {'cell' if total == 1 else 'cells'}"
         found = f"{cited} stands apart from the other values in {listing(names)} ({cells})"
         in_these = tuple(f"{name}={code}" for name in names)
-        if verdict is Verdict.DOUBT:
+        if verdict is Judgement.DOUBT:
             said.doubt(
                 f"{found}, and could be a real value or a code for a gap.",
                 advice("For a gap, give", "missing_values", in_these),

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from gapmeans.engine.columns.limit_text import BELOW, FORMS, INTERVAL, ONE_SIDED
+from gapmeans.data.limit_text import BELOW, FORMS, INTERVAL, ONE_SIDED
 
 # Eurostat's flags, which are written in this order.
 _FLAGGED = r"^\s*(:|-?[0-9][0-9.,]*) +\b(?:b?c?d?e?f?n?p?r?s?u?z?)\b\s*$"

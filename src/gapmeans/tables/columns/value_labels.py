@@ -9,7 +9,7 @@ import polars as pl
 
 from gapmeans.tables.coded import Coded, code_text
 from gapmeans.tables.columns.categories import is_gap
-from gapmeans.tables.columns.gap_codes import Verdict, judge_numbers, off_the_scale
+from gapmeans.tables.columns.gap_codes import Judgement, judge_numbers, off_the_scale
 from gapmeans.tables.columns.notation import looks_numeric
 from gapmeans.tables.columns.order import on_a_scale
 from gapmeans.tables.columns.rules import ColumnRule
@@ -78,7 +78,7 @@ def non_answers(coded: Coded) -> list[str]:
     return [code for code in said if beside[code] < (2 if has_alternatives else 1)]
 
 
-def weigh(coded: Coded, found: Mapping[float, Verdict], scale: Scale) -> dict[str, Verdict]:
+def weigh(coded: Coded, found: Mapping[float, Judgement], scale: Scale) -> dict[str, Judgement]:
     """Return the verdicts on a column's codes, given those that its numbers alone led to.
 
     Categories are often numbered with skips, so among them only a sure code is acted on.
@@ -87,17 +87,17 @@ def weigh(coded: Coded, found: Mapping[float, Verdict], scale: Scale) -> dict[st
     if scale == "ordinal" and coded.stored.dtype.is_numeric():
         for code in map(code_text, off_the_scale([*map(float, coded.names)])):
             if code in coded.named and code in coded.counts:
-                verdicts[code] = max(verdicts.get(code, Verdict.HINT), Verdict.DOUBT)
+                verdicts[code] = max(verdicts.get(code, Judgement.HINT), Judgement.DOUBT)
     weighed = {}
     for code, verdict in verdicts.items():
         label = fold(coded.named.get(code, ""))
         if _QUANTITY.fullmatch(label) or (scale == "category" and _REMAINDER.fullmatch(label)):
             continue
-        if verdict is Verdict.DOUBT and scale == "category":
-            weighed[code] = Verdict.HINT
-        elif verdict >= Verdict.DOUBT or (scale != "category" and not label):
+        if verdict is Judgement.DOUBT and scale == "category":
+            weighed[code] = Judgement.HINT
+        elif verdict >= Judgement.DOUBT or (scale != "category" and not label):
             weighed[code] = verdict
-    return weighed | dict.fromkeys(non_answers(coded), Verdict.CODE)
+    return weighed | dict.fromkeys(non_answers(coded), Judgement.CODE)
 
 
 def find_scale(coded: Coded, measure: str | None) -> Scale:
@@ -107,7 +107,7 @@ def find_scale(coded: Coded, measure: str | None) -> Scale:
     SPSS "nominal" for any few, so neither says anything about order.
     """
     verdicts = weigh(coded, judge_numbers({"": as_numbers(coded)}).get("", {}), "ordinal")
-    gaps = {code for code, verdict in verdicts.items() if verdict >= Verdict.DOUBT}
+    gaps = {code for code, verdict in verdicts.items() if verdict >= Judgement.DOUBT}
     answers = [code for code in coded.counts if code not in gaps]
     labels = tuple(coded.named[code] for code in answers if code in coded.named)
     mostly_named, few = 2 * len(labels) > len(answers), len(answers) <= _MOST_CODES

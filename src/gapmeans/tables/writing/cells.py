@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from gapmeans.engine.columns.filling import with_values
+from gapmeans.data.filling import with_values
 from gapmeans.tables.columns.notation import Notation, write_numbers
 from gapmeans.tables.columns.rules import ColumnRule, read_categories
 from gapmeans.tables.formulas import escaped

@@ -1,0 +1,71 @@
+"""The one fit loop: sweep until the parameters stop moving."""
+
+import logging
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+progress = logging.getLogger("gapmeans.progress")
+"""Gets a short line at DEBUG level whenever a long job moves on."""
+
+_PLAIN_SWEEPS = 4
+
+
+class Swept(NamedTuple):
+    """The outcome of one sweep."""
+
+    params: Any
+    objective: float
+    """At the parameters that the sweep began with; lower is better."""
+    shift: float
+    """How far they moved, on a scale without units."""
+
+
+class Fit(NamedTuple):
+    """Where a fit ended."""
+
+    params: Any
+    objective: float
+    n_iter: int
+    converged: bool
+
+
+def squarem(first: Any, second: Any, third: Any, longest: float) -> Any:
+    """Extrapolate three successive arrays (SQUAREM; Varadhan and Roland 2008)."""
+    step, bend = second - first, third - 2 * second + first
+    length = np.sqrt((step * step).sum() / max((bend * bend).sum(), 1e-300))
+    length = min(max(length, 1.0), longest)
+    return first + 2 * length * step + length * length * bend
+
+
+def iterate(
+    sweep: Callable[[Any], Swept],
+    params: Any,
+    max_iter: int,
+    tol: float,
+    extrapolate: Callable[[Any, Any, Any, float], Any] | None = None,
+    announce: bool = False,
+) -> Fit:
+    """Run at most `max_iter` sweeps; `tol=0` runs them all, and plainly.
+
+    With `extrapolate`, every third sweep starts from a SQUAREM step. One that raises the
+    objective is thrown away, and the next is shorter.
+    """
+    trail, longest, objective = [params], 4.0, np.inf
+    for n_iter in range(1, max_iter + 1):
+        if announce:
+            progress.debug("Sweep %d over all rows", n_iter)
+        if extrapolate and tol > 0 and n_iter > _PLAIN_SWEEPS and len(trail) == 3:
+            swept = sweep(extrapolate(trail[0], trail[1], trail[2], longest))
+            if not swept.objective <= objective:
+                trail, longest = [params], max(longest / 4, 2.0)
+                continue
+            trail, longest = [swept.params], longest * 2
+        else:
+            swept = sweep(params)
+            trail = [*trail[-2:], swept.params]
+        params, objective = swept.params, swept.objective
+        if n_iter > 1 and swept.shift < tol:
+            return Fit(params, objective, n_iter, True)
+    return Fit(params, objective, max_iter, False)

@@ -1,0 +1,1 @@
+"""Arrays and data frames as the estimators take them: each column's spec, and the encoded rows."""

@@ -1,1 +1,0 @@
-"""Summarize, merge and update over blocks of rows."""

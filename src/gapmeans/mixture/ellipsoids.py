@@ -1,0 +1,227 @@
+"""Mahalanobis distances and sufficient statistics, for the mixture and for Gustafson–Kessel."""
+
+from functools import lru_cache, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+from scipy.special import gammaln
+
+from gapmeans.blocks.local import per_thread
+from gapmeans.blocks.rows import Rows, count_by_row
+from gapmeans.mixture.covariances import Diagonal, Scales
+from gapmeans.mixture.kernels.conditioning import Components, Scratch
+from gapmeans.mixture.kernels.sums import Sums
+from gapmeans.mixture.kernels.sweep import WINDOW, Prior, Report, visit
+from gapmeans.mixture.kernels.tile import Block, Tile
+from gapmeans.simd.lanes import QUAD, TILE, aligned, padded
+from gapmeans.simd.sheets import LINES
+
+MOST_CORRELATED = 160
+"""With more columns than this, full covariances cost too much."""
+NEVER = -1e300
+"""A log probability that stands for zero, and can still be added to and multiplied by zero."""
+
+
+class Moments(NamedTuple):
+    """A pass's sums by cluster, taken about the centres that it began with."""
+
+    mass: NDArray
+    tau_mass: NDArray
+    first: NDArray
+    second: NDArray
+    """Clusters × columns × columns with the lower triangle set, or clusters × 1 × columns.
+
+    If it was asked for pooled, there is one matrix: the sum of the clusters'.
+    """
+    counts: NDArray
+    scalars: NDArray
+    regressions: Any = 0
+    """Under the low-rank form, these take the place of `first` and `second`."""
+
+
+class Layout(NamedTuple):
+    """A mixture as the kernel takes it."""
+
+    components: Components
+    prior: Prior
+
+
+def prepare(sizes: NDArray, rows: Rows) -> Block:
+    """Number the categories across columns of these `sizes`, and settle the arrays' layout."""
+    x = np.require(rows.x, np.float32 if rows.x.dtype == np.float32 else np.float64, ["C", "W"])
+    firsts = np.cumsum(sizes) - sizes
+    levels = np.where(rows.codes >= 0, rows.codes + firsts, -1).astype(np.int32, order="C")
+    missing, sites = x != x, np.empty((0, 4))
+    if rows.bounds is not None:
+        sites = np.zeros((np.count_nonzero(missing), 4))
+        sites[:, : rows.bounds.shape[2]] = rows.bounds[missing]
+    weights = (rows.observed() > 0) * (1.0 if rows.weights is None else rows.weights)
+    most = int(count_by_row(missing).max(initial=0))
+    return Block(
+        x, levels, np.array(rows.y, np.int32), weights.astype(np.float64), sites, most, _NO_ROWS
+    )
+
+
+@lru_cache(maxsize=64)
+def normalisers(dof: float, p: int) -> NDArray:
+    """The log of a t density's constant, by the number of exact cells."""
+    half = np.arange(p + 1) / 2
+    return gammaln(dof / 2 + half) - gammaln(dof / 2) - half * np.log(dof * np.pi)
+
+
+def prior_of(log_shares: NDArray, log_background: float = NEVER) -> Prior:
+    """A prior in which each component is a cluster, with no regard for labels."""
+    return Prior(np.r_[log_shares, log_background], np.r_[: len(log_shares), -1], 0.0, 1.0)
+
+
+def components_of(
+    centres: NDArray, scales: Scales, dof: float, dtype: DTypeLike = np.float64
+) -> Components:
+    """Densities of the numeric columns alone.
+
+    A pass works in their `dtype`, but for the densities. `scales` may have one matrix for all.
+    """
+    precisions, log_det = scales.inverted()
+    products = centres @ precisions[0] if len(precisions) < len(centres) else centres[:0]
+    line = 64 // np.dtype(dtype).itemsize
+    return Components(
+        padded(centres, line, dtype),
+        padded(precisions, line, dtype),
+        products.astype(dtype),
+        isinstance(scales, Diagonal),
+        np.resize(-log_det / 2, len(centres)),
+        normalisers(dof, centres.shape[1]),
+        float(dof),
+        np.empty((0, len(centres))),
+        0.0,
+    )
+
+
+_NO_ROWS, _NOTHING = np.empty((0, 0)), np.empty(0)
+_NO_REPORT = Report(_NO_ROWS, _NO_ROWS, _NOTHING, _NOTHING, _NO_ROWS, _NO_ROWS)
+
+
+def sizes_for(components: Components, most_gaps: int, sited: bool) -> tuple:
+    """What `workspace` takes, for rows with at most so many gaps, and perhaps with sites."""
+    shapes = components.centres.shape, len(components.normalisers) - 1, len(components.precisions)
+    return *shapes, components.diagonal, components.centres.dtype, most_gaps, sited
+
+
+def workspace(
+    shape: tuple[int, int],
+    p: int,
+    matrices: int,
+    diagonal: bool,
+    dtype: np.dtype,
+    m: int,
+    sited: bool,
+) -> tuple[Tile, Scratch]:
+    """The kernel's arrays."""
+    (c, width), n_pairs = shape, m if diagonal else m * (m + 1) // 2
+    own = partial(aligned, dtype=dtype)
+    (x, seen, e, g), lines = own(4, p, TILE), own(4, TILE, width)
+    lines[:] = 0.0
+    tile = Tile(
+        np.empty((3, TILE), np.intp),
+        x,
+        seen,
+        lines[3],
+        aligned(TILE),
+        np.zeros((m + 1, TILE), np.uint32),
+        np.empty((m, TILE), np.uint32),
+        np.empty((n_pairs, TILE), np.uint32),
+        aligned(m * sited, 4, TILE),
+    )
+    return tile, Scratch(
+        e,
+        g,
+        own(m, TILE),
+        lines[:3],
+        own(c, width),
+        own(c, m, TILE),
+        own(c if sited else matrices, n_pairs, TILE),
+        aligned(c, m * sited, 3, TILE),
+        aligned(c, TILE),
+        aligned(c + 1, TILE),
+        own(c, TILE),
+        aligned(2, TILE),
+        np.zeros(c + QUAD),
+        np.empty(TILE, np.intp),
+        np.empty((4, WINDOW), np.intp),
+    )
+
+
+_kept_workspace = per_thread(workspace)
+
+
+def _visit(block: Block, given: NDArray, layout: Layout, out: Sums, report: Report) -> None:
+    work = _kept_workspace(*sizes_for(layout.components, block.most_gaps, len(block.sites) > 0))
+    visit(block, given, *layout, *work, out, report)
+
+
+def _no_sums(components: Components, pooled: bool) -> Sums:
+    (c, width), lines = components.centres.shape, components.precisions.shape[1]
+    masses, lines = np.zeros((2, c)), lines if components.diagonal else -(-lines // LINES) * LINES
+    second = aligned(1 if pooled else c, lines, width, dtype=components.centres.dtype)
+    second[:] = 0.0
+    first, counts = np.zeros_like(components.centres), np.zeros(components.log_probabilities.shape)
+    return Sums(masses[0], masses[1], first, second, counts, np.zeros(2))
+
+
+def summarize(
+    block: Block, layout: Layout, given: NDArray | None = None, pooled: bool = False
+) -> Moments:
+    """Sums weighted by the posterior, or by `given` weights (rows × clusters).
+
+    `pooled` says that the clusters' total scatter will do, which is quicker if they share a matrix.
+    """
+    components = layout.components
+    c, p = len(components.centres), block.x.shape[1]
+    out = _no_sums(components, pooled and len(components.products) > 0)
+    weights = _NO_ROWS if given is None else np.require(given, np.float64, ["C", "W"])
+    _visit(block, weights, layout, out, _NO_REPORT)
+    first, second = out.first[:, :p].astype(np.float64), out.second[:, :p, :p].astype(np.float64)
+    if len(second) < c:
+        centres = components.centres[:, :p]
+        second -= first.T @ centres
+        first -= out.tau_mass[:, None] * centres
+        second -= centres.T @ first
+    second = second if components.diagonal else second * _lower(p)
+    return Moments(out.mass, out.tau_mass, first, second, out.counts.T[:c], out.scalars)
+
+
+_lower = lru_cache(maxsize=8)(np.tri)
+
+
+def measure(block: Block, layout: Layout, gaps: bool = False) -> Report:
+    """Each row's log densities and distances and, if asked, each gap's conditional
+    distributions."""
+    n, c, dtype = len(block.x), len(layout.components.centres), layout.components.centres.dtype
+    rows, cells = np.empty((2, n, c)), np.empty((2, np.isnan(block.x).sum() if gaps else 0, c))
+    report = Report(rows[0], rows[1], np.empty(n), np.empty(n), cells[0], cells[1])
+    first, second = np.empty((0, 0), dtype), np.empty((0, 0, 0), dtype)
+    out = Sums(_NOTHING, _NOTHING, first, second, _NO_ROWS, _NOTHING)
+    _visit(block, _NO_ROWS, layout, out, report)
+    return report
+
+
+def recentre(centres: NDArray, sums: Moments, form: type[Scales]) -> tuple[NDArray, Scales]:
+    """The new centres, and each cluster's scatter about its new centre, in the pass's `form`."""
+    step = sums.first / np.maximum(sums.tau_mass, 1e-300)[:, None]
+    return centres + step, form.centred(sums.second, step, sums.first)
+
+
+def floors(x: NDArray) -> NDArray:
+    """The least variance that a cluster may have in each column of a sample, as a share of it.
+
+    Likelihood loves a spike on a value that many rows share, so the floor grows with the chance t
+    that two of a column's cells tie. A column of 1/t equally common values has steps of about 3.5·t
+    standard deviations, and rounding to those hides a variance of t²; the floor is twice that.
+    """
+    ordered, places = np.sort(np.ascontiguousarray(x.T), axis=1), np.arange(1, len(x))
+    # Each cell ties with those that come before it in its run of equal values.
+    runs = np.maximum.accumulate((ordered[:, 1:] != ordered[:, :-1]) * places, axis=1)
+    cells = (x == x).sum(axis=0)
+    ties = 2 * (places.sum() - runs.sum(axis=1)) / np.maximum(cells * (cells - 1), 1)
+    return 0.001 + np.minimum(2 * ties**2, 1.0)

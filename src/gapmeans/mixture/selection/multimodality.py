@@ -1,0 +1,77 @@
+"""Normal scores and a test of multimodality, which tell clusters from one skewed population."""
+
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import ndtri
+
+from gapmeans.blocks.rows import Rows
+from gapmeans.mixture.selection import rules
+
+_STEPS = 3
+"""A window moves by a third of its width."""
+
+
+def untied(column: NDArray, rng: np.random.Generator) -> NDArray:
+    """Spread each repeated value evenly over the stretch that would have been rounded to it."""
+    values, place, counts = np.unique(column, return_inverse=True, return_counts=True)
+    if len(values) < 2:
+        return column + rng.random(len(column))
+    steps = np.diff(values)
+    width = np.minimum(np.append(steps[0], steps), np.append(steps, steps[-1])) * (counts > 1)
+    return column + width[place] * (rng.random(len(column)) - 0.5)
+
+
+def depth(values: NDArray) -> float:
+    """How far the emptiest window falls below the fullest on each side, in standard errors."""
+    if len(values) < 8 or not values.std():
+        return 0.0
+    z, deepest = np.clip((values - values.mean()) / values.std(), -12, 12), 0.0
+    for window in rules.WINDOWS:
+        counts = np.bincount(((z - z.min()) * (_STEPS / window)).astype(np.intp))
+        # The root of a count has a standard error of ½, whatever the count.
+        level = np.sqrt(np.convolve(counts, np.ones(_STEPS)) + 0.25)
+        rim = np.minimum(np.maximum.accumulate(level), np.maximum.accumulate(level[::-1])[::-1])
+        deepest = max(deepest, float((rim - level).max() * np.sqrt(2)))
+    return deepest
+
+
+def normal_scores(rows: Rows, rng: np.random.Generator) -> tuple[NDArray, NDArray, NDArray | None]:
+    """Give every column a Gaussian shape, by rank, with ties broken at random: the exact cells,
+    each column's floor, and the bounds.
+
+    One blob with flat or skewed columns becomes one Gaussian. Clusters stay clusters in the way
+    that the columns vary together.
+    """
+    x, bounded = rows.at_limits().x, rows.bounded()
+    scores, bounds = np.full(x.shape, np.nan), None if rows.bounds is None else rows.bounds.copy()
+    for j, column in enumerate(x.T):
+        seen = rng.permutation(np.flatnonzero(column == column))
+        ranked = seen[np.argsort(column[seen], kind="stable")]
+        grid = ndtri((np.arange(len(seen)) + 0.5) / max(len(seen), 1))
+        scores[ranked, j] = grid
+        if bounds is not None and bounded[:, j].any():
+            ends, ordered = bounds[bounded[:, j], j], column[ranked]
+            low = grid[np.searchsorted(ordered, ends[:, 0]).clip(0, len(grid) - 1)]
+            high = grid[(np.searchsorted(ordered, ends[:, 1], "right") - 1).clip(0)] + 1e-3
+            ends[:, :2] = np.where(
+                np.isfinite(ends[:, :2]),
+                np.column_stack([np.minimum(low, high - 1e-3), high]),
+                ends[:, :2],
+            )
+            bounds[bounded[:, j], j] = ends
+    return np.where(bounded, np.nan, scores), np.full(x.shape[1], 1e-3), bounds
+
+
+def tied_scores(x: NDArray) -> NDArray:
+    """Each column's normal scores, with equal cells at the mean of theirs, and gaps at 0."""
+    columns, scores = np.ascontiguousarray(x.T), np.zeros(x.shape[::-1])
+    grid = cache(lambda n: ndtri((np.arange(n) + 0.5) / n))
+    for column, own in zip(columns, scores, strict=True):
+        seen = column == column
+        _, place, counts = np.unique(column[seen], return_inverse=True, return_counts=True)
+        if len(place):
+            sums = np.add.reduceat(grid(len(place)), counts.cumsum() - counts)
+            own[seen] = (sums / counts)[place]
+    return scores.T

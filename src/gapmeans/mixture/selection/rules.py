@@ -1,0 +1,110 @@
+"""The constants that steer the search for a mixture, each with its reason.
+
+Those of the gaps, the fillers and the labels stand with their own tests and trials.
+"""
+
+# The sample
+
+ROWS, ROWS_PER_CLUSTER = 2000, 30
+"""Trial fits use this many rows: enough to rank them, and few enough for hundreds of fits."""
+SKETCH_COLUMNS = 24
+"""Past this, starts and counts are tried on as many principal components, at a bounded cost."""
+MANY_COLUMNS = 48
+"""Past this, k-means runs on those too, and a distribution that only serves to fill gaps is of low
+rank."""
+
+# Scales
+
+SHIFTS = (0.03, 0.08, 0.2, 0.5, 1.2)
+"""Origins to try, beyond a column's least value, in units of its distance from the median.
+Farther ones bend a column too little to help, and blur clusters that differ in size."""
+BENDING = 0.12
+"""What a logarithm must add to each cell's log-likelihood. Rough clusters leave a little skew that
+is no column's own, and to bend it away would hide the finer clusters that cause it."""
+SKEWED = 0.4
+"""To add that much takes a skewness of about 1 within the clusters. Under this, none is tried."""
+ROUGH_COUNT, ROUGH_SIZE = 6, 30
+"""Before the count is known, scales are learnt within this many clusters, of at least this size."""
+POOLING = 10.0
+"""Where columns are taken one by one, the clusters' common variance counts for this many cells."""
+
+# Starts and structure
+
+DOFS = (5.0, 12.0, 60.0)
+"""The degrees of freedom to choose from. Searches start with the fewest."""
+SWEEPS = 25
+"""The most for a trial fit: its rank among the others seldom changes later."""
+AGREEING = 4
+"""Once this many unlike starts have reached the best fit, no more are tried."""
+SAME_ROWS = 0.97
+"""Two partitions that share this much of the rows lead to the same fit."""
+CONSENSUS = 0.3
+"""What full agreement with the simplest structures is worth, in a row's log-likelihood. Without
+it, free covariances follow quirks of shape; with thrice as much, they miss tilted clusters."""
+MUCH_BOUNDED = 0.2
+"""With this share of bounded cells, a cluster's own covariance would rest on cells that it has
+itself filled in. It is then drawn halfway to the common one."""
+FOLDS = 3
+"""For the held-out likelihood of a structure."""
+ROUGH = 0.1
+"""A `tol` from which the best trial is not polished. It serves refits that need only labels."""
+RACED_ROWS = 300
+"""From this many rows, short cuts are safe: one fold can rule a structure out before it has been
+fitted in full, and the best start under a shared covariance serves a low-rank one."""
+
+# Relevance
+
+LINK_BY_CHANCE = 0.01
+"""The chance that a table of independent columns shows any link."""
+COMMON = 0.05
+"""A rarer category is too lopsided for a test of correlation."""
+MOST_LINKED = 2000
+"""Past this many columns, their pairs are too many to test."""
+UNLIKELY = 0.2
+"""A column is left out if its chance of being relevant is below this. To lose a weak column costs
+more than to keep a noisy one."""
+
+# The count
+
+FIRST_COUNTS, MOST_COUNTS = 12, 48
+"""Larger counts than the first are tried only while the best is at the top."""
+LEAST_ROWS, LEAST_SHARE = 5, 0.05
+"""A group below both is a few outliers, and no reason for a larger count."""
+CATEGORY_CHARGE = 0.7
+"""Of the BIC's charge. Unlike numbers, categories gain nothing from a wrong shape."""
+RESTATED = 0.5
+"""A category that shifts the numbers, as sex does size, gains from a split that only restates it.
+So this much of what clusters tell of the categories is not counted, times the numbers' share."""
+NAMING = 3
+"""Gain is divided by ln(count + this). Less stops at the first wide split; more slices clusters."""
+EVIDENT = 2.2
+"""The log-likelihood for each parameter that clusters must add. Noise adds about 1, and under 2."""
+LIKELY = 1.3
+"""The same, where the table as it stands is plainly a mixture and nothing else."""
+NOISE_FREE = 0.7
+"""What a parameter of a cluster's own covariance adds to the log-likelihood of noise."""
+LOW_ENTROPY = 0.12
+"""A row's entropy over that of the cluster sizes, up to which the normalised entropy is low."""
+BULK = 0.7
+"""A blob with its long tail cut off has low entropy too, but keeps more than this share of the
+rows."""
+DEEP = 3.7
+"""The dip between two modes, in standard errors. Single blobs of many shapes and sizes stay under
+3.4."""
+WINDOWS = (0.35, 0.6, 1.0)
+"""For dips, in standard deviations. Narrower ones would see the heaps that rounding leaves."""
+LEAST_CELLS = 4
+"""With fewer, a row's distance from the centre says little of its spread."""
+SLOW = 0.3
+"""Rows whose residuals follow the last row's more closely than this are a log, and say less."""
+RESAMPLES = 100
+"""For the count's selection frequency, which is then known to 0.05."""
+
+# Calibration
+
+CALIBRATION_FOLDS = 6
+"""More than for a structure, since a refit to fewer rows would be less sure than the fit is."""
+SHRINKAGES = (1.0, 0.9, 0.8, 0.65, 0.5, 0.3)
+"""How much of their distances the centres may keep."""
+ENOUGH_ROWS = 25
+"""With this many rows for each of the centres' parameters, no row sways its own cluster."""

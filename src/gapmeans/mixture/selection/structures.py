@@ -1,0 +1,247 @@
+"""Multiple starts, and the choice of covariance structure by held-out likelihood."""
+
+from collections.abc import Callable
+from functools import partial
+from itertools import compress
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gapmeans.blocks import starts
+from gapmeans.blocks.iterate import Fit, progress
+from gapmeans.blocks.task import Task
+from gapmeans.mixture import em
+from gapmeans.mixture.covariances import Structure
+from gapmeans.mixture.em import Params, Setting
+from gapmeans.mixture.selection import multimodality, rules
+from gapmeans.mixture.selection.explorer import STRUCTURES, Explorer, merged
+
+_SIMPLE = STRUCTURES[:2]
+
+
+class Choice(NamedTuple):
+    """A mixture fitted to the sample, and how to go on fitting it."""
+
+    params: Params
+    shape: Structure
+    setting: Setting
+
+
+def _kinds(whole: Explorer, count: int) -> list[Callable[[np.random.Generator], NDArray]]:
+    """Ways to partition the rows. Each finds clusters that the others miss."""
+    sketch = whole.sketch
+
+    def overfitted(rng: np.random.Generator) -> NDArray:
+        """Too many clusters, then merged: this keeps small clusters and leaves large ones whole."""
+        more = min(count + count // 2 + 1, count + 8, max(whole.n // 4, count))
+        blind = sketch.without_labels()
+        fit = blind.fit(whole.kmeans(whole.seeder, more, rng), sketch.shape("shared"))
+        return merged(blind.partition(fit.params), count)
+
+    plain = partial(whole.kmeans, whole.seeder, count)
+    evened = [partial(whole.kmeans, seeder, count) for seeder in whole.whitened]
+    return [plain, *evened, overfitted, partial(plain, trim=starts.TRIM)]
+
+
+def _aligned(u: NDArray, y: NDArray) -> NDArray:
+    """Renumber a partition so that it agrees with the labels, and put the labelled rows right."""
+    from scipy.optimize import linear_sum_assignment  # Slow to import, and seldom needed.
+
+    given = np.eye(u.shape[1])[y[y >= 0]]
+    u = u[:, linear_sum_assignment(given.T @ u[y >= 0], maximize=True)[1]]
+    u[y >= 0] = given
+    return u
+
+
+def _around_classes(task: Task, whole: Explorer, count: int) -> list[NDArray]:
+    """Partitions that keep the classes' centres, and seed the further clusters far from them."""
+    fixed = starts.class_centres(whole.points, task.n_classes)
+    seeds = [whole.seeder.seed(count, task.rng(11, i), fixed) for i in range(3)]
+    nearest = [whole.seeder.costs(centres).argmin(axis=0) for centres in seeds]
+    return [np.eye(count)[np.where(whole.rows.y >= 0, whole.rows.y, labels)] for labels in nearest]
+
+
+def _rank(explorer: Explorer, fit: Fit) -> tuple[int, float]:
+    """Fits that leave a cluster without rows come last; the rest go by likelihood."""
+    used = np.unique(explorer.partition(fit.params).argmax(axis=1))
+    return -len(used), fit.objective
+
+
+def _distinct(explorer: Explorer, fits: list[Fit], most: int) -> list[NDArray]:
+    """The partitions of the best fits, less those that only repeat a better one."""
+    kept: list[NDArray] = []
+    for fit in sorted(fits, key=partial(_rank, explorer)):
+        u = explorer.partition(fit.params)
+        hard = np.eye(u.shape[1])[u.argmax(axis=1)]
+        alike = [(hard.T @ (v == v.max(axis=1, keepdims=True))).max(axis=0).sum() for v in kept]
+        if max(alike, default=0) < rules.SAME_ROWS * len(u) and len(kept) < most:
+            kept.append(u)
+    return kept
+
+
+def _agreement(u: NDArray, v: NDArray) -> float:
+    """The adjusted Rand index of two partitions."""
+    table = np.eye(u.shape[1])[u.argmax(axis=1)].T @ np.eye(v.shape[1])[v.argmax(axis=1)]
+    both, first, second = (
+        (n * (n - 1)).sum() for n in (table, table.sum(axis=0), table.sum(axis=1))
+    )
+    chance = first * second / max(len(u) * (len(u) - 1), 1)
+    return float((both - chance) / max((first + second) / 2 - chance, 1e-9))
+
+
+def _starts(task: Task, whole: Explorer, count: int) -> tuple[list[NDArray], list[Fit]]:
+    """Unlike partitions, and where each leads under a shared covariance.
+
+    Unconstrained at once, each cluster would mould itself to its start.
+    """
+    sketch, kinds = whole.sketch, _kinds(whole, count)
+    tries = task.n_init if count <= 30 else min(task.n_init, len(kinds))
+    seeds: list[NDArray] = []
+    tied: list[Fit] = []
+
+    def attempt(i: int) -> tuple[NDArray, Fit]:
+        u = kinds[i % len(kinds)](task.rng(5, i))
+        u = _aligned(u, whole.rows.y) if task.n_classes else u
+        return u, sketch.fit(u, sketch.shape("shared"))
+
+    for first in range(0, tries, len(kinds)):
+        for u, fit in sketch.each(attempt, range(first, min(first + len(kinds), tries))):
+            seeds, tied = [*seeds, u], [*tied, fit]
+        best = sorted(fit.objective for fit in tied)[: rules.AGREEING]
+        if len(best) == rules.AGREEING and best[-1] - best[0] < 2e-3 * whole.n:
+            break
+    return seeds, tied
+
+
+class _Partitions:
+    """A partition to start each structure from, found when it is first asked for."""
+
+    def __init__(self, task: Task, whole: Explorer, count: int, hint: NDArray | None) -> None:
+        self.task, self.whole, self.count, sketch = task, whole, count, whole.sketch
+        self._found: dict[str, NDArray] = {}
+        if count == 1:
+            self.leads = [np.ones((whole.n, 1))]
+            return
+        (self._seed, *_), tied = _starts(task, whole, count)
+        others = _around_classes(task, whole, count) if task.n_classes else []
+        tied += [
+            sketch.fit(u, sketch.shape("shared")) for u in (others if hint is None else [hint])
+        ]
+        self.leads = _distinct(sketch, tied, max(task.n_init // 2, 1))
+
+    def of(self, name: str) -> NDArray:
+        simple = name in _SIMPLE or (name == "low-rank" and self.whole.n < rules.RACED_ROWS)
+        free = name in ("shrunk", "full")
+        if self.count == 1 or not self.whole.p or not (simple or free):
+            return self.leads[0]
+        name = "full" if free else name
+        if name not in self._found:
+            self._found[name] = self._free() if free else self._simple(name)
+        return self._found[name]
+
+    def _simple(self, name: str) -> NDArray:
+        """With few rows a shared covariance overfits, so plain k-means has its chance too."""
+        whole, count = self.whole, self.count
+        shape = whole.shape(name, count)
+        fits = whole.each(partial(whole.fit, shape=shape), [self._seed, self.leads[0]])
+        may_nest = name == "diagonal" and not self.task.n_classes
+        if may_nest and multimodality.depth(whole.remoteness) > rules.DEEP:
+            # Clusters may lie one within another. A heavy tail would pass for the outer one.
+            rings = np.eye(count)[whole.remoteness.argsort().argsort() * count // whole.n]
+            fits.append(whole.fit(rings, shape, rules.DOFS[-1]))
+
+        def merit(fit: Fit) -> tuple[int, float]:
+            """A low-rank distribution can make up for wrong clusters with more factors, at this
+            charge."""
+            charge = fit.params.n_parameters() * np.log(whole.n) / 2
+            return _rank(whole, fit)[0], fit.objective + charge
+
+        return whole.partition(min(fits, key=merit).params)
+
+    def _free(self) -> NDArray:
+        """Free covariances have many fits of nearly equal likelihood, and the likeliest often
+        follows a quirk of shape. So a fit is also credited with how far the simple ones agree."""
+        whole, sketch = self.whole, self.whole.sketch
+
+        def merit(fit: Fit) -> tuple[int, float]:
+            u = sketch.partition(fit.params)
+            agreed = np.mean([_agreement(u, self.of(name)) for name in _SIMPLE])
+            return _rank(sketch, fit)[0], float(fit.objective / whole.n - rules.CONSENSUS * agreed)
+
+        free = partial(sketch.fit, shape=sketch.shape(_freest(whole), self.count), sweeps=40)
+        return sketch.partition(min(sketch.each(free, [*self.leads, self._seed]), key=merit).params)
+
+
+def _contenders(whole: Explorer, u: NDArray) -> list[str]:
+    """The structures that, in a short fit to one fold, lead or could catch up at their pace."""
+    names = _worth_trying(whole)
+    if len(names) == 1 or whole.n < rules.RACED_ROWS:
+        return list(names)
+    held, kept, hidden = whole.folds[0]
+
+    def densities(name: str) -> list[NDArray]:
+        first = kept.fit(u[~held], shape := whole.shape(name, u.shape[1]), sweeps=2)
+        second = kept.resume(first.params, shape, 1)
+        return [em.measure(hidden.block, fit.params).density for fit in (first, second)]
+
+    before, found = np.swapaxes(whole.each(densities, names), 0, 1)
+    behind = found[found.mean(axis=1).argmax()] - found
+    surely = behind.mean(axis=1) - 3 * behind.std(axis=1) / np.sqrt(hidden.n)
+    to_come = rules.SWEEPS * np.maximum((found - before).mean(axis=1), 0.0)
+    return list(compress(names, surely - to_come < 2 * rules.CONSENSUS))
+
+
+def choose(
+    task: Task,
+    whole: Explorer,
+    count: int,
+    structure: str,
+    hint: NDArray | None,
+    dof: float | None = None,
+) -> Choice:
+    """The best mixture of each structure; of those, the best on held-out rows and by consensus."""
+    progress.debug("Trying starts for %d clusters", count)
+    found = _Partitions(task, whole, count, hint)
+    progress.debug("Choosing the clusters' structure")
+    names = _contenders(whole, found.leads[0]) if structure == "auto" else [structure]
+    trials = [(found.of(name), whole.shape(name, count)) for name in names]
+    fitted = partial(whole.fit, dof=dof) if dof else whole.likeliest
+    fits, best = whole.each(lambda trial: fitted(*trial), trials), 0
+    if len(trials) > 1:
+        voters = [found.of(name) for name in (*_SIMPLE, "full")]
+
+        def merit(i: int) -> tuple[int, float]:
+            params = fits[i].params
+            agreed = np.mean([_agreement(whole.partition(params), u) for u in voters])
+            held_out = whole.held_out(params, trials[i][1]) / whole.n
+            return _rank(whole, fits[i])[0], -float(held_out + 2 * rules.CONSENSUS * agreed)
+
+        merits = whole.each(merit, range(len(trials)))
+        best = merits.index(min(merits))
+    params, shape = fits[best].params, trials[best][1]
+    if task.tol < rules.ROUGH:
+        params = whole.resume(params, shape, 100, 1e-5, accelerated=True).params
+    return Choice(params, shape, whole.setting)
+
+
+def _freest(whole: Explorer) -> str:
+    return "shrunk" if whole.rows.bounded().mean() > rules.MUCH_BOUNDED else "full"
+
+
+def _worth_trying(whole: Explorer) -> tuple[str, ...]:
+    if not whole.p:
+        return ("diagonal",)
+    if whole.wide:
+        return STRUCTURES[:3]
+    simple = _SIMPLE if whole.sketch is whole else STRUCTURES[:3]
+    return (*simple, "shared", _freest(whole))
+
+
+def rough(task: Task, whole: Explorer, count: int, start: NDArray | None) -> NDArray:
+    """A quick partition, from k-means or from an earlier one."""
+    sketch = whole.sketch
+    seeds = [start] if start is not None else [k(task.rng(14)) for k in _kinds(whole, count)[:2]]
+    seeds = [_aligned(u, whole.rows.y) if task.n_classes else u for u in seeds]
+    fits = [sketch.fit(u, sketch.shape("shared"), sweeps=12) for u in seeds]
+    return sketch.partition(min(fits, key=lambda fit: fit.objective).params)

@@ -1,0 +1,148 @@
+"""Learn the chain from a table, and give the scaled task that a batch fit takes."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from gapmeans.blocks import sampling
+from gapmeans.blocks.rows import Rows
+from gapmeans.blocks.task import Task
+from gapmeans.data.sources import Source, WeightedSource
+from gapmeans.data.suitability import check_scale, too_few_distinct
+from gapmeans.mixture.selection.gaps import Stated
+from gapmeans.mixture.selection.rare import with_rare_groups
+from gapmeans.preprocessing.chain import Preprocessing
+from gapmeans.preprocessing.completion import Completer, learn_completer
+from gapmeans.profiles import search as profiles
+from gapmeans.transforms.coding import Coding, learn_coding
+from gapmeans.transforms.scaled_task import scaled_task
+
+_SAMPLE_ROWS, _SAMPLE_ROWS_PER_CLUSTER = 4096, 40
+Notify = Callable[[str], None]
+
+
+class Needs(NamedTuple):
+    """What a model asks of the chain. Columns go by their places in the table."""
+
+    n_clusters: int | None
+    scale: str | None
+    guarded: bool
+    """Whether kinds are found, and wild cells and constant columns left out."""
+    takes_bounds: bool
+    kinds: Mapping[int, str]
+    gaps: Stated
+
+
+class Prepared(NamedTuple):
+    """A table, ready to be fitted."""
+
+    chain: Preprocessing
+    task: Task
+    most: int | None
+    """No more clusters than this are evident."""
+    sample: Rows
+    """In the table's own units."""
+    even: Rows | None
+    """Under weights, a sample in which the rows count alike."""
+
+
+def says_low(gaps: str | Mapping) -> bool:
+    """Whether any column's gaps are stated to be low."""
+    return "low" in (gaps.values() if isinstance(gaps, Mapping) else [gaps])
+
+
+def among_numbers(gaps: Stated, coding: Coding) -> Stated:
+    """What is stated of a table's gaps, by place among the model's numeric columns."""
+    if isinstance(gaps, str):
+        return gaps
+    return {i: gaps[j] for i, j in enumerate(coding.inner.numeric) if j in gaps}
+
+
+def prepare(
+    source: Source, needs: Needs, effort: tuple[int, int, float, int], seed: int, notify: Notify
+) -> Prepared:
+    """`effort` has the task's `n_init`, `max_iter`, `tol` and `threads`."""
+    n_classes, count = len(source.classes), needs.n_clusters or 1
+    size = max(_SAMPLE_ROWS, _SAMPLE_ROWS_PER_CLUSTER * count)
+    sample, n_rows, n_empty = sampling.draw(source.blocks, size, n_classes, seed)
+    if not n_rows:
+        raise too_few_distinct(0, n_rows, count)
+    weighted = isinstance(source, WeightedSource)
+    even = sampling.evenly(source.blocks, size, n_classes, seed) if weighted else None
+
+    coding, unknown = _coding(source, even or sample, needs), np.empty(0)
+    coded = source.blocks.map(coding.encode), coding.encode(sample), n_rows, coding.inner.sizes
+    task = Task(*coded, unknown, unknown, n_classes, *effort, seed, n_empty=n_empty)
+    completer = most = shapes = None
+    if needs.scale == "rows" or not needs.takes_bounds:
+        task, completer = _completed(task, coding, needs, notify)
+    else:
+        task = with_rare_groups(task)
+    if needs.scale == "rows" and not n_classes and (needs.guarded or not needs.n_clusters):
+        most, shapes = profiles.survey(task, needs.n_clusters)
+        shapes = shapes if needs.guarded else None
+    if shapes:
+        (task, scaler), even = profiles.without_noise(task, shapes), None
+        notify(
+            f"About {1 - task.n_rows / n_rows:.0%} of the profiles look like noise. They are "
+            "left out of the fit, and are marked as outliers beside their nearest cluster."
+        )
+    else:
+        fenced = even and coding.encode(even)
+        task, scaler = scaled_task(task, needs.scale, needs.guarded, coding.heaps, fenced)
+    if not task.variance.any():
+        raise too_few_distinct(1, n_rows, count)
+    chain = Preprocessing(coding, scaler, needs.takes_bounds, completer, shapes)
+    _name_unused(chain, notify)
+    return Prepared(chain, _with_distinct_rows(task, max(count, 2)), most, sample, even)
+
+
+def _coding(source: Source, sample: Rows, needs: Needs) -> Coding:
+    check_scale(needs.scale, source.schema)
+    if not needs.guarded:
+        return Coding(source.schema)
+    coding = learn_coding(source.schema, source.blocks, sample, needs.kinds)
+    if needs.scale == "rows":
+        return coding.all_numeric().without_heaps(but_detached=needs.gaps != "random")
+    if needs.scale is None:  # Two values then lie as far apart as they are.
+        coding = coding.all_numeric()
+    return coding if needs.takes_bounds else coding.without_heaps()
+
+
+def _completed(
+    task: Task, coding: Coding, needs: Needs, notify: Notify
+) -> tuple[Task, Completer | None]:
+    """Rows without bounds, for a model that cannot take them."""
+    completer = None
+    if says_low(needs.gaps) or (needs.scale == "rows" and needs.guarded):
+        completer = learn_completer(task, coding.heaps, among_numbers(needs.gaps, coding))
+    if task.sample.bounded().any():
+        how = "filled by a mixture first" if completer else "put at its limit"
+        notify(f"This method cannot use a bound, so each bounded cell is {how}.")
+    exact = completer.complete if completer else Rows.at_limits
+    blocks = task.blocks.map(exact)
+    blocks = blocks.keep() if completer else blocks
+    return task._replace(blocks=blocks, sample=exact(task.sample)), completer
+
+
+def _name_unused(chain: Preprocessing, notify: Notify) -> None:
+    schema, scaler = chain.coding.inner, chain.scaler
+    used = schema.matrix(scaler.used[None], scaler.sizes[None] > 0)[0]
+    seen = schema.matrix(scaler.typical[None] == scaler.typical, scaler.modes[None] >= 0)[0]
+    for j in np.flatnonzero(~used).tolist():
+        reason = "is constant" if seen[j] else "has no values"
+        notify(f"Column {schema.label(j)} {reason}, and is left out.")
+
+
+def _with_distinct_rows(task: Task, count: int) -> Task:
+    """A sample with as many different rows as there are clusters."""
+    blocks, sample, n_rows = task[:3]
+    if len(sampling.distinct(sample, count).x) < count:
+        rare = Rows.join(blocks.gather(partial(sampling.distinct, most=count)))
+        rare = sampling.distinct(rare, count)
+        if len(rare.x) < count:
+            raise too_few_distinct(len(rare.x), n_rows, count)
+        sample = Rows.join([sample, rare])
+    return task._replace(sample=sample)

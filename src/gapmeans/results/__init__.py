@@ -1,0 +1,1 @@
+"""What a fit has found: its diagnostics, its estimates, and their report."""

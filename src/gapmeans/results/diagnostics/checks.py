@@ -1,0 +1,261 @@
+"""Put a fit to the test: its stability, its fills, its use of labels, and its validity indices.
+
+Each check works on a seeded sample, so its cost does not grow with the table. Where there are too
+few rows to refit, a check gives no figure; it never fails.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property, partial
+from operator import call
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from scipy.special import ndtri
+
+from gapmeans.blocks.iterate import progress
+from gapmeans.blocks.local import in_threads, serial_blas, thread_count
+from gapmeans.blocks.scores import LEVEL
+from gapmeans.errors import InputError, quietly
+from gapmeans.estimators.base import Clusterer
+from gapmeans.estimators.batch import BatchClusterer
+from gapmeans.metrics import validity
+from gapmeans.results.diagnostics.assessment import (
+    complete,
+    count_missing,
+    decoded,
+    given_labels,
+    too_sparse,
+)
+from gapmeans.results.diagnostics.findings import UNORDERED, FillError
+from gapmeans.results.diagnostics.subjects import pick
+from gapmeans.results.diagnostics.treatment import treatment
+from gapmeans.tables import Table
+from gapmeans.transforms.coding import as_rows
+
+_RESAMPLES, _RESAMPLED_SHARE = 6, 0.632  # The share of distinct rows in a bootstrap sample.
+_STABILITY_ROWS, _FILL_ROWS, _INDEX_ROWS = 1500, 3000, 4000
+_LABELLED_ROWS, _UNLABELLED_ROWS, _FOLDS = 1000, 2000, 5
+_ROWS_PER_CLUSTER, _MOST_CELLS = 10, 1_000_000
+_HIDDEN_SHARE, _LEAST_HIDDEN = 0.1, 3
+_INTERVAL_WIDTH = 2 * ndtri((1 + LEVEL) / 2)
+"""In standard deviations."""
+
+
+class Checks:
+    """The checks of one fit, each made when it is first asked for."""
+
+    def __init__(
+        self, estimator: Clusterer, table: Table, max_missing: float | None, seed: int
+    ) -> None:
+        self.estimator, self.seed = estimator, seed
+        self.table = replace(table, cells=pl.DataFrame())  # Text is dear to sample, and not needed.
+        gaps, width = count_missing(table), table.values.width
+        self.rows = np.flatnonzero(~too_sparse(gaps, width, max_missing) & (gaps < width))
+        """The places of the rows that the estimator learnt from."""
+
+    def _sample(self, rows: NDArray, most: int) -> NDArray:
+        most = min(most, max(_MOST_CELLS // self.table.values.width, 200))
+        most = max(most, _ROWS_PER_CLUSTER * self.estimator.n_clusters_)
+        return pick(rows, self.table.subjects, most, np.random.default_rng(self.seed))
+
+    def _x(self, rows: NDArray) -> Any:
+        return self.table.take(rows).dataset
+
+    def _refit(
+        self, table: Table, y: Any, fills: bool = False, **settings: Any
+    ) -> Clusterer | None:
+        """A fresh fit that keeps the first one's choices, or None if these rows allow none."""
+        if not isinstance(self.estimator, BatchClusterer):
+            return None
+        with quietly():
+            try:
+                fresh = self.estimator.settled(fills=fills).set_params(**settings)
+                return fresh.fit(table.dataset, y, table.weights)
+            except (InputError, np.linalg.LinAlgError):
+                return None
+
+    @cached_property
+    def _refitted(self) -> tuple[dict[str, FillError], NDArray | None]:
+        """All the refits side by side, since one keeps few threads busy."""
+        count, rows = self.estimator.n_clusters_, self._sample(self.rows, _STABILITY_ROWS)
+        jobs = [self._fill_errors, *(self._labellings(rows) if count > 1 else ())]
+        with serial_blas():
+            errors, *found = in_threads(call, jobs, thread_count(self.estimator.n_jobs))
+        if not (others := [labels for labels in found[1:] if labels is not None]):
+            return errors, None
+        first, least = found[0], 1 if len(rows) == len(self.rows) else _ROWS_PER_CLUSTER // 2
+        enough = np.bincount(first[first >= 0], minlength=count) >= least
+        overlaps = [best_overlaps(first, labels, count) for labels in others]
+        return errors, np.where(enough, np.mean(overlaps, axis=0), np.nan)
+
+    @property
+    def fill_errors(self) -> dict[str, FillError]:
+        """Each column's error on known cells that were hidden from a fresh fit."""
+        return self._refitted[0]
+
+    @property
+    def stability(self) -> NDArray | None:
+        """Each cluster's mean Jaccard overlap with its best match in fits of resampled rows.
+
+        It is NaN for a cluster with too few rows in the sample.
+        """
+        return self._refitted[1]
+
+    def _labellings(self, rows: NDArray) -> list[Callable[[], Any]]:
+        """Jobs that label the rows: by the fit itself, and then by a fit of each resample."""
+        table, rng = self._x(rows), np.random.default_rng(self.seed)
+        size = math.ceil(_RESAMPLED_SHARE * len(rows))
+
+        def own() -> NDArray:
+            found = self.estimator.assess(table)
+            noise = (found["outlier_scores"] > 0.5) & self.estimator.preprocessing.has_noise
+            return np.where(noise, -1, found["labels"])
+
+        def resampled(number: int, which: NDArray, seed: int) -> NDArray | None:
+            progress.debug("Testing stability: resample %d of %d", number + 1, _RESAMPLES)
+            some = self.table.take(which)
+            refit = self._refit(some, given_labels(some), random_state=seed, n_jobs=1)
+            return refit.predict(table) if refit else None
+
+        subjects = self.table.subjects
+        draws = [
+            (pick(rows, subjects, size, rng), int(rng.integers(2**31))) for _ in range(_RESAMPLES)
+        ]
+        return [own, *(partial(resampled, number, *draw) for number, draw in enumerate(draws))]
+
+    def _to_hide(self, table: Table) -> NDArray:
+        """Known cells at random; but where gaps are low, the lowest, which are most like them."""
+        schema, rng = self.estimator.schema_, np.random.default_rng(self.seed)
+        truth = schema.encode(table.values, "the model")
+        inlying = (truth.x == truth.x) & ~self.estimator.preprocessing.wild_cells(truth.x)
+        known = schema.matrix(inlying, truth.codes >= 0)
+        draws = np.where(known, rng.random(known.shape), -1.0)
+        hidden = known & (draws < _HIDDEN_SHARE)
+        hidden[np.arange(len(known)), draws.argmax(axis=1)] = False  # Every row keeps a cell.
+        ranks = schema.matrix(truth.x, truth.codes)
+        for j in map(table.values.get_column_index, treatment(self.estimator).low_gaps):
+            order = np.argsort(np.where(known[:, j], ranks[:, j], np.inf))
+            hidden[order, j] = np.arange(len(order)) < _HIDDEN_SHARE * known[:, j].sum()
+        return hidden
+
+    def _expected_errors(self, table: Table) -> dict[str, float]:
+        """By its own intervals, the model's error in each column's low gaps.
+
+        Even the lowest known cells are easier to fill than those that lie below them.
+        """
+        if not (names := treatment(self.estimator).low_gaps):
+            return {}
+        found = self.estimator.assess(table.dataset, fill=True)
+        widths = decoded(self.estimator, (found["high"] - found["low"]) / _INTERVAL_WIDTH)
+        parts = {name: widths[name].to_numpy() for name in names if name in widths.columns}
+        parts = {name: own[own > 0] for name, own in parts.items()}  # A known cell has no width.
+        return {name: _rms(own) for name, own in parts.items() if len(own)}
+
+    def _fill_errors(self) -> dict[str, FillError]:
+        progress.debug("Testing the fills")
+        table, schema = self.table.take(self._sample(self.rows, _FILL_ROWS)), self.estimator.schema_
+        masked = table.without(hidden := self._to_hide(table))
+        hidden[count_missing(masked) == table.values.width] = False  # An empty row gets no fills.
+        if not hidden.any():
+            return {}
+        refit = self._refit(masked, given_labels(table), fills=True, n_jobs=1)
+        if refit is None:
+            return {}
+        typical = dict(zip(schema.numeric, refit.preprocessing.ranges()[1], strict=True))
+        errors, completed, least = {}, complete(refit, masked), self._expected_errors(table)
+        for j, (column, fills) in enumerate(zip(table.values, completed, strict=True)):
+            where = hidden[:, j]
+            if where.sum() < _LEAST_HIDDEN or not masked.values.to_series(j).count():
+                continue
+            true, filled = column.filter(where).to_numpy(), fills.filter(where).to_numpy()
+            if j in typical and self.estimator.kinds_[j] not in UNORDERED:
+                own = max(_rms(filled - true), least.get(column.name, 0.0))
+                errors[column.name] = FillError(own, _rms(typical[j] - true))
+            else:
+                commonest = masked.values.to_series(j).drop_nulls().mode().min()
+                wrong = (float(np.mean(guess != true)) for guess in (filled, commonest))
+                errors[column.name] = FillError(*wrong)
+        return errors
+
+    @cached_property
+    def label_accuracy(self) -> tuple[float | None, float | None]:
+        """Cross-validated accuracy on labelled rows: with the unlabelled rows, and without."""
+        if (labels := self.table.labels) is None or len(self.estimator.classes) < 2:
+            return None, None
+        has_label = labels.is_not_null().to_numpy()[self.rows]
+        known = self._sample(self.rows[has_label], _LABELLED_ROWS)
+        others = self._sample(self.rows[~has_label], _UNLABELLED_ROWS)
+        truth = labels.gather(known).to_numpy()
+        if len(known) <= len(set(truth)):
+            return None, None
+        subjects = known if self.table.subjects is None else self.table.subjects[known]
+        folds = _folds(truth, subjects, np.random.default_rng(self.seed))
+        if not np.ptp(folds):
+            return None, None
+        everything, right = self.table.take(np.concatenate([known, others])), []
+        for fold in np.unique(folds):
+            progress.debug("Testing the labels: fold %d of %d", fold + 1, _FOLDS)
+            held = folds == fold
+            y = np.concatenate([np.where(held, None, truth), np.full(len(others), None)])  # type: ignore[call-overload]
+            rest = truth[~held]
+            fits = (
+                self._refit(everything, y),
+                self._refit(self.table.take(known[~held]), rest, n_clusters=len(set(rest))),
+            )
+            right.append([_n_right(fit, self._x(known[held]), truth[held]) for fit in fits])
+        helped, alone = (None if np.isnan(n) else float(n) / len(known) for n in np.sum(right, 0))
+        return helped, alone
+
+    def indices(self, filled: pl.DataFrame, memberships: NDArray) -> dict[str, float]:
+        """The validity indices, on the filled rows as the model scales them."""
+        model, rows = self.estimator, self._sample(self.rows, _INDEX_ROWS)
+        if model.n_clusters_ == 1:
+            return {}
+        scaler, schema, m = model.scaler_, model.schema_, model.fuzzifier
+        x = scaler.indicators(
+            model.preprocessing.scaled(schema.encode(filled[rows], "the model"))
+        ).x
+        numbers = scaler.transform_centres(
+            model.preprocessing.coding.encode(as_rows(schema, model.cluster_centers_)).at_limits().x
+        )
+        # A centre's place among the categories is the mean of its rows' indicators.
+        weights = memberships[rows].T ** m + 1e-300
+        shares = (
+            weights @ np.nan_to_num(x[:, numbers.shape[1] :]) / weights.sum(axis=1, keepdims=True)
+        )
+        try:
+            return validity(x, memberships[rows], np.hstack([numbers, shares]), m, _INDEX_ROWS)
+        except InputError:
+            return {}
+
+
+def _folds(classes: NDArray, subjects: NDArray, rng: np.random.Generator) -> NDArray:
+    """Dealing the subjects out class by class puts every class in as many folds as it can reach."""
+    _, firsts, places = np.unique(subjects, return_index=True, return_inverse=True)
+    shuffled, folds = rng.permutation(len(firsts)), np.empty(len(firsts), int)
+    in_order = shuffled[np.argsort(classes[firsts][shuffled], kind="stable")]
+    folds[in_order] = np.arange(len(firsts)) % _FOLDS
+    return folds[places]
+
+
+def best_overlaps(first: NDArray, second: NDArray, count: int) -> NDArray:
+    """For each cluster of `first`, its greatest Jaccard overlap with a cluster of `second`."""
+    both = (first >= 0) & (second >= 0)
+    shared = np.bincount(first[both] * count + second[both], minlength=count**2).reshape(count, -1)
+    either = shared.sum(axis=1, keepdims=True) + shared.sum(axis=0) - shared
+    return (shared / np.maximum(either, 1)).max(axis=1)
+
+
+def _rms(errors: NDArray) -> float:
+    return float(np.hypot.reduce(np.abs(errors)) / np.sqrt(len(errors)))
+
+
+def _n_right(fit: Clusterer | None, x: Any, truth: NDArray) -> float:
+    if fit is None:
+        return np.nan
+    best = fit.predict_proba(x)[:, : len(fit.classes)].argmax(axis=1)
+    return float((np.array(fit.classes, object)[best] == truth).sum())

@@ -1,0 +1,355 @@
+"""What a run found, as plain data: the one input of the descriptions, the plots and the page.
+
+Below, n is the number of rows given, d the number of used columns and c the number of clusters.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+STATUSES = ("clear", "between", "sparse", "outlier", "disputed", "empty")
+MOST_NEW = 20
+"""Of a column's unseen categories, so many of the commonest get a line of drift."""
+UNORDERED = ("binary", "category")
+"""The kinds of column whose fills are right or wrong, even if their cells are numbers."""
+
+
+def unnamed(column: pl.Series) -> pl.Series:
+    """Drop a user's column name: polars' Series methods read one like `^a.*$` as a pattern."""
+    return column.rename("cells")
+
+
+def members_of(labels: NDArray, status: pl.Series, has_noise: bool) -> NDArray:
+    """The labels, with −1 for noise, which is merely nearest to some cluster."""
+    return np.where((status == "outlier").to_numpy(), -1, labels) if has_noise else labels
+
+
+@dataclass(frozen=True)
+class CountScores:
+    """How the number of clusters was chosen."""
+
+    name: str
+    """The score's name as a reader should see it, such as "fuzzy silhouette"."""
+    scores: Mapping[int, float]
+    """Cluster count -> score. Higher is better; scores that are not finite are not shown."""
+    runner_up: int | None = None
+    """The second-best count."""
+    selection_frequency: float | None = None
+    """The share of resamples of the rows in which the chosen count scores best."""
+
+
+@dataclass(frozen=True)
+class Fitting:
+    """How the model was fitted, beyond what `Findings` says elsewhere."""
+
+    seed: int = 0
+    converged: bool = True
+    online: bool = False
+    scale: str | None = "standard"
+    fuzzifier: float = 2.0
+    structure: str | None = None
+    dof: float | None = None
+    """Of a mixture: the form of its scale matrices, and its degrees of freedom."""
+    max_missing: float | None = None
+    n_draws: int = 0
+
+
+@dataclass(frozen=True)
+class FillError:
+    """The error on known cells of one column that were hidden and then filled.
+
+    For numbers it is the root mean square error in original units; for categories, the share of
+    wrong fills.
+    """
+
+    model: float
+    baseline: float
+    """The same error when every cell is filled with the column's mean or commonest category."""
+
+
+@dataclass(frozen=True, eq=False)
+class GivenLabels:
+    """The labels that guided the fit."""
+
+    column: str
+    values: pl.Series
+    """n strings, null where a row is unlabelled. A class's cluster has the same name."""
+    accuracy: float | None = None
+    """Cross-validated accuracy on the labelled rows, 0 to 1."""
+    baseline_accuracy: float | None = None
+    """The same for a model fitted to the labelled rows alone."""
+    unguided: NDArray[np.integer] | None = None
+    """Each row's cluster when the model is not shown its label. Read it from `Findings`."""
+
+
+@dataclass(frozen=True)
+class Treatment:
+    """How a model takes the columns, by their names."""
+
+    kinds: Mapping[str, str] = field(default_factory=dict)
+    """Each is "number", "binary", "ordinal", "count" or "category"."""
+    transforms: Mapping[str, str] = field(default_factory=dict)
+    """Either "log" or "reflected log", for the columns that have one."""
+    heaps: Mapping[str, Sequence[float]] = field(default_factory=dict)
+    """The values at a floor or a ceiling that are modelled as censored."""
+    low_gaps: Sequence[str] = ()
+    """The columns whose values are missing because they are low."""
+    doubtful_gaps: Sequence[str] = ()
+    """Those of which the table cannot tell. They are in `low_gaps` too if that is likelier."""
+    curves: Mapping[str, Sequence[float]] = field(default_factory=dict)
+    """For the columns of both lists, ρ, ζ and ε of the chance of a gap, in their own units."""
+
+    def count_cells(self, values: pl.DataFrame, bounded: Mapping[str, NDArray]) -> NDArray:
+        """2 × d: each column's missing cells, and its censored ones: bounded, or on a heap."""
+        counts = np.zeros((2, values.width), np.int64)
+        for j, column in enumerate(values):
+            limited, heaps = np.sum(bounded.get(column.name, 0)), self.heaps.get(column.name)
+            heaped = np.isin(column.to_numpy(), heaps).sum() if heaps else 0
+            counts[:, j] = column.null_count() - limited, limited + heaped
+        return counts
+
+
+class Reasons(NamedTuple):
+    """How odd each row is, and why."""
+
+    scores: NDArray
+    """At least 1 just for an outlier, with no ceiling; NaN for an empty row."""
+    outliers: NDArray
+    columns: NDArray
+    """Rows × 3: the places of the columns at fault, worst first and then −1."""
+    texts: pl.Series
+    """The columns at fault and their expected values; null but for an outlier."""
+
+    @property
+    def blamed(self) -> NDArray:
+        """The place of the column that is most at fault, or −1."""
+        return self.columns[:, 0]
+
+
+class Timeline(NamedTuple):
+    """When each row was measured."""
+
+    name: str
+    moments: NDArray
+    """NaN where unknown."""
+    dated: bool
+    """Whether they are days since 1970, rather than the column's own numbers."""
+
+
+@dataclass(frozen=True, eq=False)
+class RowCounts:
+    """Counts over a whole table of which `Findings` holds only a uniform sample."""
+
+    rows: int
+    sizes: Sequence[int]
+    """Rows in each of the c clusters."""
+    statuses: Mapping[str, int]
+    """Rows of each status."""
+    cells: NDArray[np.int64]
+    """As `Findings.cell_counts`."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class Findings:
+    """Everything that the report says about one run. Only the first eight fields are required."""
+
+    source: str
+    """The file's name without its folder, or words such as "a data frame"."""
+    method: str
+    """The method's name, such as "mixture"."""
+    values: pl.DataFrame
+    """n × d used columns in original units, each Float64 or String; a gap is null, as is a
+    bounded cell."""
+    filled: pl.DataFrame
+    """`values` with the gaps filled. Cells that were not filled stay null."""
+    memberships: NDArray[np.floating]
+    """n × c. Rows without a cluster may hold anything, NaN included."""
+    labels: NDArray[np.integer]
+    """Each row's cluster, 0 to c − 1, or −1 for none."""
+    centres: pl.DataFrame
+    """c × d, with the schema of `values`: original units, each cluster's typical category, and
+    null where unknown. With `profiles`, the numbers are in the units of the standardised rows."""
+    status: pl.Series
+    """n strings, each one of `STATUSES`."""
+
+    bounded: Mapping[str, NDArray[np.bool_]] = field(default_factory=dict)
+    """Which cells are known only by a limit, in the columns that have any."""
+    reasons: Reasons | None = None
+    timeline: Timeline | None = None
+    drift: pl.DataFrame | None = None
+    """The table `drift` of a saved model, with clusters by their numbers."""
+    treatment: Treatment = Treatment()
+    relevance: Mapping[str, float] = field(default_factory=dict)
+    """Each column's share in telling the clusters apart, if the model gives one."""
+    class_names: Sequence[str] | None = None
+    """c cluster names; without them the clusters go by their numbers. Read them from `names`."""
+    identifier: pl.Series | None = None
+    """n values to show rows by, under the series' own name, beside their row numbers."""
+    stability: NDArray[np.floating] | None = None
+    """c values from 0 to 1: each cluster's mean Jaccard overlap with its match under resampling."""
+    count_scores: CountScores | None = None
+    """Absent when the user gave the count."""
+    has_clusters: bool = True
+    """False when the search for a count found no clear clusters; c is then 1."""
+    fill_errors: Mapping[str, FillError] = field(default_factory=dict)
+    """By column; columns that were not tested are simply absent."""
+    indices: Mapping[str, float] = field(default_factory=dict)
+    """Validity indices by name, such as "xie_beni"."""
+    given_labels: GivenLabels | None = None
+    weights: Mapping[str, float] = field(default_factory=dict)
+    """Learnt feature weights by column."""
+    left_out: Mapping[str, str] = field(default_factory=dict)
+    """Column -> why it was not used, as a phrase such as "the same value in every row"."""
+    notices: Sequence[str] = ()
+    """Sentences about what was decided or looked wrong."""
+    hints: Sequence[str] = ()
+    """Those of the notices that suggest an option. The summary shows them too."""
+    command: str = ""
+    """The shell command or Python call that repeats the run."""
+    profiles: bool = False
+    """Whether each row was standardised on its own."""
+    has_noise: bool = False
+    """Whether the outliers are noise, which counts in no cluster's size or figures."""
+    applied: bool = False
+    """Whether a saved model was applied to a new table. Clusters may then be empty."""
+    reference: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    """Number column -> the mean and standard deviation by which cells are standardised.
+    By default they come from `values`; for an applied model give those of its training table,
+    since the new one may have too few rows to measure by."""
+    counts: RowCounts | None = None
+    """Set when the n rows are a sample of a table larger than memory."""
+    row_numbers: NDArray[np.integer] | None = None
+    """For a sample, each row's position in the whole table, counted from 0."""
+    probabilistic: bool = False
+    """Whether the memberships are posterior probabilities."""
+    row_weights: NDArray[np.floating] | None = None
+    weights_column: str | None = None
+    """n survey weights, rescaled to the effective number of rows, and where they came from."""
+    subjects: NDArray[np.integer] | None = None
+    """n numbers, if some rows share their `identifier`."""
+    fitting: Fitting | None = None
+    """Absent for a saved model."""
+    statistics: Mapping[str, float] = field(default_factory=dict)
+    """A mixture's criteria on this table, named as the columns of `count_table`."""
+    count_table: pl.DataFrame | None = None
+    profile: pl.DataFrame | None = None
+    outcomes: pl.DataFrame | None = None
+    """The tables `counts`, `profile` and `outcomes`, with clusters by their numbers."""
+
+    def __repr__(self) -> str:
+        return f"<Findings of {self.source}: {self.n_rows} rows, {self.n_clusters} clusters>"
+
+    @property
+    def n_rows(self) -> int:
+        """Rows in the whole table."""
+        return self.counts.rows if self.counts else self.values.height
+
+    @property
+    def n_clusters(self) -> int:
+        return self.centres.height
+
+    @cached_property
+    def columns(self) -> list[str]:
+        return self.values.columns
+
+    @cached_property
+    def is_number(self) -> NDArray[np.bool_]:
+        """For each column, whether it holds numbers rather than categories."""
+        return np.array([dtype == pl.Float64 for dtype in self.values.dtypes])
+
+    @cached_property
+    def names(self) -> list[str]:
+        """Each cluster's class name, or its number as text."""
+        names = range(self.n_clusters) if self.class_names is None else self.class_names
+        return [str(name) for name in names]
+
+    def largest(self, most: int) -> list[int]:
+        """The `most` largest clusters, in their own order."""
+        return sorted(np.argsort(-self.sizes, kind="stable")[:most].tolist())
+
+    @property
+    def unguided_labels(self) -> NDArray[np.integer]:
+        """`labels` as they would be if no row were held to its given label."""
+        given = self.given_labels
+        return self.labels if given is None or given.unguided is None else given.unguided
+
+    @cached_property
+    def members(self) -> NDArray[np.integer]:
+        """The cluster that each row counts in, or −1."""
+        return members_of(self.labels, self.status, self.has_noise)
+
+    @cached_property
+    def sizes(self) -> NDArray[np.int64]:
+        """Rows of the whole table in each cluster."""
+        if self.counts:
+            return np.asarray(self.counts.sizes, dtype=np.int64)
+        return np.bincount(self.members[self.members >= 0], minlength=self.n_clusters)
+
+    @cached_property
+    def shares(self) -> NDArray[np.float64]:
+        """Each cluster's share of the rows, or of their weight."""
+        if self.row_weights is None:
+            return self.sizes / self.n_rows
+        mass = np.bincount(self.members + 1, self.row_weights, self.n_clusters + 1)
+        return mass[1:] / mass.sum()
+
+    def is_sampled(self, n_rows: float) -> bool:
+        """Whether a figure that rests on so many rows, or so much weight, left some out."""
+        weights = 1.0 if self.row_weights is None else self.row_weights
+        whole = np.sum((self.members >= 0) * weights) * self.n_rows / len(self.labels)
+        return bool(n_rows + 1 < whole)
+
+    @cached_property
+    def status_counts(self) -> dict[str, int]:
+        """Rows of the whole table with each status, in the order of `STATUSES`."""
+        own = dict(unnamed(self.status).value_counts().iter_rows())
+        counts = self.counts.statuses if self.counts else own
+        return {status: counts.get(status, 0) for status in STATUSES}
+
+    @cached_property
+    def fill_ratios(self) -> dict[str, float]:
+        """Each tested column's fill error as a multiple of the error of its mean or mode."""
+        return {
+            name: error.model / error.baseline
+            for name, error in self.fill_errors.items()
+            if error.baseline > 0 and math.isfinite(error.model)
+        }
+
+    @cached_property
+    def cell_counts(self) -> NDArray[np.int64]:
+        """2 × d: each column's missing cells and its censored cells, in the whole table."""
+        if self.counts:
+            return self.counts.cells
+        return self.treatment.count_cells(self.values, self.bounded)
+
+    @property
+    def gap_shares(self) -> NDArray[np.float64]:
+        """The share of each column's cells that are missing."""
+        return self.cell_counts[0] / self.n_rows
+
+    @property
+    def censored_shares(self) -> NDArray[np.float64]:
+        """The share that are bounded, or on a heap."""
+        return self.cell_counts[1] / self.n_rows
+
+    def gaps(self, rows: NDArray) -> NDArray[np.bool_]:
+        """Which cells of these rows are missing. A bounded cell is not."""
+        gaps = self.values[rows].select(pl.all().is_null()).to_numpy(writable=True)
+        for name, cells in self.bounded.items():
+            gaps[:, self.values.get_column_index(name)] &= ~cells[rows]
+        return gaps
+
+    @cached_property
+    def described(self) -> pl.DataFrame:
+        """`values`, with fills for the cells whose absence would bias a mean."""
+        columns, fills = self.values.to_dict(), self.filled.to_dict()
+        for name, cells in self.bounded.items():
+            columns[name] = unnamed(fills[name]).zip_with(pl.Series(cells), unnamed(columns[name]))
+        columns |= {name: fills[name] for name in self.treatment.low_gaps}
+        return pl.DataFrame(columns)

@@ -1,0 +1,1 @@
+"""Short vectors for Numba, and the decorators that every compiled loop goes through."""

@@ -1,0 +1,1 @@
+"""The stream command: lines in, and answers out."""

@@ -1,0 +1,1 @@
+"""A stream's state between runs: its records, its saved format and its file."""

@@ -1,0 +1,1 @@
+"""Maps between a table's own units and a model's, each forward and back."""
