@@ -6,13 +6,13 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-import gapmeans.estimators.online  # noqa: F401
 import joblib.externals.loky.backend.context as loky
 import numba
 import pytest
 from numba.experimental import jitclass
 from threadpoolctl import threadpool_info
 
+import gapmeans.stream.estimators.cmeans  # noqa: F401
 from gapmeans.blocks.local import serial_blas, thread_count
 from gapmeans.tables import limits
 

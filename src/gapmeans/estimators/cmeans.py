@@ -98,7 +98,7 @@ class FuzzyCMeans(BatchClusterer):
         How each column is modelled.
     gaps_ : {"random", "low"}
     low_gap_columns_, doubtful_gap_columns_ : list of int
-        The places of the columns whose gaps are taken to be low, and of those that leave it in doubt.
+        The places of the columns whose gaps are taken to be low, and of those in doubt.
     unseen_ : array of bool, clusters × columns, or None
         Where no row of a cluster had a value, so that its centre is a guess.
     n_iter_, converged_ : int, bool

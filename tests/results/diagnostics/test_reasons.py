@@ -1,7 +1,6 @@
 """Outlier scores and their reasons, beside plain conditioning and known faults."""
 
 import numpy as np
-import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 from samples import hide
@@ -12,7 +11,6 @@ from gapmeans.blocks.rows import Rows
 from gapmeans.mixture.covariances import Diagonal, Full, LowRank
 from gapmeans.mixture.em import Params
 from gapmeans.mixture.surprise import deviations
-from gapmeans.results.diagnostics.reasons import without_faulty
 
 X = channels(1500, 0)
 
@@ -76,12 +74,10 @@ def test_two_faults_a_bound_and_an_irrelevant_column_are_named():
     assert np.isnan(found["scores"][3])
 
 
-def test_only_the_cells_that_make_a_row_an_outlier_are_left_out():
+def test_only_the_cells_that_make_a_row_an_outlier_are_blamed():
     rng = np.random.default_rng(0)
     x = rng.normal(size=(300, 4)) + 8 * (np.arange(300) % 2)[:, None]
     x[0, [1, 3]], x[1, 2] = 500, -700
-    scored = gm.cluster(x, k=2)._scored
-    reasons = scored.found.reasons
-    gaps = without_faulty(scored.table, reasons).values.select(pl.all().is_null()).to_numpy()
-    assert gaps[:2].tolist() == [[False, True, False, True], [False, False, True, False]]
-    assert (gaps == reasons.faulty(4)).all() and (gaps.any(axis=1) == reasons.outliers).all()
+    reasons = gm.cluster(x, k=2).findings.reasons
+    assert [sorted(own) for own in reasons.columns[:2].tolist()] == [[-1, 1, 3], [-1, -1, 2]]
+    assert ((reasons.columns >= 0).any(axis=1) == reasons.outliers).all()

@@ -185,7 +185,9 @@ def test_means_are_not_biased_by_cells_that_were_too_low_to_see(why):
     assert describe.profile(f).typical[1, 0] == pytest.approx(true)
 
 
-@pytest.mark.parametrize(("firmness", "ending"), [(0.98, "98% of resamples."), (0.4, "not firm.")])
+@pytest.mark.parametrize(
+    ("selection_frequency", "ending"), [(0.98, "98% of resamples."), (0.4, "not firm.")]
+)
 def test_the_verdict_says_how_firm_the_count_is(selection_frequency, ending):
     f = build(count_scores=CountScores("BIC", {2: 1.0, 3: 2.0}, 2, selection_frequency))
     assert ending in summary.verdict(f).text

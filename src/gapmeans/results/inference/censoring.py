@@ -77,11 +77,15 @@ class Censored(NamedTuple):
         size, none = effective_size(mass[:, None], subjects)[0], np.zeros(len(cells))
         if not shares.sum() * size > _NEGLIGIBLE:
             return Allowance(cells, none, none, room)
-        if (1 - shares.sum()) * (mass.sum() ** 2 / (mass @ mass)) < _LEAST_EXACT:
+        # Heavy weights on a few exact cells do not make them more.
+        n_exact = mass[exact].sum() ** 2 / max(mass[exact] @ mass[exact], 1e-300)
+        n_exact = min(n_exact, (1 - shares.sum()) * mass.sum() ** 2 / (mass @ mass))
+        if n_exact < _LEAST_EXACT:
             down, up = room @ shares
             return Allowance(cells, none, none + np.nan, room, 0.0, (-down, up), True)
-        weights = mass[exact] / mass.sum() * size
-        hidden = Hidden.of(self.x[rows[exact]], weights, sites, shares * size, self.support)
+        worth = min(size, n_exact / (1 - shares.sum()))
+        weights = mass[exact] / mass.sum() * worth
+        hidden = Hidden.of(self.x[rows[exact]], weights, sites, shares * worth, self.support)
         by_site = np.bincount(hidden.places, shares)
         means = hidden.offsets.mean(axis=2)
         offsets = np.median(means, axis=0)

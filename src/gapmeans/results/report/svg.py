@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Mapping
 from typing import Any
 
-import gapmeans.report.plots  # noqa: F401  It makes Matplotlib safe to import.
+import gapmeans.results.report.plots  # noqa: F401  It makes Matplotlib safe to import.
 
 # isort: split
 import matplotlib
