@@ -160,6 +160,6 @@ def test_a_label_holds_a_row_to_all_the_components_of_its_cluster():
     plain, params = random_model(rng, 3, 4, Full)
     clusters, y = np.array([1, 0, 1, 0]), rng.integers(-1, 2, 40, np.int32)
     allowed = (y[:, None] < 0) | (y[:, None] == clusters)
-    expected = oracle.posterior(x, codes, plain).u * allowed
+    expected = oracle.posterior(x, codes, plain).memberships * allowed
     u = predictive.posterior(Rows(x, codes, y), params._replace(clusters=clusters), 1e100)[0]
     assert_allclose(u, expected / expected.sum(axis=1, keepdims=True), **CLOSE)

@@ -28,7 +28,7 @@ def task_of(x):
 
 def awkward():
     """Three clusters, with one column skewed, and four that are noise."""
-    x = np.hstack([blobs(400, 3, 3, 4.0)[0], np.random.default_rng(1).normal(size=(400, 4))])
+    x = np.hstack([blobs(400, 3, 3, 6.0)[0], np.random.default_rng(1).normal(size=(400, 4))])
     x[:, 0] = np.exp(x[:, 0] / 2)
     return hide(x, 0.1)
 

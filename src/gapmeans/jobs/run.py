@@ -185,7 +185,7 @@ class Run:
         """Write the tables, the model and the report, all or none, and return their paths."""
         directory, source = Path(directory).expanduser(), self._source
         scored = self._scored
-        described, applied = scored.table.described.columns, self._checks is None
+        described, applied = scored.table.described_columns, self._checks is None
         asked = optional_tables(described, len(scored.draws.models), applied)
         source.check_destination(directory, xlsx, asked, self.model.path)
         progress.debug("Writing the results")

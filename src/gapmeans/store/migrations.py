@@ -55,7 +55,7 @@ def _floats(array: NDArray) -> Json:
 def _low_rank(old: Json) -> Json:
     """Version 1 clustered a wide table's factor scores, which a ridge had shrunk.
 
-    The same clusters are a low-rank mixture of the columns, in which each has its own factors' law.
+    The same clusters are a low-rank mixture of the columns, in which each has factors of its own.
     """
     loadings, ridge = _read(old["factors"]["loadings"]), _read(old["factors"]["ridge"])
     unit, noise = (loadings**2).sum(axis=1), 1 / np.mean(1 / ridge)
@@ -65,8 +65,8 @@ def _low_rank(old: Json) -> Json:
     lengths, axes = np.linalg.eigh(scales * np.outer(grown, grown) - np.diag(noise / unit))
     factors = axes * np.maximum(lengths, 1e-6)[:, None] @ axes.transpose(0, 2, 1)
     width, centres = loadings.shape[1], _read(old["params"]["centres"]) * grown @ loadings
-    law = {"loadings": loadings.T, "noise": np.full(width, noise), "factors": factors}
-    new = {"centres": _floats(centres), "scales": {k: _floats(part) for k, part in law.items()}}
+    scales = {"loadings": loadings.T, "noise": np.full(width, noise), "factors": factors}
+    new = {"centres": _floats(centres), "scales": {k: _floats(part) for k, part in scales.items()}}
     # A usual row's squared distance is its number of cells, and the fence is thrice as far.
     cutoffs = _floats(np.full(len(centres), 9.0 * width))
     return {"params": _mixture_params(old["params"]) | new, "cutoffs": cutoffs}

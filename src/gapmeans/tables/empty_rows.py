@@ -20,7 +20,7 @@ def with_empty_rows(table: Table, numbers: np.ndarray) -> Table:
 
     values = spread(table.values)
     weights = None if table.weights is None else np.append(table.weights, 0.0)[at]
-    if sum(bool(rule.blank) for rule in table.rules) == table.cells.width:
+    if 0 < table.cells.width == sum(bool(rule.blank) for rule in table.rules):
         # In a table of nothing but tick boxes, such a row has ticked none.
         values = pl.DataFrame([values[rule.name].fill_null(rule.blank) for rule in table.rules])
     return replace(
@@ -29,7 +29,7 @@ def with_empty_rows(table: Table, numbers: np.ndarray) -> Table:
         values=values,
         low=spread(table.low),
         high=spread(table.high),
-        described=spread(table.described),
+        described=table.described and with_empty_rows(table.described, numbers),
         labels=None if table.labels is None else spread(table.labels.to_frame()).to_series(),
         weights=weights,
         row_numbers=np.sort(row_numbers),

@@ -8,8 +8,8 @@ import polars as pl
 
 from gapmeans.errors import InputError
 from gapmeans.messages import Message, Option
+from gapmeans.tables.aside import read_aside
 from gapmeans.tables.columns import categories, number_rules, roles, value_labels
-from gapmeans.tables.columns.aside import read_aside
 from gapmeans.tables.columns.decisions import Columns, Names, nothing_to_use
 from gapmeans.tables.columns.number_reader import NumberReader
 from gapmeans.tables.columns.rules import (
@@ -130,7 +130,8 @@ def read_like(
         known = read_categories(reader.columns[rule.name], rule, keep_unseen=True)[0]
         taken.add(rule.name)
     left_out = {name: "is not in the model" for name in names if name not in taken}
-    asides = {"describe": found.get("described_rules", ()), "weights": [found.get("weights_rule")]}
+    described = found["described"].rules if "described" in found else ()
+    asides = {"describe": described, "weights": [found.get("weights_rule")]}
     for option, own in asides.items():
         for name in (rule.name for rule in own if rule):
             if name in sources.values():
@@ -167,13 +168,11 @@ def _show_codes(grid: Grid, rules: dict[str, ColumnRule]) -> None:
 
 
 def _table(grid: Grid, typed: Typed, rules: Sequence[ColumnRule], **found: Any) -> Table:
-    table = Table(
+    table = Table.of(
+        typed,
+        rules,
+        grid.row_numbers,
         cells=grid.cells,
-        values=typed.values,
-        low=typed.low,
-        high=typed.high,
-        rules=tuple(rules),
-        row_numbers=grid.row_numbers,
         notices=list(dict.fromkeys(grid.notices + grid.changes)),
         hints=grid.hints,
         changes=grid.changes,

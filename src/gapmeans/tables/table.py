@@ -1,7 +1,9 @@
 """The typed table."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import narwhals as nw
 import numpy as np
@@ -10,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from gapmeans.data.bounded import Bounded
 from gapmeans.data.dataset import Column, Dataset, limits_of
-from gapmeans.tables.columns.rules import ColumnRule, bounded_at, exact_values
+from gapmeans.tables.columns.rules import ColumnRule, Typed, bounded_at, exact_values
 
 
 @dataclass(frozen=True)
@@ -37,8 +39,7 @@ class Table:
             Both have just those columns of `values` that have a bounded cell, perhaps none.
         weights: Each row's weight, from the column of `cells` that `weights_rule` types.
         subjects: A number for each row's subject, if some rows share an identifier.
-        described: The columns to compare between clusters, typed by `described_rules`. A bounded
-            cell is null, and `described_limits` are their `low` and `high`.
+        described: The columns that are compared between clusters, if any, as a table of their own.
         transposed: The rows are the source's columns, and `row_numbers` their places there.
     """
 
@@ -61,10 +62,20 @@ class Table:
     weights: np.ndarray | None = None
     weights_rule: ColumnRule | None = None
     subjects: np.ndarray | None = None
-    described: pl.DataFrame = field(default_factory=pl.DataFrame)
-    described_limits: tuple[pl.DataFrame, pl.DataFrame] = (pl.DataFrame(), pl.DataFrame())
-    described_rules: tuple[ColumnRule, ...] = ()
+    described: "Table | None" = None
     transposed: bool = False
+
+    @classmethod
+    def of(cls, typed: Typed, rules: Iterable[ColumnRule], rows: NDArray, **more: Any) -> "Table":
+        """Typed cells under their row numbers. It has no `cells`, unless they are given."""
+        own = {name: getattr(typed, name) for name in ("values", "low", "high")}
+        own["cells"] = pl.DataFrame()
+        return cls(rules=tuple(rules), row_numbers=rows, **(own | more))
+
+    @property
+    def described_columns(self) -> list[str]:
+        """Their names."""
+        return self.described.values.columns if self.described else []
 
     @cached_property
     def dataset(self) -> Dataset:
@@ -102,8 +113,8 @@ class Table:
         at = np.arange(len(self.row_numbers))[given if given.size else []]
         if np.array_equal(at, np.arange(len(self.row_numbers))):
             return self
-        frames = self.cells, self.described, self.low, self.high, *self.described_limits
-        cells, described, low, high, *limits = (part[at] if part.width else part for part in frames)
+        frames = self.cells, self.low, self.high
+        cells, low, high = (part[at] if part.width else part for part in frames)
         bounded = [a.name for a, b in zip(low, high, strict=True) if a.count() or b.count()]
         return replace(
             self,
@@ -113,8 +124,7 @@ class Table:
             labels=None if self.labels is None else self.labels.gather(at),
             weights=None if self.weights is None else self.weights[at],
             subjects=None if self.subjects is None else self.subjects[at],
-            described=described,
-            described_limits=(limits[0], limits[1]),
+            described=self.described and self.described.take(at),
             low=pl.DataFrame([low[name] for name in bounded]),
             high=pl.DataFrame([high[name] for name in bounded]),
         )

@@ -71,6 +71,11 @@ def test_the_checks_refit_samples_of_a_large_table(monkeypatch):
     x, truth = blobs(20_000, 3, 2)
     result = gm.cluster(x, method="ssfcm1", labels=np.where(np.arange(20_000) % 3, -1, truth))
     sizes, fit = [], gm.FuzzyCMeans.fit
-    monkeypatch.setattr(gm.FuzzyCMeans, "fit", lambda s, X, y: sizes.append(len(X)) or fit(s, X, y))
+
+    def counting(self, X, *others):
+        sizes.append(len(X))
+        return fit(self, X, *others)
+
+    monkeypatch.setattr(gm.FuzzyCMeans, "fit", counting)
     assert result.findings.given_labels.accuracy > 0.9
     assert max(sizes) <= 3000

@@ -1,5 +1,7 @@
 """Figures estimate the population where limits, dropout or rare values would bias plain ones."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -85,3 +87,15 @@ def test_the_rare_values_of_a_column_count_in_its_mean(usual, share):
     plain = table["cost"].groupby(result.rows["cluster"]).mean()
     means = result.profile.query("column == 'cost'")["mean"]
     assert means.tolist() == pytest.approx(plain.tolist(), rel=0.01)
+
+
+def test_an_empty_row_leaves_a_censored_outcome_as_it_was(tmp_path):
+    table = pd.read_csv(Path(__file__).parents[3] / "examples" / "wells.csv", dtype=str)
+    spaced = pd.concat([table[:50], pd.DataFrame(index=[0]), table[50:]])
+    outcomes = []
+    for own in (table, spaced):
+        own.to_csv(tmp_path / "wells.csv", index=False)
+        result = gm.cluster(tmp_path / "wells.csv", 2, id="well", describe="arsenic")
+        outcomes.append(result.outcomes["mean"].to_numpy())
+    assert result.rows["status"][50] == "empty"
+    np.testing.assert_allclose(*outcomes, rtol=0.01)

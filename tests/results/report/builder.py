@@ -114,7 +114,7 @@ def complete(findings):
         left_out={"Region": "the same value in every row"},
         notices=["Read as UTF-8."],
         command="gapmeans fit table.csv",
-        fitting=Fitting(structure="shared", tail=8.0, n_draws=5),
+        fitting=Fitting(structure="shared", dof=8.0, n_draws=5),
         statistics=criteria,
         count_table=pl.DataFrame({"count": [1, f.n_clusters], "score": [-9.0, -2.0], **criteria}),
         profile=estimates(f),

@@ -351,7 +351,8 @@ def test_how_the_input_is_cut_changes_no_verdict(run, monkeypatch, options):
     whole = run(*arguments)
     for size in (20, 700):
         monkeypatch.setattr(line_reader, "_READ", size)
-        assert (run(*arguments).out, whole.code) == (whole.out, 0)
+        assert whole.code == 0
+        assert run(*arguments).out.splitlines() == whole.out.splitlines()
 
 
 @pytest.mark.parametrize(

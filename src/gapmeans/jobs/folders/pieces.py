@@ -83,9 +83,10 @@ class Reader:
         labels = read_categories(as_cells(by_name[rule.name]), rule)[0] if rule else None
         table = replace(pattern, values=typed.values, low=typed.low, high=typed.high)
         table = replace(table, cells=cells, labels=labels, row_numbers=places + 1)
-        if pattern.described_rules:
-            typed = _typed(cells, pattern.described_rules, piece)
-            table = replace(table, described=typed.values, described_limits=(typed.low, typed.high))
+        if pattern.described:
+            rules = pattern.described.rules
+            described = Table.of(_typed(cells, rules, piece), rules, table.row_numbers)
+            table = replace(table, described=described)
         if pattern.weights_rule:
             table = replace(table, weights=_weights(cells, pattern.weights_rule, piece))
         return table

@@ -56,7 +56,7 @@ class _Evidence(NamedTuple):
     edge: float
     """Of a column that is cut off, over a normal or lognormal one;"""
     edge_over_floor: float
-    """and over one that crowds against a floor."""
+    """and over one that piles up against a floor."""
     lowness: float
     """See `_lowness`. It holds whatever the column's shape."""
     accounts: Accounts

@@ -18,6 +18,7 @@ _DIGITS, _CELL_DIGITS, _SCORE_DECIMALS = 3, 7, 6
 def as_columns(reasons: Reasons) -> pl.DataFrame:
     """The two columns of the outputs."""
     scores = pl.Series(reasons.scores, nan_to_null=True).round(_SCORE_DECIMALS)
+    scores = scores.round_sig_figs(2 * _SCORE_DECIMALS)  # Later digits follow the order of sums.
     return pl.DataFrame(dict(zip(NAMES, (scores, reasons.texts), strict=True)))
 
 

@@ -70,7 +70,7 @@ def find_timeline(table: Table) -> Timeline | None:
 
     A column of clock times beside whole days is added to them.
     """
-    described, cells = set(table.described.columns), table.cells.to_dict()
+    described, cells = set(table.described_columns), table.cells.to_dict()
     unused = [cells[n] for n in table.left_out if n in cells and n not in described]
     unused = [column for column in unused if not _BIRTH.search(column.name)][:_SAMPLE]
     found = sorted(filter(None, map(_of, unused)), key=lambda line: not line.dated)

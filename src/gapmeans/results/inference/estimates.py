@@ -32,4 +32,5 @@ class Estimates:
     @cached_property
     def outcomes(self) -> pl.DataFrame | None:
         """Each cluster in each described column, if there are any."""
-        return outcomes.outcomes(self._members) if self._members.table.described.width else None
+        described = self._members.table.described
+        return outcomes.outcomes(self._members, described) if described else None

@@ -20,6 +20,7 @@ from gapmeans.results.inference.censoring import Censored, censored_columns
 from gapmeans.results.inference.comparisons import Standardised
 from gapmeans.results.inference.members import Members, inflation, lines
 from gapmeans.results.inference.variables import Variables
+from gapmeans.tables import Table
 
 _EVERY = slice(None)
 _FIGURES = ("observed", "mean", "standard_error", "low", "high", "uncorrected")
@@ -149,13 +150,13 @@ class _Column:
         return found
 
 
-def outcomes(members: Members) -> pl.DataFrame:
+def outcomes(members: Members, described: Table) -> pl.DataFrame:
     """A line for each described column, or each of its levels, and each cluster."""
-    table, parts = members.table, []
-    x = as_numbers(table.described)
-    censored = censored_columns(x, table.described.columns, table.described_limits, {})
-    variables = Variables.of(table.described, x, table.described_rules, {}, censored)
-    for j in range(table.described.width):
+    values, parts = described.values, []
+    x = as_numbers(values)
+    censored = censored_columns(x, values.columns, (described.low, described.high), {})
+    variables = Variables.of(values, x, described.rules, {}, censored)
+    for j in range(values.width):
         with np.errstate(invalid="ignore", divide="ignore"):
             column = _Column(members, variables, j)
             found = column.figures(censored.get(j))

@@ -117,18 +117,12 @@ def json_lines(found: Answers) -> str:
     rows = found.verdicts.rows(), found.memberships.tolist(), found.batch.table.values.rows()
     keys = *_JSON_KEYS, *found.reasons.columns
     reasons = found.reasons.rows() or [()] * len(found.batch.records)
-    for record, count_search, shares, values, fills, why in zip(
+    for record, verdict, shares, values, fills, why in zip(
         found.batch.records, *rows, found.filled.rows(), reasons, strict=True
     ):
         cells = zip(names, values, fills, strict=True)
         filled = {name: fill for name, value, fill in cells if value is None and fill is not None}
-        results = (
-            *count_search[:2],
-            [u for u in shares if u == u] or None,
-            *count_search[2:],
-            filled,
-            *why,
-        )
+        results = (*verdict[:2], [u for u in shares if u == u] or None, *verdict[2:], filled, *why)
         changed = renames(list(record.cells), keys)
         row = {changed.get(key, key): cell for key, cell in record.cells.items()}
         lines.append(json.dumps(row | dict(zip(keys, results, strict=True))) + "\n")

@@ -27,6 +27,7 @@ from gapmeans.stream.learning.regimes import LEAST_ROWS
 from gapmeans.stream.learning.scaling import carry, column_map, is_flat, origins, rescale
 from gapmeans.stream.learning.state import Event, MixtureFit, MixtureSettings
 from gapmeans.stream.learning.stepwise import Running, dense
+from gapmeans.stream.learning.stuck import of_regimes, stuck_values
 from gapmeans.transforms.coding import Coding
 from gapmeans.transforms.missingness import MissingnessModel, Transform
 from gapmeans.transforms.scaling import Scaler, likeliest
@@ -35,8 +36,6 @@ _SWEEPS, _TOL = 30, 1e-3
 _CRISP = 0.01
 """If rows' memberships have less entropy than this, the clusters need no second opinion."""
 _DRAWN_ROWS = 2000
-_LEVELS = 10
-"""A column with no more different values than this is coded, and cannot stick."""
 
 
 def _task(rows: Rows, sizes: NDArray, settings: MixtureSettings) -> Task:
@@ -201,43 +200,6 @@ def resume(
     return _measured(fit, rows, 0.0)
 
 
-def _surprises(fit: MixtureFit, table: NDArray) -> NDArray:
-    """Which rows have a wild cell, or lie beyond their cluster's alarm."""
-    coded = fit.coded(table)
-    scores = fit.mixture.score(fit.scaler.transform(coded), 0.0, False, False)
-    far = scores.outlier_scores > fit.alarms[scores.memberships.argmax(axis=1)]
-    return far | fit.scaler.wild_cells(coded.x).any(axis=1)
-
-
-def _stuck_values(fit: MixtureFit, table: NDArray) -> NDArray:
-    """For each column, a value that is repeated in rows which are surprising only because of it.
-
-    So is one that lies a deviation beyond all that the column has had before. A machine that is
-    switched off changes its other columns too, and is a regime.
-    """
-    stuck, odd = np.full(table.shape[1], np.nan), _surprises(fit, table)
-    scaler, numeric, beyond = fit.scaler, fit.coding.inner.numeric, np.zeros(table.shape, bool)
-    had = np.vstack([scaler.least, scaler.most, scaler.restore(fit.mixture.centres()[0])])
-    excess = np.maximum(had.min(axis=0) - table[:, numeric], table[:, numeric] - had.max(axis=0))
-    beyond[:, numeric] = scaler.used & (excess > scaler.spread)
-    for j in fit.schema.numeric:
-        column = table[:, j]
-        values, counts = np.unique(
-            column[(odd | beyond[:, j]) & (column == column)], return_counts=True
-        )
-        if counts.max(initial=0) < LEAST_ROWS:
-            continue
-        value = values[counts.argmax()]
-        others = table[column == value]
-        others[:, j] = np.nan
-        if 2 * counts.max() > len(others) and (
-            value == fit.stuck[j]
-            or (len(np.unique(column)) > _LEVELS and _surprises(fit, others).mean() < 0.5)
-        ):
-            stuck[j] = value
-    return stuck
-
-
 def _carried(old: MixtureFit, schema: Schema, scaler: Scaler, rows: Rows, width: int) -> MixtureFit:
     """The fit in new units. A column that has just entered starts uncorrelated with the others."""
     columns, before = column_map(schema, scaler, width), column_map(old.schema, old.scaler, width)
@@ -349,7 +311,7 @@ def review(
     that is the `whole` stream, all are, and the columns' scales are chosen again. With that or
     `challenge`, a fresh search may replace them.
     """
-    stuck = _stuck_values(old, pool) if stuck is None else stuck
+    stuck = stuck_values(old, pool) if stuck is None else stuck
     table = np.where(pool == stuck, np.nan, pool)
     if not (table == table).any():
         return old, []
@@ -373,7 +335,7 @@ def review(
         running = best if refit else running
         moved += [cluster for cluster in strangers if cluster not in moved]
     running = running.select(decisions.renumbered(places(running.params), fit.homes, moved))
-    if moved and (inlying := _of_regimes(fit._replace(running=running), pool, moved)).any():
+    if moved and (inlying := of_regimes(fit._replace(running=running), pool, moved)).any():
         stuck = np.where(inlying, np.nan, stuck)
         return review(old, met, pool, whole, challenge, settings, row, stuck)
     if moved or refit:
@@ -417,12 +379,3 @@ def _forgetting(fit: MixtureFit, forget: float) -> MixtureFit:
     """The fit with no more weight than it could remember."""
     share = 1 / max((1 - forget) * fit.running.sums.mass.sum(), 1.0)
     return fit._replace(running=fit.running.faded(share))
-
-
-def _of_regimes(fit: MixtureFit, pool: NDArray, moved: list[int]) -> NDArray:
-    """Which stuck values are those of most rows of a new regime and of no others: no faults."""
-    cells = pool == fit.stuck
-    labels = predictive.posterior(fit.enter(np.where(cells, np.nan, pool)), fit.running.params)[0]
-    members = labels.argmax(axis=1) == np.array(moved)[:, None]
-    common = np.any(2 * (members * 1.0) @ cells > members.sum(axis=1, keepdims=True), axis=0)
-    return common & (cells[~members.any(axis=0)].sum(axis=0) < LEAST_ROWS)

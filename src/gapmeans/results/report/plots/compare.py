@@ -130,7 +130,7 @@ def comparison_figure(frame: pl.DataFrame, *, metric: str = "ari") -> Figure:
     Examples
     --------
     >>> found = gm.compare("examples/penguins_raw.csv", "Species", methods="pds-fcm", trials=2)
-    >>> gm.plot.comparison_figure(found.trials, "fill_rmse").savefig("fills.png")
+    >>> gm.plot.comparison_figure(found.trials, metric="fill_rmse").savefig("fills.png")
     """
     summary = _summary(frame, metric)
     shares, key = sorted(set(summary["labelled"])), _key(summary)

@@ -12,6 +12,7 @@ from gapmeans.tables.columns.decisions import Columns, Names
 from gapmeans.tables.columns.number_reader import NumberReader
 from gapmeans.tables.columns.rules import ColumnRule
 from gapmeans.tables.options import ReadOptions, as_names, find_column
+from gapmeans.tables.table import Table
 from gapmeans.tables.text import find_columns, listing, quoted
 
 
@@ -30,9 +31,9 @@ def read_aside(
             raise InputError(Option("describe"), f" names {lacking[0]!r}, which ", reason, ".")
         columns.put_in_order(described)
         columns.remark(described)
-        found["described"] = pl.DataFrame([columns.values[name] for name in described])
-        found["described_limits"] = columns.typed.low, columns.typed.high
-        found["described_rules"] = tuple(columns.rules[name] for name in described)
+        values = pl.DataFrame([columns.values[name] for name in described])
+        rules, rows = (columns.rules[name] for name in described), reader.grid.row_numbers
+        found["described"] = Table.of(columns.typed, rules, rows, values=values)
     return found
 
 
