@@ -1,9 +1,9 @@
-"""Check the estimates for a paper against StepMix, and their intervals against the truth.
+"""Check the standard models and the estimates for a paper, against peers and against the truth.
 
-    python benchmarks/inference.py --carcinoma carcinoma.csv --jobs 2
+    python benchmarks/inference.py --published DIR --jobs 2
 
-The carcinoma table has seven pathologists' ratings of 118 slides, as 0 and 1; it comes with the R
-package poLCA. Without it, the part `carcinoma` is skipped.
+`DIR` has poLCA's examples as CSV files: values, carcinoma, cheating, gss82 and election. The part
+`published` skips those that it lacks.
 """
 
 import argparse
@@ -19,16 +19,14 @@ import numpy as np
 import pandas as pd
 import statsmodels.formula.api as smf
 from harness import Line
-from parts import crossed
+from parts import crossed, standard
+from parts.standard import matched, stepmix
 from scipy import stats
-from scipy.optimize import linear_sum_assignment
-from stepmix import StepMix
 
 import gapmeans as gm
 from gapmeans.results.inference.estimates import Estimates
 from gapmeans.results.report import estimates, methods, svg
 
-PUBLISHED_BIC = {2: 706, 3: 697, 4: 727}
 OUTCOME_MEANS = np.array([0.0, 0.5, 1.5])
 SLOPE = 0.5
 BATCHES = 100
@@ -71,44 +69,11 @@ def simulate(design: Design, seed: int, gaps: float = 0.1) -> pd.DataFrame:
     return table[rng.random(2 * n) < chances].head(n).reset_index(drop=True)
 
 
-def matched(found: np.ndarray, truth: np.ndarray) -> np.ndarray:
-    """The row of `found` that answers to each row of `truth`."""
-    return linear_sum_assignment(((truth[:, None] - found) ** 2).sum(axis=2))[1]
-
-
 def profile_of(result: gm.Result, figure: str = "estimate") -> np.ndarray:
     """Clusters × columns: of each mean, or of the probability of a 1."""
     lines = result.profile[result.profile["level"].fillna("1") == "1"]
     lines = lines.assign(estimate=lines["mean"].fillna(lines["probability"]))
     return lines[figure].to_numpy(float).reshape(result.model.n_clusters_, -1)
-
-
-def stepmix(count: int, measurement: str, **settings: object) -> StepMix:
-    quiet = {"verbose": 0, "progress_bar": 0, "random_state": 0, "n_init": 10}
-    return StepMix(count, measurement=measurement, **quiet, **settings)
-
-
-def carcinoma(options: argparse.Namespace) -> None:
-    if options.carcinoma is None:
-        return
-    table = pd.read_csv(options.carcinoma)
-    result = gm.cluster(table)
-    counts = result.counts.set_index("count")
-    lines = [
-        {
-            "count": count,
-            "BIC": counts["bic"][count],
-            "published": published,
-            "off, %": 100 * (counts["bic"][count] / published - 1),
-            "lowest": counts["bic"].idxmin() == count,
-        }
-        for count, published in PUBLISHED_BIC.items()
-    ]
-    harness.show("Carcinoma: BIC (target: within 1%, lowest at 3)", pd.DataFrame(lines), 2)
-    theirs = stepmix(3, "binary").fit(table).get_parameters()["measurement"]["pis"]
-    ours = profile_of(gm.cluster(table, k=3))
-    worst = np.abs(ours[matched(ours, theirs)] - theirs).max()
-    print(f"Item probabilities differ from StepMix's by at most {worst:.3f} (target: 0.05).\n")
 
 
 def _against_stepmix(seed: int) -> list[Line]:
@@ -221,7 +186,13 @@ def _times(name: str, path: Path) -> Line:
 
     def added() -> None:
         fresh = Estimates(type(members)(members.findings, members.table, members.estimator))
-        for table in (fresh.counts, fresh.profile, fresh.outcomes):
+        for table in (
+            fresh.counts,
+            fresh.profile,
+            fresh.outcomes,
+            fresh.contrasts,
+            fresh.residuals,
+        ):
             table.write_csv()
         for line in estimates.profile(findings):
             line.cells()
@@ -252,7 +223,11 @@ def timing(options: argparse.Namespace) -> None:
 
 
 PARTS = {
-    "carcinoma": carcinoma,
+    "published": standard.published,
+    "gaussian": standard.gaussian,
+    "covariates": standard.covariates,
+    "bootstrap": standard.bootstrap,
+    "scan": standard.scan,
     "stepmix": against_stepmix,
     "coverage": coverage,
     "designs": designs,
@@ -266,7 +241,7 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; by default all")
-    parser.add_argument("--carcinoma", type=Path, metavar="FILE")
+    parser.add_argument("--published", type=Path, metavar="DIR", action="append", default=[])
     parser.add_argument("--design", choices=DESIGNS, help="for coverage, only this one")
     parser.add_argument("--kind", choices=crossed.KINDS, help="for designs, only this one")
     parser.add_argument(

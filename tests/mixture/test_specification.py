@@ -12,7 +12,8 @@ from gapmeans.data.sources import open_source
 from gapmeans.mixture import specification
 from gapmeans.mixture.covariances import Full, Structure
 from gapmeans.mixture.em import Params, Setting
-from gapmeans.mixture.selection.search import Request, select
+from gapmeans.mixture.selection.request import Request
+from gapmeans.mixture.selection.search import select
 from gapmeans.preprocessing.learning import Needs, prepare
 from gapmeans.transforms.logarithm import LogScale
 from gapmeans.transforms.missingness import MissingnessModel, Transform

@@ -61,9 +61,9 @@ def test_weights_and_described_columns(csv):
     assert table.values.columns == ["x"] and table.excluded == {"w", "cost", "arm"}
     for found in (table, read_like(path, table.rules, weights="w", describe="cost,arm")):
         assert found.weights.tolist() == [2, 0, 0.5]
-        assert found.described.values.rows() == [(4, "a"), (None, "b"), (9, "a")]
+        assert found.aside["describe"].values.rows() == [(4, "a"), (None, "b"), (9, "a")]
     part = table.take([2])
-    assert part.weights.tolist() == [0.5] and part.described.values.rows() == [(9, "a")]
+    assert part.weights.tolist() == [0.5] and part.aside["describe"].values.rows() == [(9, "a")]
     with pytest.raises(InputError, match="both `use` and `describe`"):
         read_table(path, use="x,cost", describe="cost")
 

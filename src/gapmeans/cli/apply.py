@@ -20,6 +20,7 @@ def apply(
     id: o.Id = None,
     weights: o.Weights = None,
     describe: o.Describe = None,
+    covariates: o.Covariates = None,
     xlsx: o.Xlsx = False,
     scheduler: o.Scheduler = None,
     transpose: o.Transpose = False,
@@ -30,6 +31,7 @@ def apply(
         from gapmeans.loading import load
 
         reading |= {"transpose": transpose, "weights": weights, "describe": describe}
+        reading["covariates"] = covariates
         result = load(model).apply(
             file, force, id=id, out=out, xlsx=xlsx, scheduler=scheduler, **reading
         )

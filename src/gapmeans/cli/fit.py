@@ -19,6 +19,8 @@ def fit(
     id: o.Id = None,
     weights: o.Weights = None,
     describe: o.Describe = None,
+    covariates: o.Covariates = None,
+    bootstrap: o.Bootstrap = None,
     draws: o.Draws = None,
     m: o.Fuzzifier = None,
     scale: o.Scale = None,
@@ -48,11 +50,14 @@ def fit(
             seed=seed,
             published=published,
             max_missing=max_missing,
-            settings=o.settings_of(settings, n_clusters=k, m=m, scale=scale, gaps=gaps),
+            settings=o.settings_of(
+                settings, n_clusters=k, m=m, scale=scale, gaps=gaps, bootstrap=bootstrap
+            ),
             reading=read_options(**reading, transpose=transpose),
             id=id,
             weights=weights,
             describe=describe,
+            covariates=covariates,
             draws=draws,
         )
         result = run(file, chosen, out, xlsx, scheduler)

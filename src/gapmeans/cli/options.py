@@ -24,7 +24,13 @@ Text = str | None
 Texts = list[str] | None
 
 Count = Annotated[
-    Text, option("N|auto", "The number of clusters. By default it is found.", "-k", "--clusters")
+    Text,
+    option(
+        "N|A-B",
+        "The number of clusters, or a range to compare. By default it is found.",
+        "-k",
+        "--clusters",
+    ),
 ]
 Method = Annotated[Text, option("NAME", "One of `gapmeans methods`.", "--method")]
 Labels = Annotated[Text, option("COL", "Known classes; an empty cell is unlabelled.", "--labels")]
@@ -34,6 +40,12 @@ Id = Annotated[Text, option("COL", "Names the rows in the report; not clustered.
 Weights = Annotated[Text, option("COL", "Survey weights of the rows.", "--weights")]
 Describe = Annotated[
     Texts, option("COLS", "Compare these between the clusters; not clustered.", "--describe")
+]
+Covariates = Annotated[
+    Texts, option("COLS", "Predict the cluster from these, as odds ratios.", "--covariates")
+]
+Bootstrap = Annotated[
+    Text, option("N", "Test each count against one fewer, on N drawn tables.", "--bootstrap")
 ]
 Draws = Annotated[
     int | None, option("N", "Random completions, for multiple imputation.", "--draws")

@@ -3,7 +3,7 @@
 A kind works on one column of floats with NaN for a gap; a category is its place in order.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -148,21 +148,35 @@ def of_numbers(sample: NDArray, levels: NDArray | None, whole: bool, asked: str 
     name: Literal["count", "number"] = "count" if is_count else "number"
     if whole and values[-1] - values[0] <= 2 * MOST_LEVELS:  # So short a scale is all ties.
         return Number(name, whole)
-    ceiling = _heap(-values[::-1], counts[::-1])
-    ceiling = ceiling and Heap(-ceiling.value, -ceiling.limit, ceiling.detached)
-    return Number(name, whole, _heap(values, counts), ceiling)
-
-
-def _heap(values: NDArray, counts: NDArray) -> Heap | None:
-    """The heap at the first of some sorted values. Its limit lies just short of the next."""
-    if len(values) <= _NEIGHBOURS + 1:
-        return None
-    usual = _HEAP_HEIGHT * counts[1:][:_NEIGHBOURS].mean()
-    if counts[0] < max(_HEAP_SHARE * counts.sum(), usual + 3 * np.sqrt(usual), 1.5 * counts[1]):
-        return None
-    step = (values[_NEIGHBOURS + 1] - values[1]) / _NEIGHBOURS
-    gap = values[1] - values[0]
-    middle = values[1:][np.searchsorted(counts[1:].cumsum(), counts[1:].sum() / 2)]
-    return Heap(
-        float(values[0]), float(values[1] - min(gap, step) / 2), bool(gap > middle - values[1])
+    floor, ceiling = (
+        _heap(values[::side], counts[::side]) if _is_heaped(counts[::side]) else None
+        for side in (1, -1)
     )
+    return Number(name, whole, floor, ceiling)
+
+
+def with_heap(kind: Number, sample: NDArray) -> Number:
+    """A column that is said to have a heap. If none is evident, it is the commoner end."""
+    values, counts = np.unique(sample, return_counts=True)
+    if kind.floor or kind.ceiling or len(values) < 3:
+        return kind
+    if counts[0] >= counts[-1]:
+        return replace(kind, floor=_heap(values, counts))
+    return replace(kind, ceiling=_heap(values[::-1], counts[::-1]))
+
+
+def _is_heaped(counts: NDArray) -> bool:
+    """Whether the first of a column's values in order is far commoner than its neighbours."""
+    if len(counts) <= _NEIGHBOURS + 1:
+        return False
+    usual = _HEAP_HEIGHT * counts[1:][:_NEIGHBOURS].mean()
+    return counts[0] >= max(_HEAP_SHARE * counts.sum(), usual + 3 * np.sqrt(usual), 1.5 * counts[1])
+
+
+def _heap(values: NDArray, counts: NDArray) -> Heap:
+    """The heap at the first of some values in order. Its limit lies just short of the next."""
+    gap, near = values[1] - values[0], values[1:][: _NEIGHBOURS + 1]
+    step = min(gap, (near[-1] - near[0]) / (len(near) - 1), key=abs)
+    middle = values[1:][np.searchsorted(counts[1:].cumsum(), counts[1:].sum() / 2)]
+    detached = bool(abs(gap) > abs(middle - values[1]))
+    return Heap(float(values[0]), float(values[1] - step / 2), detached)

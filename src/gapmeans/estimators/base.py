@@ -1,6 +1,6 @@
 """The base of all estimators: labels, memberships, distances and imputations for new rows."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -39,6 +39,18 @@ class State(NamedTuple):
     objective: float
     n_iter: int
     converged: bool
+    log_likelihood: float
+
+
+def _plain(setting: Any) -> Any:
+    """As JSON can hold it."""
+    if isinstance(setting, Mapping):
+        return {str(column): _plain(value) for column, value in setting.items()}
+    if isinstance(setting, Collection) and not isinstance(setting, str):
+        return [*map(_plain, setting)]
+    if setting == np.inf:
+        return "inf"
+    return setting.item() if isinstance(setting, np.generic) else setting
 
 
 class Clusterer(ClassNamePrefixFeaturesOutMixin, Transformer, ClusterMixin, BaseEstimator):
@@ -126,14 +138,19 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, Transformer, ClusterMixin, Base
             settings["random_state"] = None
         if not isinstance(settings.get("init", ""), str):
             settings["init"] = np.asarray(settings["init"], np.float64)
-        for name in ("kinds", "gaps"):
-            if isinstance(settings.get(name), Mapping):
-                settings[name] = {str(column): word for column, word in settings[name].items()}
-        plain = {k: v.tolist() if hasattr(v, "tolist") else v for k, v in settings.items()}
+        plain = {name: _plain(value) for name, value in settings.items()}
         ending = float(self.objective_), int(self.n_iter_), bool(self.converged_)
-        own = self.scorer
+        own, likelihood = self.scorer, float(getattr(self, "log_likelihood_", np.nan))
         return State(
-            kind, plain, own.chain, own.model, self.classes, own.unseen, own.tails, *ending
+            kind,
+            plain,
+            own.chain,
+            own.model,
+            self.classes,
+            own.unseen,
+            own.tails,
+            *ending,
+            likelihood,
         )
 
     def light(self) -> Self:

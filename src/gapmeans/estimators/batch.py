@@ -1,7 +1,7 @@
 """The frame of a batch fit: preprocess, fit, order the clusters, score the rows."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, Self, get_args
+from typing import Any, ClassVar, Self, cast, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,23 +13,27 @@ from gapmeans.blocks.task import Task
 from gapmeans.data.kinds import Name, Number
 from gapmeans.data.schema import Schema
 from gapmeans.data.sources import Source, WeightedSource, is_lazy, open_source
-from gapmeans.errors import InputError, announce, nearest
+from gapmeans.errors import InputError, announce
 from gapmeans.estimators import cutoffs
 from gapmeans.estimators.base import BY_ROW, Clusterer, State
 from gapmeans.estimators.scorer import Scorer
 from gapmeans.estimators.settings import (
     MOST_CLUSTERS,
+    by_place,
     check_choice,
     check_common,
     check_count,
+    check_counts,
     check_number,
+    column_keys,
+    several_counts,
 )
 from gapmeans.messages import Message, Option
 from gapmeans.mixture.selection import counts
 from gapmeans.mixture.selection.counts import CountSearch
 from gapmeans.mixture.selection.gaps import Stated
 from gapmeans.preprocessing.chain import Curves, Preprocessing
-from gapmeans.preprocessing.learning import Needs, Prepared, prepare, says_low
+from gapmeans.preprocessing.learning import Needs, prepare, says_low
 
 _RESCORED_ROWS = 2**14
 """Up to this many rows are scored again once renumbered, so that `predict` agrees to the bit."""
@@ -42,20 +46,6 @@ def draw_seed(random_state: Any) -> int:
     return int(check_random_state(random_state).randint(2**31))
 
 
-def _keys(schema: Schema) -> Sequence:
-    """What `kinds` and `gaps` call the columns."""
-    return schema.names or range(len(schema.categories))
-
-
-def _by_place(setting: str, given: Mapping[Any, str], schema: Schema) -> dict[int, str]:
-    """A setting that maps columns to words."""
-    places = {str(name): j for j, name in enumerate(_keys(schema))}
-    for name in (name for name in given if str(name) not in places):
-        hint = nearest(str(name), places)
-        raise InputError(f"`{setting}` names {name!r}, which is not a column.{hint}")
-    return {places[str(name)]: word for name, word in given.items()}
-
-
 def _listed(schema: Schema, places: list[int]) -> str:
     return ", ".join(map(schema.label, places[:6])) + " and others" * (len(places) > 6)
 
@@ -66,7 +56,7 @@ class BatchClusterer(Clusterer):
     online = False
     kind: ClassVar[str]
 
-    n_clusters: int | str
+    n_clusters: int | str | Sequence[int]
     supervision: str | None
     scale: str | None
     kinds: Mapping[Any, str] | None
@@ -142,13 +132,13 @@ class BatchClusterer(Clusterer):
         return low | doubtful
 
     def _stated_gaps(self, schema: Schema) -> Stated:
-        return self.gaps if isinstance(self.gaps, str) else _by_place("gaps", self.gaps, schema)
+        return self.gaps if isinstance(self.gaps, str) else by_place("gaps", self.gaps, schema)
 
     def _announce_gaps(self) -> None:
         """Name the columns whose gaps were found to be low, and any that cannot be as was said."""
         schema, stated = self.schema_, {}
         if isinstance(self.gaps, Mapping):
-            stated = _by_place("gaps", self.gaps, schema)
+            stated = by_place("gaps", self.gaps, schema)
         low = [j for j in self.low_gap_columns_ if self.gaps != "low" and j not in stated]
         if found := [j for j in low if j not in self.doubtful_gap_columns_]:
             said = f"Values of {_listed(schema, found)} seem to be missing because they are low, "
@@ -184,21 +174,21 @@ class BatchClusterer(Clusterer):
         raise NotImplementedError
 
     def settled(self, fills: bool = True) -> Self:
-        """An unfitted copy that keeps this fit's choices, for quick refits on resampled rows.
+        """An unfitted copy that has this fit's choices as its settings.
 
-        It starts afresh. With `fills=False` it spends no time on the quality of its fills.
+        With the same `random_state` it fits the same model to the same table, and makes no search.
+        With `fills=False` it is for quick refits that need only labels, and stops early.
         """
         kinds = {
             # Whole numbers stay so only if they are asked to be a count.
             name: "count" if isinstance(kind, Number) and kind.whole else kind.name
-            for name, kind in zip(_keys(self.schema_), self.schema_.kinds, strict=True)
+            for name, kind in zip(column_keys(self.schema_), self.schema_.kinds, strict=True)
             if kind != Number()
         }
-        low, keys = set(self.low_gap_columns_), _keys(self.schema_)
+        low, keys = set(self.low_gap_columns_), column_keys(self.schema_)
         gaps = {name: "low" if j in low else "random" for j, name in enumerate(keys)}
         chosen = {
             "n_clusters": self.n_clusters_,
-            "n_init": min(self.n_init, 3),
             "kinds": {**kinds, **(self.kinds or {})},
             "gaps": gaps if low else "random",
         }
@@ -210,7 +200,7 @@ class BatchClusterer(Clusterer):
 
     def check_settings(self) -> None:
         """Refuse settings that have no meaning."""
-        check_count("n_clusters", self.n_clusters, ("auto",))
+        check_counts(self.n_clusters)
         check_choice("supervision", self.supervision, (None, "clamp", "penalty"))
         for why in self.gaps.values() if isinstance(self.gaps, Mapping) else [self.gaps]:
             check_choice("gaps", why, ("auto", "random", "low"))
@@ -232,19 +222,20 @@ class BatchClusterer(Clusterer):
             raise InputError(f"The labels have {n_classes} classes; the limit is {MOST_CLUSTERS}.")
         if self.n_clusters == "auto":
             return n_classes or None
-        if int(self.n_clusters) < n_classes:
+        several = several_counts(self.n_clusters)
+        count = int(cast(int, several[0] if len(several) else self.n_clusters))
+        if count < n_classes:
             raise InputError(
-                f"The labels have {n_classes} classes, so n_clusters={self.n_clusters} is too few."
+                f"The labels have {n_classes} classes, so n_clusters={count} is too few."
             )
-        return int(self.n_clusters)
+        return None if len(several) > 1 else count
 
-    def _prepare(self, source: Source, count: int | None, threads: int) -> Prepared:
-        schema, effort = source.schema, (self.n_init, self.max_iter, self.tol, threads)
-        stated = _by_place("kinds", self.kinds or {}, schema), self._stated_gaps(schema)
-        needs = Needs(count, self._scale(), self._guarded(), self.probabilistic, *stated)
-        return prepare(source, needs, effort, draw_seed(self.random_state), self._notice)
+    def _needs(self, schema: Schema, count: int | None) -> Needs:
+        stated = by_place("kinds", self.kinds or {}, schema), self._stated_gaps(schema)
+        return Needs(count, self._scale(), self._guarded(), self.probabilistic, *stated)
 
     def _fit_at_most(self, task: Task, count: int | None, most: int | None) -> Fit:
+        most = None if several_counts(self.n_clusters) else most
         if count is None and most == 1:
             self._found(CountSearch(1, {}, None))
             return self._fit(task, 1)
@@ -266,13 +257,17 @@ class BatchClusterer(Clusterer):
         """
         self.check_settings()
         # Work on a copy, so that a fit that fails leaves the last one whole.
-        fresh = type(self)(**self.get_params(deep=False))
         with serial_blas():
-            fresh._fit_source(X, y if self.supervision else None, sample_weight)
+            fresh = self._fitted_copy(X, y if self.supervision else None, sample_weight)
         for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
             delattr(self, name)
-        self.__dict__.update(vars(fresh))
+        self.__dict__.update(vars(fresh) | self.get_params(deep=False))
         return self
+
+    def _fitted_copy(self, X: Any, y: Any, weights: Any, **settings: Any) -> Self:
+        fresh = type(self)(**(self.get_params(deep=False) | settings))
+        fresh._fit_source(X, y, weights)
+        return fresh
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
         """As `fit`, and return `labels_`."""
@@ -290,7 +285,11 @@ class BatchClusterer(Clusterer):
         if n_classes:
             self.classes_ = source.classes
         progress.debug("Scaling the columns")
-        self._chain, task, most, sample, even = self._prepare(source, count, threads)
+        needs, effort = self._needs(source.schema, count), (self.n_init, self.max_iter, self.tol)
+        prepared = prepare(
+            source, needs, (*effort, threads), draw_seed(self.random_state), self._notice
+        )
+        self._chain, task, most, sample, even = prepared
         fit = self._fit_at_most(task, count, most)
         self.model_, self.objective_, self.n_iter_, self.converged_ = fit
         self._publish_columns()
@@ -303,7 +302,8 @@ class BatchClusterer(Clusterer):
 
         progress.debug("Scoring the rows")
         for name, values in self._largest_first(source, weights).items():
-            setattr(self, BY_ROW[name], values)
+            if name in BY_ROW:
+                setattr(self, BY_ROW[name], values)
         self.unseen_ = self._find_unseen(task)
 
     def _find_unseen(self, task: Task) -> NDArray | None:
@@ -320,10 +320,10 @@ class BatchClusterer(Clusterer):
     def _largest_first(self, source: Source, weights: Any) -> dict[str, Any]:
         """Number the clusters that have no class by size, and give the training rows' results."""
         results, n_classes = self._training_results(source), len(source.classes)
-        if self._keeps_order() or self.n_clusters_ <= n_classes + 1:
+        labels, stays = results["labels"], self._keeps_order() or self.n_clusters_ <= n_classes + 1
+        sizes = self._sizes(results, weights, stays)
+        if stays:
             return results
-        labels = results["labels"]
-        sizes = np.array(np.bincount(labels + 1, weights, minlength=self.n_clusters_ + 1))[1:]
         order = np.arange(self.n_clusters_)
         order[n_classes:] = n_classes + np.argsort(-sizes[n_classes:], kind="stable")
         self.model_ = self.model_.reordered(order)
@@ -336,6 +336,14 @@ class BatchClusterer(Clusterer):
             for values in (values for values in results.values() if values.ndim == 2):
                 values[part] = values[part, order]
         return results
+
+    def _sizes(self, results: dict[str, Any], weights: Any, unwanted: bool) -> NDArray:
+        """The weight of each cluster's rows. Under Dask, that takes a pass."""
+        if unwanted:
+            return np.empty(0)
+        return np.array(
+            np.bincount(results["labels"] + 1, weights, minlength=self.n_clusters_ + 1)
+        )[1:]
 
     def _training_results(self, source: Source) -> dict[str, Any]:
         return source.collect(self._asking(*BY_ROW))

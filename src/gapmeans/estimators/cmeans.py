@@ -1,6 +1,6 @@
 """`FuzzyCMeans`: every batch c-means method, as a combination of a few choices."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -22,7 +22,7 @@ from gapmeans.errors import InputError
 from gapmeans.estimators import counting
 from gapmeans.estimators.base import BY_ROW
 from gapmeans.estimators.batch import BatchClusterer
-from gapmeans.estimators.settings import check_choice, check_number
+from gapmeans.estimators.settings import check_choice, check_number, several_counts
 from gapmeans.messages import Message, Option
 from gapmeans.transforms.coding import as_rows
 
@@ -129,7 +129,7 @@ class FuzzyCMeans(BatchClusterer):
 
     def __init__(
         self,
-        n_clusters: int | str = "auto",
+        n_clusters: int | str | Sequence[int] = "auto",
         *,
         m: float | str = "auto",
         distance: str = "euclidean",
@@ -173,7 +173,8 @@ class FuzzyCMeans(BatchClusterer):
     @property
     def count_score_name(self) -> str:
         """See `Clusterer`."""
-        return "information gain" if self.scale == "rows" else "fuzzy silhouette"
+        by_gain = self.scale == "rows" and not several_counts(self.n_clusters)
+        return "information gain" if by_gain else "fuzzy silhouette"
 
     def _check_own_settings(self) -> None:
         check_number("m", self.m, 1, also=("auto",))
@@ -259,10 +260,11 @@ class FuzzyCMeans(BatchClusterer):
         mixed, expand = task.sample, partial(with_indicators, sizes=task.sizes)
         task = task._replace(blocks=task.blocks.map(expand), sample=expand(task.sample))
         if count is None:
-            if self.scale == "rows":
+            asked, plain = several_counts(self.n_clusters), task._replace(sample=mixed)
+            if self.scale == "rows" and not asked:
                 count_search = counting.by_information(task)
             else:
-                count_search = counting.by_silhouette(task._replace(sample=mixed), self._trial)
+                count_search = counting.by_silhouette(plain, self._trial, asked)
             self._found(count_search)
             count = count_search.n_clusters
         search, choices, lower_m = self._search(task, count)

@@ -1,21 +1,28 @@
 """The number of clusters for c-means."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gapmeans import metrics
+from gapmeans.blocks import sampling
 from gapmeans.blocks.rows import with_indicators
 from gapmeans.blocks.task import Task
+from gapmeans.data.suitability import too_few_distinct
 from gapmeans.mixture.selection import counts
 from gapmeans.mixture.selection.explorer import Explorer
 
 _SILHOUETTE_ROWS = 1000
 
 
-def by_silhouette(task: Task, trial: Callable[[Task, int], NDArray]) -> counts.CountSearch:
-    """The count with the best fuzzy silhouette; `trial` gives the sample's memberships."""
+def by_silhouette(
+    task: Task, trial: Callable[[Task, int], NDArray], asked: Sequence[int]
+) -> counts.CountSearch:
+    """The count with the best fuzzy silhouette; `trial` gives the sample's memberships.
+
+    Among counts that are `asked` for, one is chosen whether or not there are clusters.
+    """
     whole = Explorer.of(task, 2)
     rows = with_indicators(whole.rows, task.sizes)
     quick = task._replace(sample=rows, n_init=min(task.n_init, 3))
@@ -23,7 +30,7 @@ def by_silhouette(task: Task, trial: Callable[[Task, int], NDArray]) -> counts.C
     scores: dict[int, float] = {}
     partitions: dict[int, NDArray] = {}
 
-    def try_counts(tried: range) -> None:
+    def try_counts(tried: Iterable[int]) -> None:
         for count in tried:
             partitions[count] = u = trial(quick, count)
             score = metrics.fuzzy_silhouette(rows.x[some], u[some])
@@ -32,6 +39,11 @@ def by_silhouette(task: Task, trial: Callable[[Task, int], NDArray]) -> counts.C
     def best() -> int:
         return max(scores, key=scores.__getitem__)
 
+    if asked:
+        if (most := len(sampling.distinct(rows, asked[-1]).x)) < asked[-1]:
+            raise too_few_distinct(most, task.n_rows, asked[-1])
+        try_counts(count for count in asked if count > 1)
+        return counts.conclude(scores, best(), True)
     counts.tried_upwards(whole, try_counts, best)
     return counts.conclude(
         scores,
@@ -44,4 +56,4 @@ def by_silhouette(task: Task, trial: Callable[[Task, int], NDArray]) -> counts.C
 
 def by_information(task: Task) -> counts.CountSearch:
     """The mixture's count. On the sphere of profiles, silhouettes hardly differ between counts."""
-    return counts.by_information(task, Explorer.of(task, 2))[0]._replace(trials=None)
+    return counts.by_information(task, Explorer.of(task, 2))

@@ -24,9 +24,31 @@ class Method(NamedTuple):
         """Whether it learns a row at a time."""
         return self.estimator in ("OnlineFuzzyMixture", "OnlineFuzzyCMeans")
 
+    @property
+    def is_mixture(self) -> bool:
+        """Whether it is a model of chances."""
+        return self.estimator.endswith("Mixture")
+
 
 _BEZDEK, _HATHAWAY = "Bezdek 1981", "Hathaway and Bezdek 2001"
 _YANG, _SSFCM, _ONLINE = "Yang et al. 2023", "doi:10.3233/JIFS-189744", "Bodyanskiy et al. 2019"
+_TEXTBOOK = {
+    "criterion": "bic",
+    "structure": "shared-diagonal",
+    "dof": float("inf"),
+    "shrinkage": 0,
+    "temperature": 1,
+    "robust": False,
+    "log_columns": False,
+    "select_columns": False,
+    "heaps": False,
+    "ordinal_as": "category",
+    "unlabelled_weight": 1,
+    "gaps": "random",
+    "tune_fills": False,
+    "max_iter": 2000,
+    "tol": 1e-8,
+}
 
 
 def _cmeans(summary: str, source: str, **settings: Any) -> Method:
@@ -44,6 +66,12 @@ def _online(summary: str, **settings: Any) -> Method:
 METHODS = {
     "mixture": Method(
         "FuzzyMixture", {}, "Heavy-tailed clusters that learn their shape (default)", "gapmeans"
+    ),
+    "latent-class": Method(
+        "FuzzyMixture",
+        _TEXTBOOK,
+        "Latent classes or profiles, by plain maximum likelihood",
+        "Lazarsfeld and Henry 1968",
     ),
     "fcm": _cmeans("Fuzzy c-means; gaps by partial distances", _BEZDEK),
     "wds-fcm": _cmeans("Fitted on the complete rows only", _HATHAWAY, missing="drop"),
@@ -113,7 +141,7 @@ def method(name: str, *, published: bool = False, **settings: Any) -> "Clusterer
         hint = nearest(str(name), METHODS)
         raise InputError(f"There is no method {name!r}.{hint} `gapmeans methods` lists them.")
     row = METHODS[name]
-    if published and name in ("mixture", "online-mixture"):
+    if published and row.is_mixture:
         raise InputError("The mixture has no published form. Choose a method from a paper.")
     estimator = getattr(gapmeans, row.estimator)()  # The package imports it only now.
     known = estimator.get_params()

@@ -1,31 +1,60 @@
 """`FuzzyMixture`: the default model."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from functools import partial
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import entr
 from sklearn.utils.validation import check_is_fitted
 
 from gapmeans.blocks.iterate import Fit
 from gapmeans.blocks.local import serial_blas, thread_count
 from gapmeans.blocks.task import Task
-from gapmeans.data.sources import guided, open_source
+from gapmeans.data.schema import Schema
+from gapmeans.data.sources import Source, guided, open_source
+from gapmeans.errors import InputError, announce, quietly
+from gapmeans.estimators import comparing, criteria, mixture_settings
+from gapmeans.estimators.base import BY_ROW, State
 from gapmeans.estimators.batch import BatchClusterer, draw_seed
-from gapmeans.estimators.settings import check_choice, check_count, check_number
-from gapmeans.mixture import refit, surprise
+from gapmeans.estimators.criteria import Criteria
+from gapmeans.estimators.mixture_settings import is_open
+from gapmeans.estimators.settings import (
+    check_choice,
+    check_columns,
+    check_count,
+    check_number,
+    column_keys,
+    places_of,
+    several_counts,
+)
+from gapmeans.messages import Message, Option
+from gapmeans.mixture import refit, soundness, surprise
+from gapmeans.mixture.em import Params
+from gapmeans.mixture.kernels.conditioning import NORMAL
 from gapmeans.mixture.model import Mixture
+from gapmeans.mixture.selection import bootstrap
 from gapmeans.mixture.selection.explorer import STRUCTURES
 from gapmeans.mixture.selection.gaps import among
-from gapmeans.mixture.selection.rules import ROUGH
-from gapmeans.mixture.selection.search import Request, select_and_fit
+from gapmeans.mixture.selection.request import Request
+from gapmeans.mixture.selection.rules import LEAST_VARIANCE, ROUGH
+from gapmeans.mixture.selection.search import Selection, select_and_fit
 from gapmeans.preprocessing import imputations
-from gapmeans.preprocessing.learning import among_numbers
+from gapmeans.preprocessing.learning import Needs, among_numbers
 
 _LABEL_PENALTIES = {None: 0.0, "clamp": 1e100, "penalty": float(np.log(20))}
 """What a labelled row's log density loses in any cluster but its label's."""
+
+
+def _stated(setting: float | str) -> float | None:
+    return None if is_open(setting) else float(setting)
+
+
+def _listed(setting: Any) -> Collection[Any]:
+    return () if setting is False else setting
 
 
 class FuzzyMixture(BatchClusterer):
@@ -37,22 +66,40 @@ class FuzzyMixture(BatchClusterer):
 
     Parameters
     ----------
-    n_clusters : int or "auto"
+    n_clusters : int, range, list or "auto"
         "auto" finds the count, and gives 1 if there are no clear clusters. With labels it is the
-        number of classes; ask for more to discover new ones.
-    structure : {"auto", "spherical", "diagonal", "low-rank", "shared", "shrunk", "full"}
-        The clusters' covariances. "auto" takes the one that best predicts held-out rows, or labels.
-        Past 160 relevant numeric columns, the last three are "low-rank" too.
+        number of classes; ask for more to discover new ones. Of a range, each count is fitted in
+        full, and the one with the lowest BIC is kept.
+    criterion : {"auto", "bic"}
+        What `n_clusters="auto"` goes by: a score of quick trial fits, or the BIC of full ones.
+    bootstrap : int
+        Where counts are fitted in full, test each against one fewer on so many drawn tables.
+    structure : str
+        The clusters' covariances: "spherical", "shared-diagonal", "diagonal", "low-rank", "shared",
+        "shrunk" or "full". "auto" takes the one that best predicts held-out rows, or labels. Past
+        160 relevant numeric columns, the last three are "low-rank" too.
     dof : float or "auto"
-        The t distributions' degrees of freedom, above 2. They are raised to 2·columns·clusters/rows
-        if that is more, since the likelihood would have no maximum.
+        The t distributions' degrees of freedom, above 2; `inf` is Gaussian. They are raised to
+        2·columns·clusters/rows if that is more, since the likelihood would have no maximum.
+    shrinkage : float or "auto"
+        A factor on every prior and on the least variances; "auto" is 1. With 0 the fit is the
+        maximum of the likelihood, from as many starts as that takes.
     temperature : float or "auto"
         What log densities are divided by in the memberships. 1 gives the posterior, and "auto"
         calibrates it by cross-validation.
-    log_columns : "auto" or False
-        Whether a skewed column may get a log scale.
-    select_columns : "auto" or False
-        Whether columns that do not tell the clusters apart are kept out of them.
+    robust : bool
+        False has no background and no wild cells: every row is fitted.
+    log_columns : "auto", False, a list of columns, or a mapping of columns to origins
+        Those that enter as the logarithm of their distance from an origin. In a list, a positive
+        column's origin is 0, and another's lies one step below its least value.
+    select_columns : "auto", False or a list of columns
+        Those in which the clusters differ. The others have one distribution for all.
+    heaps : "auto", False or a list of columns
+        Those whose lowest or highest value stands for any beyond it.
+    ordinal_as : {"number", "category"}
+        How ordinal columns enter: as scores, or with a probability for each level.
+    unlabelled_weight : float or "auto"
+        With labels, what a row without one counts for. "auto" cross-validates it.
     supervision : {None, "clamp", "penalty"}
         Whether labelled rows are held to their class or drawn towards it. None ignores `y`.
     scale : {"standard", "minmax", "rows", None}
@@ -67,7 +114,8 @@ class FuzzyMixture(BatchClusterer):
         they are missing because they are low.
     n_init, max_iter, tol, random_state, n_jobs
         As in scikit-learn. A fit stops when the log-likelihood of an average row moves by less
-        than `tol`; 0 runs `max_iter` sweeps. `n_jobs=None` uses all cores.
+        than `tol`; 0 runs `max_iter` sweeps. `n_jobs=None` uses all cores. Without shrinkage or
+        without numbers, starts come in up to ten rounds of `n_init`.
 
     Attributes
     ----------
@@ -83,6 +131,16 @@ class FuzzyMixture(BatchClusterer):
         The mixing proportions.
     structure_ : str
         That of the covariances.
+    covariances_ : array, clusters × columns × columns
+        In the table's units, or those of a column's logarithm. NaN for a category or a constant.
+    dof_, shrinkage_, temperature_, unlabelled_weight_ : float
+    log_columns_ : dict
+        By column, the origin of its logarithm.
+    log_likelihood_, n_parameters_ : float, int
+        Of the training rows, in the table's units; and how many parameters are free.
+    criteria_ : dict
+        For each count that was fitted in full, a record of its `log_likelihood`, `bic`, `starts`,
+        how many of those `replicated` the best, `blrt_p`, and any `problem`.
     feature_importances_ : array, columns
         Each column's share in telling the clusters apart; 0 if it is irrelevant.
     transforms_ : list of {"none", "log", "reflected log"}
@@ -122,18 +180,26 @@ class FuzzyMixture(BatchClusterer):
     True
     """
 
-    kind, probabilistic, count_score_name = "mixture", True, "information gain"
+    kind, probabilistic = "mixture", True
     model_: Mixture
+    criteria_: dict[int, Criteria]
 
     def __init__(
         self,
-        n_clusters: int | str = "auto",
+        n_clusters: int | str | Sequence[int] = "auto",
         *,
+        criterion: str = "auto",
+        bootstrap: int = 0,
         structure: str = "auto",
         dof: float | str = "auto",
+        shrinkage: float | str = "auto",
         temperature: float | str = "auto",
-        log_columns: bool | str = "auto",
-        select_columns: bool | str = "auto",
+        robust: bool = True,
+        log_columns: bool | str | Collection[Any] = "auto",
+        select_columns: bool | str | Collection[Any] = "auto",
+        heaps: bool | str | Collection[Any] = "auto",
+        ordinal_as: str = "number",
+        unlabelled_weight: float | str = "auto",
         supervision: str | None = None,
         scale: str | None = "standard",
         tune_fills: bool = True,
@@ -146,11 +212,18 @@ class FuzzyMixture(BatchClusterer):
         n_jobs: int | None = None,
     ) -> None:
         self.n_clusters = n_clusters
+        self.criterion = criterion
+        self.bootstrap = bootstrap
         self.structure = structure
         self.dof = dof
+        self.shrinkage = shrinkage
         self.temperature = temperature
+        self.robust = robust
         self.log_columns = log_columns
         self.select_columns = select_columns
+        self.heaps = heaps
+        self.ordinal_as = ordinal_as
+        self.unlabelled_weight = unlabelled_weight
         self.supervision = supervision
         self.scale = scale
         self.tune_fills = tune_fills
@@ -163,23 +236,52 @@ class FuzzyMixture(BatchClusterer):
         self.n_jobs = n_jobs
 
     def _check_own_settings(self) -> None:
+        check_choice("criterion", self.criterion, ("auto", "bic"))
         check_choice("structure", self.structure, ("auto", *STRUCTURES))
-        check_number("dof", self.dof, 2, also=("auto",))
+        check_choice("ordinal_as", self.ordinal_as, ("number", "category"))
+        check_number("dof", self.dof, 2, also=("auto", "inf", math.inf))
+        check_number("shrinkage", self.shrinkage, 0, inclusive=True, also=("auto",))
         check_number("temperature", self.temperature, 1, inclusive=True, also=("auto",))
-        check_choice("log_columns", self.log_columns, ("auto", False))
-        check_choice("select_columns", self.select_columns, ("auto", False))
-        check_choice("tune_fills", self.tune_fills, (True, False))
+        check_number("unlabelled_weight", self.unlabelled_weight, 0, also=("auto",))
+        for name in ("robust", "tune_fills"):
+            check_choice(name, getattr(self, name), (True, False))
+        for name in ("log_columns", "select_columns", "heaps"):
+            check_columns(name, getattr(self, name))
+        for origin in self.log_columns.values() if isinstance(self.log_columns, Mapping) else ():
+            check_number("log_columns", origin, -math.inf)
+        if self.bootstrap != 0:
+            check_count("bootstrap", self.bootstrap)
+            if self.supervision or not (self._compares or isinstance(self.n_clusters, Integral)):
+                said = " tests counts that are fitted in full, without labels. Give "
+                raise InputError(Option("bootstrap"), said, Option("n_clusters", "2-6"), ".")
+
+    @property
+    def _compares(self) -> bool:
+        """Whether counts are fitted in full, and compared by the BIC."""
+        by_bic = is_open(self.n_clusters) and self.criterion == "bic" and not self.supervision
+        return by_bic or bool(several_counts(self.n_clusters))
+
+    @property
+    def count_score_name(self) -> str:
+        """See `Clusterer`."""
+        return "BIC" if self._compares else "information gain"
 
     def _settled(self, fills: bool) -> dict[str, Any]:
-        """Scales and relevance are learnt again if they played any part."""
-        model = self.model_
+        keys = column_keys(self.schema_)
         chosen = {
+            "criterion": "bic",
+            "bootstrap": 0,
             "structure": self.structure_,
-            "dof": model.params.dof,
-            "temperature": model.temperature,
-            "log_columns": "auto" if len(model.transform.log_scale.columns) else False,
-            "select_columns": "auto" if model.rest else False,
+            "dof": self.dof_,
+            "shrinkage": self.shrinkage_,
+            "temperature": self.temperature_,
+            "log_columns": self.log_columns_ or False,
+            "select_columns": mixture_settings.stated_selection(self.model_, self._chain),
+            "heaps": [keys[j] for j in self.heaps_] or False,
+            "unlabelled_weight": getattr(self, "unlabelled_weight_", self.unlabelled_weight),
         }
+        if not is_open(self.log_columns):
+            del chosen["log_columns"]
         return chosen if fills else chosen | {"tol": max(self.tol, ROUGH), "tune_fills": False}
 
     def _scale(self) -> str:
@@ -189,38 +291,139 @@ class FuzzyMixture(BatchClusterer):
     def _label_penalty(self) -> float:
         return _LABEL_PENALTIES[self.supervision]
 
-    def _request(self, count: int | None) -> Request:
-        chain = self._chain
+    def _needs(self, schema: Schema, count: int | None) -> Needs:
+        heaps = None if is_open(self.heaps) else places_of("heaps", _listed(self.heaps), schema)
+        needs, ordered = super()._needs(schema, count), self.ordinal_as == "number"
+        return needs._replace(fenced=self.robust, heaps=heaps, ordered=ordered)
+
+    def _request(self, task: Task, count: int | None) -> Request:
+        chain, scaler = self._chain, self.scaler_
         stated = among_numbers(self._stated_gaps(chain.schema), chain.coding)
+        plain = not (isinstance(self.log_columns, str | Mapping) or scaler.profiles)
         return Request(
             n_clusters=count,
             structure=self.structure,
-            dof=None if self.dof == "auto" else float(self.dof),
-            temperature=None if self.temperature == "auto" else float(self.temperature),
-            log_columns=bool(self.log_columns),
-            select_columns=bool(self.select_columns),
-            gaps=among(chain.scaler.used, stated) if chain.keeps_bounds else "random",
+            dof=None if is_open(self.dof) else min(float(self.dof), NORMAL),
+            shrinkage=self._shrinkage,
+            temperature=_stated(self.temperature),
+            robust=self.robust,
+            log_columns=mixture_settings.origins(self.log_columns, chain, task),
+            extremes=scaler.transform_centres(np.stack([scaler.least, scaler.most]))
+            if plain
+            else None,
+            select_columns=mixture_settings.selected(self.select_columns, chain),
+            gaps=among(scaler.used, stated) if chain.keeps_bounds else "random",
             label_penalty=self._label_penalty,
+            unlabelled_weight=_stated(self.unlabelled_weight),
             tune_fills=self.tune_fills,
         )
 
+    def _fitted_copy(self, X: Any, y: Any, weights: Any, **settings: Any) -> Self:
+        if not self._compares:
+            return super()._fitted_copy(X, y, weights, **settings)
+        fitted_copy, seed = super()._fitted_copy, self.random_state
+        seed = seed if isinstance(seed, Integral) else draw_seed(seed)
+
+        def fit(count: int) -> tuple[Self, Criteria]:
+            with quietly():
+                fitted = fitted_copy(X, y, weights, n_clusters=count, random_state=seed)
+            return fitted, fitted.criteria_[count]
+
+        best: Self
+        best, criteria, search = comparing.by_bic(fit, several_counts(self.n_clusters))
+        best.criteria_ = criteria
+        best._found(search)
+        announce(best.notices_)
+        return best
+
     def _fit(self, task: Task, count: int | None) -> Fit:
-        fit, count_search = select_and_fit(task, self._request(count))
-        if count_search:
-            self._found(count_search.shifted(self._chain.log_slopes(task.sample).mean()))
+        fit, chosen = select_and_fit(task, self._request(task, count))
+        if chosen.count_search:
+            self._found(chosen.count_search)
+        self.unlabelled_weight_ = chosen.choice.unlabelled_weight
+        self._remarks = self._remarks_on(task, chosen, fit.params.params)
         filling, n = fit.params.filling, float(len(task.sample.x))
         limit = surprise.limit(filling.transform.apply(task.sample), filling.models[0], n)
         return fit._replace(params=fit.params._replace(surprise=limit, surprise_rows=n))
 
+    def _remarks_on(self, task: Task, chosen: Selection, params: Params) -> dict[str, Any]:
+        """Those of the `Criteria` that come from the fit itself."""
+        stated, sample, count = chosen.specification, chosen.samples.part, len(params.shares)
+        found: dict[str, Any] = {"saturated": criteria.saturated(task)}
+        if chosen.starts:
+            found |= {"starts": chosen.starts.tried, "replicated": chosen.starts.replicated}
+        if not self._shrinkage:
+            flaw = soundness.degeneracy(params, stated.structure, task.n_rows, LEAST_VARIANCE)
+            found["problem"] = flaw and f"degenerate: {flaw}"
+        seen = sample.rows.codes >= 0
+        if not (sample.p or task.n_classes or soundness.is_identified(count, params.sizes, seen)):
+            found["problem"] = "not identified: other parameters would fit the table just as well"
+        if problem := found.get("problem"):
+            self._notice(f"The fit of {count} clusters is {problem}. Try fewer clusters.")
+        elif (
+            chosen.starts
+            and chosen.starts.replicated == 1 < chosen.starts.tried
+            and self.tol < ROUGH
+        ):
+            said = f"Only one of {chosen.starts.tried} starts reached the best fit, so there may "
+            more = Option("n_init", 5 * self.n_init, is_setting=True)
+            self._notice(Message(said, "be a better one. Try ", more, ", or fewer clusters."))
+        if self.bootstrap and count > 1:
+            found["blrt_p"] = bootstrap.p_value(task, stated, sample, params, self.bootstrap)
+        return found
+
+    def _training_results(self, source: Source) -> dict[str, Any]:
+        return source.collect(self._asking(*BY_ROW, "fitness"))
+
+    def _sizes(self, results: dict[str, Any], weights: Any, unwanted: bool) -> NDArray:
+        """The criteria come from the same pass."""
+        labels, u, count = results["labels"], results["memberships"], self.n_clusters_
+        weights = (labels >= 0) * (1.0 if weights is None else weights)
+        sums = [
+            np.bincount(labels + 1, weights, minlength=count + 1)[1:],
+            weights @ u,
+            (weights * results["fitness"]).sum(keepdims=True),
+            (weights @ entr(u)).sum(keepdims=True),
+        ]
+        sizes, masses, (likelihood, entropy) = np.split(
+            np.array(np.concatenate(sums)), [count, 2 * count]
+        )
+        self.log_likelihood_, rows = float(likelihood), float(sizes.sum())
+        own = self.log_likelihood_, self.n_parameters_, float(entropy), float(masses.min() / rows)
+        self.criteria_ = {count: Criteria(count, rows, *own, **self._remarks)}
+        return sizes
+
+    @property
+    def _shrinkage(self) -> float:
+        return 1.0 if is_open(self.shrinkage) else float(self.shrinkage)
+
+    @property
+    def covariances_(self) -> NDArray:
+        """Clusters × columns × columns. It is made when it is asked for, as it may be large."""
+        check_is_fitted(self)
+        return mixture_settings.covariances(self.model_, self._chain)
+
     def _publish(self) -> None:
         model, places = self.model_, self._chain.used_places()
         self.weights_, self.structure_ = model.params.shares, model.structure
+        self.dof_ = float(model.params.dof) if model.params.dof < NORMAL else math.inf
+        self.temperature_, self.shrinkage_ = float(model.temperature), self._shrinkage
+        self.log_columns_ = mixture_settings.stated_origins(model, self._chain)
+        # The plain logarithm has no parameter.
+        self.n_parameters_ = model.n_parameters() - [*self.log_columns_.values()].count(0.0)
         self._set_centers(*model.centres())
         self.feature_importances_ = np.zeros(self.n_features_in_)
         self.feature_importances_[places] = model.importances
         logged = model.transform.log_scale
         for j, sign in zip(logged.columns, logged.sign, strict=True):
             self.transforms_[places[j]] = "log" if sign > 0 else "reflected log"
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        """See `BatchClusterer`."""
+        fitted = super().from_state(state)
+        fitted.log_likelihood_, fitted.criteria_ = state.log_likelihood, {}
+        return fitted
 
     def score_samples(self, X: Any) -> Any:
         """Each row's log density in the table's own units; with `scale="rows"`, its profile's.
@@ -239,11 +442,11 @@ class FuzzyMixture(BatchClusterer):
     def bic(self, X: Any) -> float:
         """The Bayesian information criterion on X. Lower is better."""
         deviance, n_rows = self._deviance(X)
-        return deviance + self.model_.n_parameters() * math.log(max(n_rows, 1))
+        return deviance + self.n_parameters_ * math.log(max(n_rows, 1))
 
     def aic(self, X: Any) -> float:
         """Akaike's information criterion on X. Lower is better."""
-        return self._deviance(X)[0] + 2 * self.model_.n_parameters()
+        return self._deviance(X)[0] + 2 * self.n_parameters_
 
     def reweighted(self, X: Any, sample_weight: Any, y: NDArray | None = None) -> Self:
         """A copy that fills and draws from the clusters' distributions as refitted to weighted

@@ -81,7 +81,7 @@ def set_up(names: Sequence[str], published: bool, settings: Mapping[str, Any]) -
                 f"There is no method {name!r}.{nearest(name, [*METHODS, *BASELINES])} "
                 f"`gapmeans methods` lists them, and the baselines are {', '.join(BASELINES)}."
             )
-        if name == "mixture":
+        if METHODS[name].estimator == "FuzzyMixture":
             estimator = method(name, supervision="clamp")
         else:
             estimator = method(name, published=published)

@@ -1,12 +1,14 @@
 """`cluster`: read a table, fit a model to it, and assess its rows."""
 
 import os
+from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
 from functools import partial
 from numbers import Integral
 from typing import Any, overload
 
+import numpy as np
 import polars as pl
 
 from gapmeans.blocks.iterate import progress
@@ -26,22 +28,24 @@ from gapmeans.jobs.source import Input
 from gapmeans.messages import Message, Option
 from gapmeans.results.diagnostics.assessment import assess, learnt_from
 from gapmeans.results.diagnostics.checks import Checks
+from gapmeans.results.inference.covariates import check_terms
 from gapmeans.results.inference.draws import Draws
 from gapmeans.results.report.describe import counted
 from gapmeans.tables import Table, read_table
 from gapmeans.tables.columns.categories import read_labels
+from gapmeans.tables.options import as_names
 from gapmeans.tables.writing.atomic import PathLike
 
+Counts = int | str | Sequence[int] | None
+
 
 @overload
-def cluster(
-    source: GivesPolars, k: int | str | None = ..., **options: Any
-) -> Result[pl.DataFrame]: ...
+def cluster(source: GivesPolars, k: Counts = ..., **options: Any) -> Result[pl.DataFrame]: ...
 @overload
-def cluster(source: OwnFrame, k: int | str | None = ..., **options: Any) -> Result[OwnFrame]: ...
+def cluster(source: OwnFrame, k: Counts = ..., **options: Any) -> Result[OwnFrame]: ...
 def cluster(
     source: Any,
-    k: int | str | None = None,
+    k: Counts = None,
     *,
     method: str | None = None,
     labels: Any = None,
@@ -50,6 +54,7 @@ def cluster(
     id: str | int | None = None,
     weights: str | int | None = None,
     describe: Any = None,
+    covariates: Any = None,
     draws: int | None = None,
     seed: int = 0,
     published: bool = False,
@@ -65,9 +70,9 @@ def cluster(
     ----------
     source : path, data frame or 2-D array
         A folder of Parquet files is worked through by Dask, and may be larger than memory.
-    k : int or "auto"
+    k : int, range or "auto"
         The number of clusters, also called `n_clusters`. By default it is found from the table,
-        or with labels is the number of classes.
+        or with labels is the number of classes. Each count of a range is fitted in full.
     method : str
         A name from `gapmeans methods`. The default is "mixture", or "pds-fcm" if `m` or
         `scale="rows"` is given.
@@ -80,7 +85,9 @@ def cluster(
     weights : column name
         Survey weights. They are rescaled to the effective number of rows, so their unit is free.
     describe : list of column names, or comma-separated text
-        Outcomes and covariates. They are not clustered, but compared between the clusters.
+        Outcomes. They are not clustered, but compared between the clusters.
+    covariates : list of column names, or comma-separated text
+        Predictors of a row's cluster. They are not clustered, and get odds ratios.
     draws : int
         How many random completions of the table to make, for multiple imputation.
     seed : int
@@ -94,9 +101,9 @@ def cluster(
         For a folder, the address of a Dask scheduler. By default it is the current client's, or
         a local cluster is started.
     **settings
-        The estimator's settings, such as `gaps`, `m`, `scale` and `n_init`; and the reading options
-        `sep`, `decimal`, `encoding`, `header_row`, `sheet`, `missing_values`, `categorical`,
-        `ordinal`, `continuous`, `as_typed`, `skip_rows` and `transpose`.
+        The estimator's settings, such as `gaps`, `bootstrap`, `m` and `scale`; and the reading
+        options `sep`, `decimal`, `encoding`, `header_row`, `sheet`, `missing_values`,
+        `categorical`, `ordinal`, `continuous`, `as_typed`, `skip_rows` and `transpose`.
 
     Returns
     -------
@@ -115,7 +122,7 @@ def cluster(
     'penguins_raw.csv: 3 clear, stable clusters'
     """
     reading = take_reading(settings)
-    if k is not None and settings.setdefault("n_clusters", k) != k:
+    if k is not None and not np.array_equal(settings.setdefault("n_clusters", k), k):
         raise InputError("k and n_clusters are one option, and were given different values.")
     unset = [name for name in ("n_clusters", "m") if settings.get(name, 0) is None]
     settings = {name: value for name, value in settings.items() if name not in unset}
@@ -132,6 +139,7 @@ def cluster(
         id=id,
         weights=weights,
         describe=describe,
+        covariates=covariates,
         draws=draws,
     )
     return run(source, options, out, xlsx, scheduler)
@@ -144,13 +152,17 @@ def run(
     estimator, max_missing = options.estimator(), options.max_missing
     source = open_input(given, options.reading, max_missing, scheduler)
     source.check_fit(estimator, options)
-    source.check_destination(out, xlsx, optional_tables(options.describe, options.draws))
+    named = as_names(options.describe), as_names(options.covariates)
+    source.check_destination(out, xlsx, optional_tables(estimator, *named, options.draws))
     with source.working(estimator.n_jobs), serial_blas():
         progress.debug("Reading the table")
         read = partial(read_for_fit, options=options)
         table = source.read(read, options.category_columns, options.seed, options.id)
         count = int(estimator.n_clusters) if isinstance(estimator.n_clusters, Integral) else 2
-        source.check_capacity(count, xlsx, options.method_name != "mixture", options.draws or 0)
+        source.check_capacity(
+            count, xlsx, not isinstance(estimator, FuzzyMixture), options.draws or 0
+        )
+        check_terms(table)
         estimator, draws, notices = _fit(estimator, source, options)
 
         progress.debug("Filling the gaps")
@@ -167,7 +179,9 @@ def run(
         )
         model = replace(model, training_path=source.path)
         command = options.command(os.fspath(given) if source.path else None)
-        checks = Checks(estimator, table, max_missing, options.seed)
+        checks = Checks(
+            estimator, table, max_missing, options.seed, source.n_rows == table.values.height
+        )
         done = Run(model, source, found, command, checks, notices, draws)
         done.finish(out, xlsx)
     announce(table.changes, depth=2)
@@ -185,6 +199,7 @@ def read_for_fit(source: Any, options: FitOptions) -> Table:
         id=options.id,
         weights=options.weights,
         describe=options.describe,
+        covariates=options.covariates,
         profiles=options.profiles,
     )
     if options.labels is not None and options.label_column is None:
@@ -213,6 +228,9 @@ def _fit(
         raise InputError(
             f"No row has a label in {labels.name!r}. Add some, or leave out ", Option("labels"), "."
         )
+    if options.settings.get("bootstrap") and source.table.subjects is not None:
+        said = " draws independent rows, so its test does not hold where values of "
+        raise InputError(Option("bootstrap"), said, Option("id"), " repeat. Go by the BIC.")
     settle_columns(estimator, source.table.rules)
     with quietly():
         estimator.fit(x, y, **({} if weights is None else {"sample_weight": weights}))

@@ -25,6 +25,7 @@ from gapmeans.jobs.outputs import filled_like
 from gapmeans.jobs.run import Run
 from gapmeans.results.diagnostics.assessment import assess, complete
 from gapmeans.results.diagnostics.findings import Findings
+from gapmeans.results.inference.covariates import check_terms
 from gapmeans.results.report import terminal
 from gapmeans.results.report.methods import paragraph
 from gapmeans.tables import write_file
@@ -44,8 +45,10 @@ class Result(Generic[Frame]):
     ----------
     rows, filled, fills, clusters, columns, counts, profile : data frame
         The tables of the CSV files with these names.
-    outcomes, draws, drift : data frame or None
-        The same, if `describe` or `draws` asked for them, or a saved model was applied.
+    classification, residuals : data frame or None
+        The same, for a mixture.
+    outcomes, contrasts, covariates, draws, drift : data frame or None
+        The same, if an option asked for them, or a saved model was applied.
     model : Model
         The fitted model, for later tables.
     notices : list of str
@@ -104,6 +107,26 @@ class Result(Generic[Frame]):
     def outcomes(self) -> Frame | None:
         """The same for the columns in `describe`, with a test."""
         return self._run.table("outcomes")
+
+    @property
+    def contrasts(self) -> Frame | None:
+        """The differences in those between each pair of clusters."""
+        return self._run.table("contrasts")
+
+    @property
+    def covariates(self) -> Frame | None:
+        """The odds ratios of each cluster against the first, for the columns in `covariates`."""
+        return self._run.table("covariates")
+
+    @property
+    def classification(self) -> Frame | None:
+        """How many of the rows that are put in each cluster are expected to be from each."""
+        return self._run.table("classification")
+
+    @property
+    def residuals(self) -> Frame | None:
+        """How far each pair of columns is more related than the mixture allows."""
+        return self._run.table("residuals")
 
     @property
     def draws(self) -> Frame | None:
@@ -186,6 +209,7 @@ class Model(FittedModel):
         id: str | int | None = None,
         weights: str | int | None = None,
         describe: Any = None,
+        covariates: Any = None,
         out: PathLike | None = None,
         xlsx: bool = False,
         scheduler: str | None = None,
@@ -201,12 +225,15 @@ class Model(FittedModel):
         options, estimator = read_options(**reading), self.estimator
         rows = open_input(source, options, self.manifest.max_missing, scheduler)
         check_weights(weights)
-        rows.check_destination(out, xlsx, optional_tables(describe, applied=True), self.path)
+        named = {"describe": as_names(describe), "covariates": as_names(covariates)}
+        asked = optional_tables(estimator, **named, applied=True)
+        rows.check_destination(out, xlsx, asked, self.path)
         with rows.working(estimator.n_jobs):
-            aside: dict[str, Any] = {"weights": weights, "describe": as_names(describe)}
+            aside: dict[str, Any] = {"weights": weights, **named}
             read = partial(self.read, force=force, options=options, **aside)
             table = rows.read(read, self.category_columns, seed=0, id=id)
             rows.check_capacity(estimator.n_clusters_, xlsx)
+            check_terms(table)
             given = {"force": force, "id": rows.id_column, **aside}
             command = apply_command(self.path, source, options, **given)
             found = assess(estimator, table, rows.max_missing)

@@ -1,6 +1,7 @@
 """The options of a fit, and the estimator and the command that they stand for."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
@@ -13,15 +14,17 @@ from gapmeans.errors import InputError, nearest
 from gapmeans.estimators.base import Clusterer
 from gapmeans.estimators.batch import BatchClusterer
 from gapmeans.estimators.methods import METHODS, method
+from gapmeans.estimators.mixture import FuzzyMixture
 from gapmeans.messages import Option, shell_line
 from gapmeans.tables import ColumnRule, ReadOptions
 from gapmeans.tables.options import as_names
 from gapmeans.tables.text import find_columns
 
 READING = tuple(option.name for option in fields(ReadOptions))
-_FLAGGED = ("m", "scale", "gaps")
+_FLAGGED = ("m", "scale", "gaps", "bootstrap")
 """The settings of an estimator that have a flag of their own."""
 _MOST_DRAWS = 1000
+_RANGE = re.compile(r"(\d{1,9}) *[-–] *(\d{1,9})")
 
 
 def read_options(**given: Any) -> ReadOptions:
@@ -49,9 +52,22 @@ def check_weights(given: Any) -> None:
         raise InputError(Option("weights"), " takes a column's name. Add the weights to the table.")
 
 
-def optional_tables(describe: Any, draws: int | None = None, applied: bool = False) -> list[str]:
-    """The tables that these options add to a run's."""
-    return ["outcomes"] * bool(as_names(describe)) + ["draws"] * bool(draws) + ["drift"] * applied
+def optional_tables(
+    estimator: Clusterer,
+    describe: Any = None,
+    covariates: Any = None,
+    draws: Any = None,
+    applied: Any = False,
+) -> list[str]:
+    """The tables that a run has beside the usual ones, by its method and its options."""
+    reasons = {
+        ("classification", "residuals"): isinstance(estimator, FuzzyMixture),
+        ("outcomes", "contrasts"): describe,
+        ("covariates",): covariates,
+        ("draws",): draws,
+        ("drift",): applied,
+    }
+    return [name for names, reason in reasons.items() if reason for name in names]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -71,6 +87,7 @@ class FitOptions:
     id: str | int | None = None
     weights: str | int | None = None
     describe: Any = None
+    covariates: Any = None
     draws: int | None = None
 
     def __post_init__(self) -> None:
@@ -110,8 +127,15 @@ class FitOptions:
     @property
     def estimator_settings(self) -> dict[str, Any]:
         """`settings` as an estimator takes them."""
-        unscaled = self.settings.get("scale") == "none"
-        return {**self.settings, "scale": None} if unscaled else dict(self.settings)
+        settings = dict(self.settings)
+        if settings.get("scale") == "none":
+            settings["scale"] = None
+        if isinstance(counts := settings.get("n_clusters"), str) and (
+            ends := _RANGE.fullmatch(counts)
+        ):
+            first, last = sorted(map(int, ends.groups()))
+            settings["n_clusters"] = range(first, last + 1)
+        return settings
 
     def category_columns(self, names: list[str]) -> list[str]:
         """The columns that are to be read as categories, whatever they hold."""
@@ -125,10 +149,12 @@ class FitOptions:
             if getattr(self, option) is not None:
                 said = f"{name} takes no {option}. Use a batch method, or leave out "
                 raise InputError(said, Option(option), ".")
-        if self.draws and name in METHODS and name != "mixture":
-            said = f" needs a model of chances, and {name} is none. Give "
-            raise InputError(Option("draws"), said, Option("method", "mixture"), ".")
-        if "m" in settings and name == "mixture":
+        is_mixture = name in METHODS and METHODS[name].estimator == "FuzzyMixture"
+        for option, given in (("draws", self.draws), ("bootstrap", settings.get("bootstrap"))):
+            if given and name in METHODS and not is_mixture:
+                said = f" needs a model of chances, and {name} is none. Give "
+                raise InputError(Option(option), said, Option("method", "mixture"), ".")
+        if "m" in settings and is_mixture:
             raise InputError(
                 "The mixture has no fuzzifier. Leave out ", Option("m"), ", or use pds-fcm."
             )
@@ -146,6 +172,9 @@ class FitOptions:
                 Option("labels"),
                 ".",
             )
+        if settings.get("bootstrap") and self.weights is not None:
+            said = " draws independent rows of equal weight, so its test does not hold under "
+            raise InputError(Option("bootstrap"), said, Option("weights"), ". Go by the BIC.")
         if self.labels is not None and not supervision:
             estimator.set_params(supervision="clamp")
         return estimator
@@ -162,6 +191,7 @@ class FitOptions:
             "id": self.id,
             "weights": self.weights,
             "describe": as_names(self.describe) or None,
+            "covariates": as_names(self.covariates) or None,
             "draws": self.draws,
             "seed": self.seed or None,
             "published": self.published or None,
@@ -175,6 +205,9 @@ class FitOptions:
             call |= {"labels": "labels"} if by_row else {}
             words = [repr(path) if path else "table", *map("=".join, call.items())]
             return f"gapmeans.cluster({', '.join(words)})"
+        if isinstance(counts := given.get("k"), range | list | tuple):
+            is_range = isinstance(counts, range) and counts.step == 1
+            given["k"] = f"{counts[0]}-{counts[-1]}" if is_range else str(list(counts))
         if isinstance(settings.get("gaps"), Mapping):
             given["gaps"] = tuple(f"{name}={why}" for name, why in settings.pop("gaps").items())
         given |= {k: str(settings.pop(k)).lower() for k in _FLAGGED if k in settings}

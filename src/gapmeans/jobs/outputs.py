@@ -169,12 +169,13 @@ class WholeRun(NamedTuple):
     checks: Checks | None
     estimates: Estimates
 
-    def keyed(self, table: pl.DataFrame | None) -> pl.DataFrame | None:
+    def keyed(self, table: pl.DataFrame | None, *others: str) -> pl.DataFrame | None:
         """A table of estimates, with its clusters called as the other tables call them."""
-        return (
-            table
-            if table is None
-            else table.with_columns(self.scored.keys.gather(table["cluster"]))
+        if table is None:
+            return None
+        keys = self.scored.keys
+        return table.with_columns(
+            keys.gather(table[name]).alias(name) for name in ("cluster", *others)
         )
 
 
@@ -250,10 +251,14 @@ OVERALL: dict[str, Callable[[WholeRun], pl.DataFrame | None]] = {
     "profile": lambda run: run.keyed(run.estimates.profile),
     "outcomes": lambda run: run.keyed(run.estimates.outcomes),
     "drift": lambda run: run.keyed(run.outline.drift),
+    "contrasts": lambda run: run.keyed(run.estimates.contrasts, "other"),
+    "covariates": lambda run: run.keyed((own := run.estimates.regression) and own.table),
+    "classification": lambda run: run.keyed(run.estimates.classification, "assigned"),
+    "residuals": lambda run: run.estimates.residuals,
 }
 """The tables about the run as a whole, which are CSV files for any source."""
-OPTIONAL = ("outcomes", "draws", "drift")
-"""The tables that a run has only if an option asks for them, or a saved model is applied."""
+OPTIONAL = ("outcomes", "draws", "drift", "contrasts", "covariates", "classification", "residuals")
+"""The tables that a run has only for some methods or options, or if a saved model is applied."""
 
 
 def csv_files(tables: Mapping[str, pl.DataFrame]) -> dict[str, Content]:

@@ -56,6 +56,8 @@ class Run:
 
     def finish(self, out: PathLike | None, xlsx: bool) -> None:
         """Take the one pass over all rows that the findings need, saving them if there is `out`."""
+        if "covariates" in self._scored.table.aside and (regression := self.estimates.regression):
+            self.notices += regression.notices
         if out is None:
             self._source.score_all(self.model.estimator, self._scored)
         else:
@@ -80,7 +82,9 @@ class Run:
 
     @cached_property
     def estimates(self) -> Estimates:
-        return Estimates(Members(self._outline, self._scored.table, self.model.estimator))
+        return Estimates(
+            Members(self._outline, self._scored.table, self.model.estimator), self._checks
+        )
 
     @property
     def _drift(self) -> pl.DataFrame:
@@ -95,7 +99,7 @@ class Run:
         manifest, fitted = self.model.manifest, self.model.estimator
         word = for_command if source.path else str
         kind = "an array" if is_array(source.given) else "a data frame"
-        checks, n_draws = self._checks, len(self._scored.draws.models)
+        checks = self._checks
         counts, given, weights = None, None, {}
         if checks and (search := fitted.count_search):
             # The search resamples rows, which would overstate its frequency if they share subjects.
@@ -143,7 +147,6 @@ class Run:
             row_weights=table.weights,
             weights_column=table.weights_rule.name if table.weights_rule else None,
             subjects=table.subjects,
-            fitting=fitting(fitted, checks.seed, source.max_missing, n_draws) if checks else None,
         )
 
     @cached_property
@@ -159,7 +162,8 @@ class Run:
 
         After a fit, the first use refits the model on samples of the rows to find those.
         """
-        checks, estimates = self._checks, self.estimates
+        checks, estimates, scored = self._checks, self.estimates, self._scored
+        covariates, said = estimates.regression or (None, [])
         outline = replace(
             self._outline,
             timeline=find_timeline(self._scored.table),
@@ -167,14 +171,21 @@ class Run:
             count_table=estimates.counts,
             profile=estimates.profile,
             outcomes=estimates.outcomes,
+            contrasts=estimates.contrasts,
+            covariates=covariates,
+            covariate_notices=said,
+            classification=estimates.classification,
+            residuals=estimates.residuals,
         )
         if checks is None:
             return outline
         if given := outline.given_labels:
             helped, alone = checks.label_accuracy
             given = replace(given, accuracy=helped, baseline_accuracy=alone)
+        done = checks.seed, self._source.max_missing, len(scored.draws.models)
         return replace(
             outline,
+            fitting=fitting(self.model.estimator, scored.table, *done),
             stability=checks.stability,
             fill_errors=checks.fill_errors,
             indices=checks.indices(outline.filled, outline.memberships),
@@ -185,8 +196,8 @@ class Run:
         """Write the tables, the model and the report, all or none, and return their paths."""
         directory, source = Path(directory).expanduser(), self._source
         scored = self._scored
-        described, applied = scored.table.described_columns, self._checks is None
-        asked = optional_tables(described, len(scored.draws.models), applied)
+        given = {"draws": scored.draws.models, "applied": self._checks is None}
+        asked = optional_tables(self.model.estimator, **scored.table.aside, **given)
         source.check_destination(directory, xlsx, asked, self.model.path)
         progress.debug("Writing the results")
         inputs = [path for path in (source.path, *self.model.inputs) if path]

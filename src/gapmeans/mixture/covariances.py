@@ -115,6 +115,13 @@ Scales = Diagonal | Full
 """The forms that the compiled pass takes. Each holds one array, by cluster."""
 
 
+def matrices(scales: Scales | LowRank) -> NDArray:
+    """Of any form, whole: one for each cluster, or one for all."""
+    if isinstance(scales, LowRank):
+        return scales.loadings @ scales.factors @ scales.loadings.T + np.diag(scales.noise)
+    return Full.of(scales).matrices
+
+
 class Structure(NamedTuple):
     """How far the clusters' scale matrices may depart from a simple, common one."""
 
@@ -143,7 +150,7 @@ class Structure(NamedTuple):
             form(pooled).variances[:] = variances
         target = np.repeat(pooled, len(mass), axis=0)
         if not self.shared:
-            target = ((own + self.pooling * target).T / (mass + self.pooling)).T
+            target = ((own + self.pooling * target).T / np.maximum(mass + self.pooling, 1e-300)).T
         scales = form(np.ascontiguousarray(target))
         scales.variances[:] += floor
         return scales

@@ -10,7 +10,7 @@ from scipy.special import gammaln
 from gapmeans.blocks.local import per_thread
 from gapmeans.blocks.rows import Rows, count_by_row
 from gapmeans.mixture.covariances import Diagonal, Scales
-from gapmeans.mixture.kernels.conditioning import Components, Scratch
+from gapmeans.mixture.kernels.conditioning import NORMAL, Components, Scratch
 from gapmeans.mixture.kernels.sums import Sums
 from gapmeans.mixture.kernels.sweep import WINDOW, Prior, Report, visit
 from gapmeans.mixture.kernels.tile import Block, Tile
@@ -67,12 +67,16 @@ def prepare(sizes: NDArray, rows: Rows) -> Block:
 def normalisers(dof: float, p: int) -> NDArray:
     """The log of a t density's constant, by the number of exact cells."""
     half = np.arange(p + 1) / 2
+    if dof >= NORMAL:
+        return -half * np.log(2 * np.pi)
     return gammaln(dof / 2 + half) - gammaln(dof / 2) - half * np.log(dof * np.pi)
 
 
 def prior_of(log_shares: NDArray, log_background: float = NEVER) -> Prior:
     """A prior in which each component is a cluster, with no regard for labels."""
-    return Prior(np.r_[log_shares, log_background], np.r_[: len(log_shares), -1], 0.0, 1.0)
+    clusters = np.arange(len(log_shares) + 1)
+    clusters[-1] = -1
+    return Prior(np.append(log_shares, log_background), clusters, 0.0, 1.0)
 
 
 def components_of(
@@ -188,7 +192,7 @@ def summarize(
         first -= out.tau_mass[:, None] * centres
         second -= centres.T @ first
     second = second if components.diagonal else second * _lower(p)
-    return Moments(out.mass, out.tau_mass, first, second, out.counts.T[:c], out.scalars)
+    return Moments(out.mass, out.tau_mass, first, second, out.counts[1:, :c].T, out.scalars)
 
 
 _lower = lru_cache(maxsize=8)(np.tri)

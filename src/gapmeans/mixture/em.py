@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
-from scipy.special import softmax
 
 from gapmeans.blocks.iterate import Fit, Swept, iterate, squarem
 from gapmeans.blocks.local import Blocks
@@ -24,7 +23,9 @@ _BACKGROUND_WIDTH = 16.0
 """The background is flat, and as dense as if it were this many standard deviations wide."""
 _BACKGROUND_SHARES = (1e-4, 0.2)
 _PRIOR_ROWS = 0.5
-"""Each cluster's categories start from the table's frequencies, as if from this many rows."""
+"""A cluster's share, and its categories at the table's frequencies, start from this many rows."""
+_NO_ROWS = 1e-9
+"""As good as none, and enough to keep logarithms finite."""
 
 
 class Params(NamedTuple):
@@ -61,6 +62,8 @@ class Setting(NamedTuple):
     sizes: NDArray
     label_penalty: float = 0.0
     unlabelled_weight: float = 1.0
+    shrinkage: float = 1.0
+    """A factor on the priors of the shares and the categories."""
 
 
 def select(params: Params, which: NDArray) -> Params:
@@ -82,8 +85,9 @@ def _components(params: Params, dtype: DTypeLike) -> Components:
         scales = Full(scales.matrices[:1])
     components = ellipsoids.components_of(centres, scales, params.dof, dtype)
     if len(params.sizes):
-        with_background = np.vstack([params.probabilities, params.shares @ params.probabilities])
-        components = components._replace(log_probabilities=padded(np.log(with_background.T)))
+        table = np.ones((params.probabilities.shape[1] + 1, len(centres) + 1))
+        table[1:, :-1], table[1:, -1] = params.probabilities.T, params.shares @ params.probabilities
+        components = components._replace(log_probabilities=padded(np.log(table)))
     return components._replace(background_cell=-float(np.log(_BACKGROUND_WIDTH)))
 
 
@@ -116,15 +120,18 @@ def normalised(tallies: NDArray, sizes: NDArray) -> NDArray:
 def update(params: Params, sums: Moments, shape: Structure, setting: Setting) -> Params:
     """The M step."""
     scales: Scales | LowRank
-    if isinstance(params.scales, LowRank):
+    if not params.centres.size:
+        centres, scales = params.centres, params.scales
+    elif isinstance(params.scales, LowRank):
         centres, scales = low_rank.update(sums.regressions, len(params.shares), setting.floor)
     else:
         centres, scatter = ellipsoids.recentre(params.centres, sums, type(params.scales))
         scales = shape.regularise(scatter, sums.mass, setting.floor)
-    probabilities = normalised(sums.counts + setting.frequencies * _PRIOR_ROWS, params.sizes)
+    prior = max(setting.shrinkage * _PRIOR_ROWS, _NO_ROWS)
+    probabilities = normalised(sums.counts + setting.frequencies * prior, params.sizes)
     background = sums.scalars[1] / max(sums.scalars[1] + sums.mass.sum(), 1e-300)
     return params._replace(
-        shares=(sums.mass + 0.5) / (sums.mass + 0.5).sum(),
+        shares=(sums.mass + prior) / (sums.mass + prior).sum(),
         centres=centres,
         scales=scales,
         probabilities=probabilities,
@@ -199,9 +206,12 @@ def expect(blocks: Blocks, params: Params, setting: Setting, pooled: bool = Fals
 def _extrapolate(
     floor: NDArray, first: Params, second: Params, third: Params, longest: float
 ) -> Params:
-    """Extrapolate three sweeps' results, unless a scale would then fall far below its floor."""
+    """Extrapolate three sweeps' results, unless a scale would then fall far below its floor.
+
+    Probabilities go by their roots, so that one on its way to 0 does not set the step's length.
+    """
     trail = [
-        (np.log(p.shares), np.log(p.probabilities), p.centres, p.scales[0])
+        (np.sqrt(p.shares), np.sqrt(p.probabilities), p.centres, p.scales[0])
         for p in (first, second, third)
     ]
     one, two, three = (np.concatenate([part.ravel() for part in parts]) for parts in trail)
@@ -215,12 +225,12 @@ def _extrapolate(
         return third
     if isinstance(scales, Full) and (np.linalg.eigvalsh(own - np.diag(floor / 2)) <= 0).any():
         return third
-    shares, probabilities = (
-        softmax(shares),
-        normalised(np.exp(probabilities.clip(-50, 50)), third.sizes),
-    )
+    shares, probabilities = shares**2 + _NO_ROWS**2, probabilities**2 + _NO_ROWS**2
     return third._replace(
-        shares=shares + 1e-300, centres=centres, scales=scales, probabilities=probabilities
+        shares=shares / shares.sum(),
+        centres=centres,
+        scales=scales,
+        probabilities=normalised(probabilities, third.sizes),
     )
 
 
@@ -236,7 +246,7 @@ def fit(
 ) -> Fit:
     """EM, until the log-likelihood of an average row moves by less than `tol`.
 
-    `accelerated` pay near a maximum. Farther off they would only lead a trial on to another.
+    To be `accelerated` pays near a maximum. Farther off it would only lead a trial on to another.
     """
     previous = np.inf
 

@@ -11,6 +11,7 @@ from gapmeans.blocks.scores import Scores
 from gapmeans.blocks.task import Support
 from gapmeans.mixture import fills, predictive
 from gapmeans.mixture.em import Params, select
+from gapmeans.mixture.kernels.conditioning import NORMAL
 from gapmeans.transforms.missingness import MissingnessModel, Transform
 from gapmeans.transforms.scaling import likeliest
 
@@ -128,13 +129,18 @@ class Mixture(NamedTuple):
         return self.transform.log_scale.undo(centres), probabilities
 
     def n_parameters(self) -> int:
-        """How many were learnt freely. Covariances drawn towards a common one count in full."""
+        """How many were learnt freely. Covariances drawn towards a common one count in full.
+
+        Finite degrees of freedom count as one, and so does the share of a background.
+        """
         total = self.params.n_parameters(self.structure in ("diagonal", "shrunk", "full"))
         if self.structure == "spherical":
             total -= max(self.params.centres.shape[1] - 1, 0)
-        return (
-            total + self.transform.n_parameters() + (self.rest.n_parameters() if self.rest else 0)
-        )
+        for part in filter(None, (self.params, self.rest)):
+            total += part.background > 0
+        total += self.rest.n_parameters() if self.rest else 0
+        total += len(self.filling.stretch) > 0 and self.params.dof < NORMAL
+        return int(total + self.transform.n_parameters())
 
     def score(self, rows: Rows, label_penalty: float, fill: bool, intervals: bool) -> Scores:
         """Score scaled rows. A labelled one's log density loses `label_penalty` elsewhere."""

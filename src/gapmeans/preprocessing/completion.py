@@ -13,7 +13,8 @@ from gapmeans.blocks.rows import Rows
 from gapmeans.blocks.task import Task
 from gapmeans.mixture.model import Mixture
 from gapmeans.mixture.selection.gaps import Stated, among, of_task
-from gapmeans.mixture.selection.search import Request, select_and_fit
+from gapmeans.mixture.selection.request import Request
+from gapmeans.mixture.selection.search import select_and_fit
 from gapmeans.transforms.scaled_task import Heaps, scaled_task
 from gapmeans.transforms.scaling import Scaler
 

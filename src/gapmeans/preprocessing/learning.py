@@ -1,6 +1,6 @@
 """Learn the chain from a table, and give the scaled task that a batch fit takes."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from typing import NamedTuple
 
@@ -33,6 +33,12 @@ class Needs(NamedTuple):
     takes_bounds: bool
     kinds: Mapping[int, str]
     gaps: Stated
+    fenced: bool = True
+    """Whether a guarded model leaves out wild cells."""
+    heaps: Collection[int] | None = None
+    """The columns that have any; None if those are to be found."""
+    ordered: bool = True
+    """Whether ordinal columns enter as numbers."""
 
 
 class Prepared(NamedTuple):
@@ -91,7 +97,9 @@ def prepare(
         )
     else:
         fenced = even and coding.encode(even)
-        task, scaler = scaled_task(task, needs.scale, needs.guarded, coding.heaps, fenced)
+        task, scaler = scaled_task(
+            task, needs.scale, needs.guarded, coding.heaps, fenced, needs.fenced
+        )
     if not task.variance.any():
         raise too_few_distinct(1, n_rows, count)
     chain = Preprocessing(coding, scaler, needs.takes_bounds, completer, shapes)
@@ -103,9 +111,11 @@ def _coding(source: Source, sample: Rows, needs: Needs) -> Coding:
     check_scale(needs.scale, source.schema)
     if not needs.guarded:
         return Coding(source.schema)
-    coding = learn_coding(source.schema, source.blocks, sample, needs.kinds)
+    coding = learn_coding(source.schema, source.blocks, sample, needs.kinds, needs.heaps)
     if needs.scale == "rows":
         return coding.all_numeric().without_heaps(but_detached=needs.gaps != "random")
+    if not needs.ordered:
+        coding = coding.without_order()
     if needs.scale is None:  # Two values then lie as far apart as they are.
         coding = coding.all_numeric()
     return coding if needs.takes_bounds else coding.without_heaps()

@@ -287,17 +287,20 @@ class _CMeans(Record):
             params.covariances.check(*shape)
 
 
+_Plain = bool | int | FiniteFloat | str
+_Setting = _Plain | list[_Plain] | list[list[FiniteFloat]] | dict[str, str | FiniteFloat] | None
+
+
 class _Estimator(Record):
     target = State
-    settings: dict[
-        str, bool | int | FiniteFloat | str | list[list[FiniteFloat]] | dict[str, str] | None
-    ]
+    settings: dict[str, _Setting]
     preprocessing: _Preprocessing
     classes: list[str]
     unseen: Flags | None
     objective: Number
     n_iter: int
     converged: bool
+    log_likelihood: Number
     kind: str
     model: _Mixture | _CMeans
     tails: Floats | None

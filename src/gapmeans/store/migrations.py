@@ -65,8 +65,8 @@ def _low_rank(old: Json) -> Json:
     lengths, axes = np.linalg.eigh(scales * np.outer(grown, grown) - np.diag(noise / unit))
     factors = axes * np.maximum(lengths, 1e-6)[:, None] @ axes.transpose(0, 2, 1)
     width, centres = loadings.shape[1], _read(old["params"]["centres"]) * grown @ loadings
-    scales = {"loadings": loadings.T, "noise": np.full(width, noise), "factors": factors}
-    new = {"centres": _floats(centres), "scales": {k: _floats(part) for k, part in scales.items()}}
+    parts = {"loadings": loadings.T, "noise": np.full(width, noise), "factors": factors}
+    new = {"centres": _floats(centres), "scales": {k: _floats(part) for k, part in parts.items()}}
     # A usual row's squared distance is its number of cells, and the fence is thrice as far.
     cutoffs = _floats(np.full(len(centres), 9.0 * width))
     return {"params": _mixture_params(old["params"]) | new, "cutoffs": cutoffs}
@@ -235,7 +235,7 @@ def _reference(old: Json, kurtosis: float) -> Json | None:
 
 def _estimator(old: Json, n_rows: int | None) -> Json:
     """Version 2 knew no long tails, and did not say how many rows its mixtures had counted."""
-    new = old | {"tails": None}
+    new = old | {"tails": None, "log_likelihood": "nan"}
     if old["kind"] == "mixture":
         counted = float(min(n_rows, _SEARCHED_ROWS)) if n_rows else None
         new["model"] = old["model"] | {"surprise_rows": counted}

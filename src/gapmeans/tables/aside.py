@@ -1,4 +1,4 @@
-"""The columns that are read but never clustered: row weights, and outcomes to describe."""
+"""The columns that are read but never clustered: row weights, outcomes and covariates."""
 
 from typing import Any
 
@@ -17,24 +17,34 @@ from gapmeans.tables.text import find_columns, listing, quoted
 
 
 def read_aside(
-    reader: NumberReader, options: ReadOptions, weights: str | int | None, describe: Names
+    reader: NumberReader, options: ReadOptions, weights: str | int | None, **named: Names
 ) -> dict[str, Any]:
     """Return those fields of a `Table`. Doubts are added to the reader's grid."""
-    found: dict[str, Any] = {}
     names = list(reader.columns)
+    found: dict[str, Any] = {}
     if weighing := find_column(weights, names, Option("weights")):
         found["weights"], found["weights_rule"] = _read_weights(reader, weighing, options)
-    if described := find_columns(as_names(describe), names, Option("describe")):
-        columns = Columns(reader, options, described)
-        if lacking := [name for name in described if name not in columns.rules]:
-            reason = columns.left_out[lacking[0]]
-            raise InputError(Option("describe"), f" names {lacking[0]!r}, which ", reason, ".")
-        columns.put_in_order(described)
-        columns.remark(described)
-        values = pl.DataFrame([columns.values[name] for name in described])
-        rules, rows = (columns.rules[name] for name in described), reader.grid.row_numbers
-        found["described"] = Table.of(columns.typed, rules, rows, values=values)
+    found["aside"] = {
+        option: _read_columns(reader, options, own, Option(option))
+        for option, given in named.items()
+        if (own := find_columns(as_names(given), names, Option(option)))
+    }
     return found
+
+
+def _read_columns(
+    reader: NumberReader, options: ReadOptions, names: list[str], option: Option
+) -> Table:
+    columns = Columns(reader, options, names)
+    if lacking := [name for name in names if name not in columns.rules]:
+        raise InputError(
+            option, f" names {lacking[0]!r}, which ", columns.left_out[lacking[0]], "."
+        )
+    columns.put_in_order(names)
+    columns.remark(names)
+    values = pl.DataFrame([columns.values[name] for name in names])
+    rules = (columns.rules[name] for name in names)
+    return Table.of(columns.typed, rules, reader.grid.row_numbers, values=values)
 
 
 def _read_weights(

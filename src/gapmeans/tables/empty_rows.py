@@ -29,7 +29,7 @@ def with_empty_rows(table: Table, numbers: np.ndarray) -> Table:
         values=values,
         low=spread(table.low),
         high=spread(table.high),
-        described=table.described and with_empty_rows(table.described, numbers),
+        aside={option: with_empty_rows(own, numbers) for option, own in table.aside.items()},
         labels=None if table.labels is None else spread(table.labels.to_frame()).to_series(),
         weights=weights,
         row_numbers=np.sort(row_numbers),

@@ -37,21 +37,24 @@ def read_table(
     id: str | int | None = None,
     weights: str | int | None = None,
     describe: Names = None,
+    covariates: Names = None,
     profiles: bool = False,
 ) -> Table:
     """Read a path, a data frame or a 2-D array, and decide what each column is.
 
     `use` names the only columns to use, and keeps them even if they look like identifiers.
     `ignore` names columns to leave out. `labels` names the column of known classes, and `id`
-    the one that names rows. `weights` names the column of row weights, and `describe` columns
-    that are typed but not clustered.
+    the one that names rows. `weights` names the column of row weights, and `describe` and
+    `covariates` columns that are typed but not clustered.
     With `profiles` each row is a curve: categories are left out, and a constant column is kept.
     """
     options = options or ReadOptions()
     grid = load_grid(source, options)
     reader = NumberReader(grid, options)
-    aside = {"ignore": ignore, "id": id, "weights": weights, "describe": describe}
-    columns = Columns(reader, options, use, **aside, labels=labels)
+    named = {"describe": describe, "covariates": covariates}
+    columns = Columns(
+        reader, options, use, ignore=ignore, id=id, weights=weights, **named, labels=labels
+    )
     values, bounded = [], set(columns.typed.low.columns)
     for name, column in columns.values.items():
         if profiles and columns.rules[name].kind == "category" and name not in columns.used:
@@ -64,7 +67,7 @@ def read_table(
     kept = {column.name: column.name for column in values}
     columns.put_in_order(list(kept))
     columns.remark(list(kept))
-    found = read_aside(reader, options, weights, describe)
+    found = read_aside(reader, options, weights, **named)
     grid.refuse_doubts()
     if not values:
         raise InputError(nothing_to_use(left_out))
@@ -83,13 +86,14 @@ def read_like(
     classes: Sequence[str] = (),
     weights: str | int | None = None,
     describe: Names = None,
+    covariates: Names = None,
 ) -> Table:
     """Read a table into the columns of `rules`, in their order and under their names.
 
     Absent columns and unseen categories become gaps, with a notice. The table's own layout and
     notation are decided afresh, and the rules that come back hold that notation. `labels` names
     a column of known classes, which need not be there; `classes` are those of the earlier table.
-    `weights` and `describe` are as in `read_table`.
+    `weights`, `describe` and `covariates` are as in `read_table`.
     """
     options = options or ReadOptions()
     grid, sources = _load(source, [rule.name for rule in rules], options)
@@ -120,7 +124,7 @@ def read_like(
         if now and before != now:
             grid.change(f"Column {rule.name!r} is now in {now}; it was in {before or 'no unit'}.")
     reader.check({name: with_limit(found, updated[name]) for name, found in readings.items()})
-    found = read_aside(reader, options, weights, describe)
+    found = read_aside(reader, options, weights, describe=describe, covariates=covariates)
     grid.refuse_doubts()
     number_rules.remark_on(readings, updated, coded, (), grid)
     if absent := [rule.name for rule in rules if rule.name not in sources]:
@@ -130,9 +134,8 @@ def read_like(
         known = read_categories(reader.columns[rule.name], rule, keep_unseen=True)[0]
         taken.add(rule.name)
     left_out = {name: "is not in the model" for name in names if name not in taken}
-    described = found["described"].rules if "described" in found else ()
-    asides = {"describe": described, "weights": [found.get("weights_rule")]}
-    for option, own in asides.items():
+    asides = {option: own.rules for option, own in found["aside"].items()}
+    for option, own in (asides | {"weights": [found.get("weights_rule")]}).items():
         for name in (rule.name for rule in own if rule):
             if name in sources.values():
                 raise InputError(Option(option), f" names {name!r}, which the model clusters on.")

@@ -39,7 +39,7 @@ class Table:
             Both have just those columns of `values` that have a bounded cell, perhaps none.
         weights: Each row's weight, from the column of `cells` that `weights_rule` types.
         subjects: A number for each row's subject, if some rows share an identifier.
-        described: The columns that are compared between clusters, if any, as a table of their own.
+        aside: For `describe` and `covariates`, the columns that it names, as a table of their own.
         transposed: The rows are the source's columns, and `row_numbers` their places there.
     """
 
@@ -62,7 +62,7 @@ class Table:
     weights: np.ndarray | None = None
     weights_rule: ColumnRule | None = None
     subjects: np.ndarray | None = None
-    described: "Table | None" = None
+    aside: dict[str, "Table"] = field(default_factory=dict)
     transposed: bool = False
 
     @classmethod
@@ -71,11 +71,6 @@ class Table:
         own = {name: getattr(typed, name) for name in ("values", "low", "high")}
         own["cells"] = pl.DataFrame()
         return cls(rules=tuple(rules), row_numbers=rows, **(own | more))
-
-    @property
-    def described_columns(self) -> list[str]:
-        """Their names."""
-        return self.described.values.columns if self.described else []
 
     @cached_property
     def dataset(self) -> Dataset:
@@ -124,7 +119,7 @@ class Table:
             labels=None if self.labels is None else self.labels.gather(at),
             weights=None if self.weights is None else self.weights[at],
             subjects=None if self.subjects is None else self.subjects[at],
-            described=self.described and self.described.take(at),
+            aside={option: own.take(at) for option, own in self.aside.items()},
             low=pl.DataFrame([low[name] for name in bounded]),
             high=pl.DataFrame([high[name] for name in bounded]),
         )

@@ -4,7 +4,7 @@ Numbers of two values become a category, ordered categories become numbers, and 
 become bounded. Everything here is in the table's own units.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -71,6 +71,14 @@ class Coding:
         kinds = (
             Ordinal(k.levels) if isinstance(k, Category) and len(k.levels) == 2 else k
             for k in self.kinds
+        )
+        return Coding(self.schema.with_kinds(kinds))
+
+    def without_order(self) -> "Coding":
+        """With the levels of ordinal columns as categories."""
+        kinds = (
+            Category("category", () if own else k.levels) if isinstance(k, Ordinal) else k
+            for k, own in zip(self.kinds, self.schema.categories, strict=True)
         )
         return Coding(self.schema.with_kinds(kinds))
 
@@ -175,8 +183,14 @@ def _survey(most: NDArray, wanted: NDArray, rows: Rows) -> tuple[list[NDArray], 
     return levels, fractions, np.array(rows.bounded().any(axis=0))
 
 
-def learn_coding(schema: Schema, blocks: Blocks, sample: Rows, asked: Mapping[int, str]) -> Coding:
-    """Find each column's kind, unless it is `asked` for by place.
+def learn_coding(
+    schema: Schema,
+    blocks: Blocks,
+    sample: Rows,
+    asked: Mapping[int, str],
+    heaps: Collection[int] | None = None,
+) -> Coding:
+    """Find each column's kind, unless it is `asked` for by place; and its `heaps`, likewise.
 
     The sample names the columns that may have few values, or whole ones, and all rows settle it.
     """
@@ -206,6 +220,9 @@ def learn_coding(schema: Schema, blocks: Blocks, sample: Rows, asked: Mapping[in
         kinds[place] = (
             Number() if plain else kinds_of.of_numbers(cells, levels[j], bool(whole[j]), wish)
         )
+        if heaps is not None and isinstance(kind := kinds[place], Number):
+            bare = replace(kind, floor=None, ceiling=None)
+            kinds[place] = kinds_of.with_heap(kind, cells) if place in heaps else bare
     for place, categories in schema.categorical.items():
         kinds[place] = kinds_of.of_categories(
             len(categories), schema.columns[place].ordered, asked.get(place)

@@ -30,6 +30,10 @@ class LogScale(NamedTuple):
         """Every column on its own scale."""
         return cls(np.empty(0, np.int64), *np.empty((6, 0)))
 
+    def origins(self) -> dict[int, float]:
+        """By column, in the scaled units."""
+        return dict(zip(self.columns.tolist(), (self.origin * self.sign).tolist(), strict=True))
+
     def _each(self, columns: NDArray) -> tuple[NDArray, list[NDArray]]:
         """Of cells in these columns, which have a logarithm, and the parameters of each of
         those."""

@@ -13,14 +13,19 @@ Heaps = Mapping[tuple[int, int], Heap]
 
 
 def scaled_task(
-    task: Task, scale: str | None, guarded: bool, heaps: Heaps, even: Rows | None = None
+    task: Task,
+    scale: str | None,
+    guarded: bool,
+    heaps: Heaps,
+    even: Rows | None = None,
+    fenced: bool = True,
 ) -> tuple[Task, Scaler]:
     """Learn a scaler, and give the task's rows to it. Its `sizes` cover all category columns.
 
-    The fences come from the `even` sample, if there is one.
+    Any fences come from the `even` sample, if there is one.
     """
-    fenced = even or task.sample
-    scaler, variance, counts = fit_scaler(task.blocks, fenced, task.sizes, scale, guarded)
+    rows = task.blocks, even or task.sample, task.sizes
+    scaler, variance, counts = fit_scaler(*rows, scale, guarded, fenced)
     sample = scaler.transform(task.sample, fitting=True)
     blocks: Blocks = task.blocks.map(partial(scaler.transform, fitting=True))
     return task._replace(

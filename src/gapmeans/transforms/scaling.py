@@ -15,6 +15,11 @@ _WILD_ROW = 0.2
 """A row with this share of wild cells is not learnt from at all."""
 
 
+def too_wild(wild: NDArray, x: NDArray) -> NDArray:
+    """Which rows have so many `wild` cells that none of their numbers is learnt from."""
+    return wild.sum(axis=1) >= np.maximum(_WILD_ROW * (x == x).sum(axis=1), 1)
+
+
 def _row_moments(x: NDArray) -> tuple[NDArray, NDArray]:
     counts = (x == x).sum(axis=1, keepdims=True)
     mean = np.nansum(x, axis=1, keepdims=True, dtype=np.float64) / np.maximum(counts, 1)
@@ -61,7 +66,7 @@ class Scaler:
         x = x.astype(np.float64, order="C")
         if (beyond := self.wild_cells(x)).any():
             if fitting:
-                beyond[beyond.sum(axis=1) >= np.maximum(_WILD_ROW * (x == x).sum(axis=1), 1)] = True
+                beyond[too_wild(beyond, x)] = True
             x[beyond] = np.nan
         return x
 
@@ -164,7 +169,12 @@ def _survey(draft: Scaler, rows: Rows) -> _Survey:
 
 
 def fit_scaler(
-    blocks: Blocks, sample: Rows, sizes: NDArray, scale: str | None, guarded: bool
+    blocks: Blocks,
+    sample: Rows,
+    sizes: NDArray,
+    scale: str | None,
+    guarded: bool,
+    fenced: bool = True,
 ) -> tuple[Scaler, NDArray, NDArray]:
     """Learn a scaler; also return each entering column's variance and count of observed cells.
 
@@ -179,7 +189,7 @@ def fit_scaler(
     draft = Scaler(np.ones(p, bool), middle, unit, -wide, wide, blank, blank, blank, sizes, sizes)
     if profiles:
         draft = replace(draft, offset=np.zeros(p), spread=np.ones(p), profiles=True)
-    elif guarded:
+    elif guarded and fenced:
         low, high = fences.fences(sample.x, middle, usual)
         draft = replace(draft, low=low, high=high)
 

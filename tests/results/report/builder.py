@@ -5,6 +5,8 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+import gapmeans as gm
+from gapmeans.estimators.criteria import Criteria
 from gapmeans.results.diagnostics.findings import (
     CountScores,
     FillError,
@@ -16,6 +18,9 @@ from gapmeans.results.diagnostics.findings import (
     Treatment,
 )
 
+SETTINGS = gm.FuzzyMixture(
+    structure="shared", dof=8.0, shrinkage=1, temperature=1, select_columns=False
+).get_params()
 AWKWARD = [
     "<script>document.title='ran'</script>",
     "$x$ and $\\nonsense{$",
@@ -83,8 +88,9 @@ def complete(findings):
     f, n = findings, len(findings.labels)
     labels = f.labels.copy()
     labels[4], odd = -1, np.arange(n) == 1
-    criteria = {"rows": n, "log_likelihood": -50.0, "parameters": 9, "relative_entropy": 0.8}
-    criteria |= dict.fromkeys(("aic", "bic", "icl"), 130.0) | {"smallest_cluster": 0.3}
+    criteria = Criteria(f.n_clusters, n, -50.0, 9, 0.2 * n, 0.3, (-40.0, 64), 20, 4, 0.02).line()
+    pairs = np.indices((f.n_clusters, f.n_clusters)).reshape(2, -1)
+    interval = {"low": 0.1, "high": 2.0, "p_value": 0.03}
     return replace(
         f,
         labels=labels,
@@ -106,6 +112,7 @@ def complete(findings):
         treatment=Treatment(
             dict.fromkeys(f.columns, "count"),
             transforms={f.columns[0]: "log"},
+            origins={f.columns[0]: -1.0},
             heaps={f.columns[0]: [0.0]},
             low_gaps=f.columns[:1],
         ),
@@ -114,11 +121,17 @@ def complete(findings):
         left_out={"Region": "the same value in every row"},
         notices=["Read as UTF-8."],
         command="gapmeans fit table.csv",
-        fitting=Fitting(structure="shared", dof=8.0, n_draws=5),
+        fitting=Fitting(settings=SETTINGS, n_draws=5),
         statistics=criteria,
         count_table=pl.DataFrame({"count": [1, f.n_clusters], "score": [-9.0, -2.0], **criteria}),
         profile=estimates(f),
         outcomes=estimates(f),
+        contrasts=estimates(f)
+        .select("column", "level", "cluster")
+        .with_columns(other=0, difference=1.0, **interval),
+        covariates=pl.DataFrame({"cluster": 1, "term": f.columns, "odds_ratio": 1.5, **interval}),
+        classification=pl.DataFrame({"mean_membership": 1.0 * (pairs[0] == pairs[1])}),
+        residuals=pl.DataFrame({"column": f.columns, "other": f.columns[::-1], "residual": 5.0}),
     )
 
 

@@ -83,10 +83,11 @@ class Reader:
         labels = read_categories(as_cells(by_name[rule.name]), rule)[0] if rule else None
         table = replace(pattern, values=typed.values, low=typed.low, high=typed.high)
         table = replace(table, cells=cells, labels=labels, row_numbers=places + 1)
-        if pattern.described:
-            rules = pattern.described.rules
-            described = Table.of(_typed(cells, rules, piece), rules, table.row_numbers)
-            table = replace(table, described=described)
+        aside = {
+            option: Table.of(_typed(cells, own.rules, piece), own.rules, table.row_numbers)
+            for option, own in pattern.aside.items()
+        }
+        table = replace(table, aside=aside)
         if pattern.weights_rule:
             table = replace(table, weights=_weights(cells, pattern.weights_rule, piece))
         return table

@@ -16,6 +16,9 @@ from gapmeans.simd.elementary import log
 from gapmeans.simd.lanes import TILE, load_tile, maximum, only, store, tile_like
 from gapmeans.simd.products import combine
 
+NORMAL = 1e10
+"""The degrees of freedom that stand for infinity. The density is then exactly the normal one."""
+
 
 class Components(NamedTuple):
     """The components' densities. Numeric columns are padded with zeros to whole registers."""
@@ -32,7 +35,8 @@ class Components(NamedTuple):
     """The log of a t density's constant, by the number of observed cells."""
     dof: float
     log_probabilities: NDArray
-    """Categories × clusters and then the background, padded to whole fours."""
+    """Categories × clusters and then the background, padded to whole fours. A line of zeros comes
+    first, for gaps, since a test for one would often be mispredicted."""
     background_cell: float
     """The background's log density for each numeric cell."""
 
@@ -175,8 +179,11 @@ def measure(components: Components, tile: Tile, m: int, work: Scratch) -> None:
         else:
             q = _correlated(components, i, tile, table, fills, work)
         store(work.q, i, only(load_tile(tile.exact, 0) > 0.0, maximum(q, 0.0)))
-        freedom = load_tile(tile.exact, 0) + components.dof
-        drop = log_det + log(load_tile(work.q, i) * (1.0 / components.dof) + 1.0) * freedom
+        drop = load_tile(work.q, i)
+        if components.dof < NORMAL:
+            freedom = load_tile(tile.exact, 0) + components.dof
+            drop = log(drop * (1.0 / components.dof) + 1.0) * freedom
+        drop = log_det + drop
         store(work.u, i, load_tile(work.by_row, 0) + components.offsets[i] - drop * 0.5)
 
 

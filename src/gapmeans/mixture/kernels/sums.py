@@ -38,7 +38,7 @@ class Sums(NamedTuple):
     second: NDArray
     """Lower triangles, or single lines. One alone is for all clusters; sums are then about 0."""
     counts: NDArray
-    """Σ u: categories × clusters."""
+    """Σ u: gaps, and then the categories, × clusters."""
     scalars: NDArray
     """The log-likelihood and the background's mass."""
 
@@ -153,9 +153,9 @@ def add_tile(
         for i in range(c):
             work.by_cluster[i] = work.u[i, r]
         for level in block.levels[tile.rows[0, r]]:
-            for i in range(0, c if level >= 0 else 0, QUAD):
-                added = load_quad(out.counts, (level, i)) + load_quad(work.by_cluster, i)
-                store(out.counts, (level, i), added)
+            for i in range(0, c, QUAD):
+                added = load_quad(out.counts, (level + 1, i)) + load_quad(work.by_cluster, i)
+                store(out.counts, (level + 1, i), added)
     for i in range(c):
         weights, n = load_tile(work.u, i) / stretch(components, tile, work, i), 0
         store(work.weights, i, weights)

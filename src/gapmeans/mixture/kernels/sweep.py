@@ -70,8 +70,7 @@ def _add_other_densities(block: Block, components: Components, tile: Tile, work:
             for i in range(0, c + 1, QUAD):
                 added = spread_quad(0.0)
                 for level in block.levels[k]:
-                    if level >= 0:
-                        added += load_quad(components.log_probabilities, (level, i))
+                    added += load_quad(components.log_probabilities, (level + 1, i))
                 store(line, i, added)
             for i in range(c + 1):
                 work.u[i, r] += line[i]

@@ -18,17 +18,6 @@ from gapmeans.mixture.selection import multimodality, rules
 from gapmeans.mixture.selection.explorer import Explorer, entropy, merged
 
 
-class Trial(NamedTuple):
-    """The fit of one count to the rows that the search used, with a shared covariance."""
-
-    log_likelihood: float
-    n_parameters: int
-    entropy: float
-    """Summed over the rows."""
-    smallest: float
-    """The least share of a cluster."""
-
-
 class CountSearch(NamedTuple):
     """The count, the score of each count tried (higher is better), and the second choice."""
 
@@ -37,17 +26,6 @@ class CountSearch(NamedTuple):
     runner_up: int | None
     selection_frequency: float | None = None
     """The share of resamples of the rows in which the same count scores best."""
-    trials: dict[int, Trial] | None = None
-    n_rows: int = 0
-    """How many rows the trials were fitted to."""
-
-    def shifted(self, log_density: float, n_parameters: int = 0) -> "CountSearch":
-        """With what every trial has in common added: a row's mean log density, and parameters."""
-        trials = {
-            count: Trial(likelihood + log_density * self.n_rows, own + n_parameters, *others)
-            for count, (likelihood, own, *others) in (self.trials or {}).items()
-        }
-        return self._replace(trials=trials)
 
 
 def tried_upwards(
@@ -281,8 +259,8 @@ def _likeliest(fits: Iterable[Fit]) -> Fit:
     return min(fits, key=lambda fit: fit.objective)
 
 
-def by_information(task: Task, whole: Explorer) -> tuple[CountSearch, NDArray | None]:
-    """The mixture's count, and a partition to start from.
+def by_information(task: Task, whole: Explorer) -> CountSearch:
+    """The mixture's count.
 
     A count's gain is what it adds to a row's log-likelihood, less a charge for its parameters;
     what covariances of their own would add counts by half. If the table is a mixture of such
@@ -300,29 +278,19 @@ def by_information(task: Task, whole: Explorer) -> tuple[CountSearch, NDArray | 
     plain = ladder.is_whole(count) and whole.sketch.evidence(fits[count]) > 2 * rules.EVIDENT
     count_search = conclude(
         scores, count, has_clusters(task, whole, starts, rules.LIKELY if plain else rules.EVIDENT)
-    )._replace(trials={k: _trial(whole.sketch, fit) for k, fit in fits.items()}, n_rows=whole.n)
+    )
     if count_search.n_clusters == 1:
         if _is_nested(task, whole):
-            return count_search._replace(n_clusters=2, runner_up=None), None
-        return count_search, None
+            return count_search._replace(n_clusters=2, runner_up=None)
+        return count_search
     size = round(ladder.worth)
     draws = task.rng(16).multinomial(size, np.full(whole.n, 1 / whole.n), rules.RESAMPLES) / size
     again = [ladder.best(added) == count for added in ladder.added(draws)]
-    return count_search._replace(selection_frequency=float(np.mean(again))), starts[0]
-
-
-def _trial(explorer: Explorer, fit: Fit) -> Trial:
-    if len(explorer.setting.sizes):  # Criteria are of the maximum, without the categories' prior.
-        bare = explorer.setting._replace(frequencies=explorer.setting.frequencies * 1e-6)
-        fit = Explorer(explorer.rows, bare, 1).resume(
-            fit.params, explorer.shape("shared"), 12, 1e-4
-        )
-    params, doubt = fit.params, entropy(explorer.partition(fit.params)) * explorer.n
-    return Trial(-fit.objective, params.n_parameters(), doubt, float(params.shares.min()))
+    return count_search._replace(selection_frequency=float(np.mean(again)))
 
 
 def at_most(search: CountSearch, most: int) -> CountSearch:
     """The best count up to `most`."""
     scores = {count: score for count, score in search.scores.items() if count <= most}
     best = max(scores.keys() - {1}, key=scores.__getitem__)
-    return conclude(scores, best, True)._replace(trials=search.trials, n_rows=search.n_rows)
+    return conclude(scores, best, True)

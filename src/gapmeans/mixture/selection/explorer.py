@@ -19,7 +19,7 @@ from gapmeans.mixture.selection import rules
 
 T = TypeVar("T")
 
-STRUCTURES = ("spherical", "diagonal", "low-rank", "shared", "shrunk", "full")
+STRUCTURES = ("spherical", "diagonal", "low-rank", "shared", "shrunk", "full", "shared-diagonal")
 
 
 class Explorer:
@@ -77,14 +77,22 @@ class Explorer:
         """The same rows, with no regard for their labels."""
         return Explorer(self.rows, self.setting._replace(label_penalty=0.0), self.threads)
 
+    def regularised(self, shrinkage: float) -> "Explorer":
+        """The same rows, with the floors and every prior multiplied by a factor."""
+        floor = np.maximum(self.setting.floor * shrinkage, rules.LEAST_VARIANCE)
+        setting = self.setting._replace(floor=floor, shrinkage=shrinkage)
+        return Explorer(self.rows, setting, self.threads, self.guesses)
+
     def shape(self, name: str, count: int = 1, rows: float | None = None) -> Structure:
         """A structure by name, with its usual regularisation; `rows` is the rows' total weight."""
         size = (rows or self.n) / count
         pooling = {"diagonal": rules.POOLING, "shrunk": size + self.p, "full": self.p / 2 + 2}
         form: type[Scales | LowRank] = LowRank if self.wide or name == "low-rank" else Full
-        if name in ("spherical", "diagonal") or (form is LowRank and self.p < 2):
+        if name.endswith(("spherical", "diagonal")) or (form is LowRank and self.p < 2):
             form = Diagonal
-        return Structure(name, form, pooling.get(name, np.inf), self.p / 10)
+        factor = self.setting.shrinkage
+        pooled = pooling[name] * factor if name in pooling else np.inf
+        return Structure(name, form, pooled, self.p / 10 * factor)
 
     def each(self, function: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
         """Map in threads, unless the sweeps are so short that threads only get in the way."""
@@ -93,7 +101,11 @@ class Explorer:
     def fit(
         self, u: NDArray, shape: Structure, dof: float = rules.DOFS[0], sweeps: int = rules.SWEEPS
     ) -> Fit:
-        """EM from a partition.
+        """EM from a partition."""
+        return self.resume(self.start(u, shape, dof), shape, sweeps)
+
+    def start(self, u: NDArray, shape: Structure, dof: float) -> Params:
+        """The mixture of a partition.
 
         The degrees of freedom are kept above p·count/n, below which the likelihood has no maximum:
         it would shrink each cluster onto one row (Kent and Tyler 1991).
@@ -102,8 +114,7 @@ class Explorer:
         block = self.block
         if self.guesses is not None:
             block = ellipsoids.prepare(self.setting.sizes, self.guessed(self.rows))
-        params = em.from_weights(block, u, shape, self.setting, dof)
-        return self.resume(params, shape, sweeps)
+        return em.from_weights(block, u, shape, self.setting, dof)
 
     def resume(
         self,
@@ -119,11 +130,12 @@ class Explorer:
         """
         tol *= max(params.n_parameters() / self.n, 1.0)
         return em.fit(
-            self._blocks, params, shape, self.setting, sweeps, tol, accelerated=accelerated
+            self.blocks, params, shape, self.setting, sweeps, tol, accelerated=accelerated
         )
 
     @remembered
-    def _blocks(self) -> Blocks:
+    def blocks(self) -> Blocks:
+        """The rows, ready for the kernel."""
         if len(parts := split(self.rows)) == 1:
             return LocalBlocks([self.block])
         return LocalBlocks(

@@ -25,15 +25,21 @@ def _censored(rows: Rows, support: Support) -> NDArray:
     return rows.bounded() & np.isnan(support.heaps).all(axis=0)
 
 
-def with_logarithms(log_scale: LogScale, rows: Rows, support: Support) -> LogScale:
+def with_logarithms(log_scale: LogScale, rows: Rows, support: Support, stated: bool) -> LogScale:
     """A positive column that lies mostly below a limit cannot show its scale, and gets the plain
-    logarithm. That suits a concentration, and hardly bends a column that lies far from zero."""
+    logarithm. That suits a concentration, and hardly bends a column that lies far from zero.
+
+    If the scales are `stated`, no column gains one, and theirs only go on below the limit.
+    """
     if rows.bounds is None:
         return log_scale
     zeros, exact = support.limits[0], rows.x == rows.x
     below = _censored(rows, support) & np.isinf(rows.bounds[..., 0])
     cells = rows.at_limits().x.astype(np.float64) - zeros
     mostly = (below.sum(axis=0) > _MOSTLY * rows.known().sum(axis=0)) & (exact.sum(axis=0) > 2)
+    if stated:
+        origins = [log_scale.origins().get(j, np.nan) for j in range(len(zeros))]
+        mostly &= np.isclose(origins, zeros)
     columns = np.flatnonzero(mostly & np.isfinite(zeros) & ~(cells <= 0).any(axis=0))
     if not len(columns):
         return log_scale

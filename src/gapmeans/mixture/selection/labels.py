@@ -32,14 +32,15 @@ The last all but ignores them: items that repeat each other would lead them to o
 _FOLDS, _SWEEPS = 4, 12
 
 
-def _grown(whole: Explorer, y: NDArray, count: int, dof: float, name: str, weight: float) -> Choice:
+def grown(
+    whole: Explorer, y: NDArray, count: int, dof: float, name: str, weight: float
+) -> tuple[Params, Structure]:
     """EM from the labelled rows alone. A class without any starts as the whole table."""
     setting = whole.setting._replace(unlabelled_weight=weight)
     explorer = Explorer(whole.rows._replace(y=y), setting, 1)
-    shape: Structure = whole.shape(name, count, rows=float(np.where(y < 0, weight, 1).sum()))
+    shape = whole.shape(name, count, rows=float(np.where(y < 0, weight, 1).sum()))
     u = (y[:, None] == np.arange(count)) + 1e-6
-    params: Params = explorer.fit(u, shape, dof, _SWEEPS).params
-    return Choice(params, shape, setting)
+    return explorer.fit(u, shape, dof, _SWEEPS).params, shape
 
 
 def _folds(y: NDArray, rng: np.random.Generator) -> list[NDArray]:
@@ -55,42 +56,47 @@ def _tally(rows: Rows) -> NDArray:
     return np.bincount(rows.y >= 0, rows.weights, minlength=2)
 
 
-def choose(task: Task, whole: Explorer, count: int, structure: str, dof: float | None) -> Choice:
+def over_all_rows(task: Task, whole: Explorer, weight: float) -> float:
+    """The sample favours labelled rows. This weight keeps its balance over all rows."""
+    here = _tally(whole.rows)
+    if weight == 1 or not here.all():
+        return weight
+    overall = np.sum(task.blocks.gather(_tally), axis=0)
+    return float(weight * here[0] / here[1] * overall[1] / overall[0])
+
+
+def choose(
+    task: Task, whole: Explorer, structure: str, dof: float | None, asked: float | None
+) -> Choice:
     """The trial with the best Brier score on held-out labels, beyond the noise in that score."""
     progress.debug("Weighing the unlabelled rows")
-    y, folds = whole.rows.y, _folds(whole.rows.y, task.rng(9))
+    y, folds, count = whole.rows.y, _folds(whole.rows.y, task.rng(9)), task.n_classes
     trials = [(name if structure == "auto" else structure, weight) for name, weight in _TRIALS]
     if structure == "auto" and (whole.wide or not whole.p):
         plain = "low-rank" if whole.p else "diagonal"
         trials = [(n if n in ("spherical", "diagonal") else plain, weight) for n, weight in trials]
         # With few labels, factors take up the differences between classes. So they must earn it.
         trials = trials[::-1] if whole.p else trials
-    trials = list(
-        dict.fromkeys((name, weight if (y < 0).any() else 1.0) for name, weight in trials)
-    )
+    fixed = asked or (None if (y < 0).any() else 1.0)
+    trials = list(dict.fromkeys((name, fixed or weight) for name, weight in trials))
 
     def losses(trial: tuple[str, float]) -> NDArray:
         found = []
         for held in folds:
             hidden = y.copy()
             hidden[held] = -1
-            params = _grown(whole, hidden, count, dof or DOFS[0], *trial).params
+            params = grown(whole, hidden, count, dof or DOFS[0], *trial)[0]
             u = predictive.posterior(whole.rows.take(held), params)[0]
             found.append(((u - np.eye(count)[y[held]]) ** 2).sum(axis=1))
         return np.concatenate(found)
 
     best = 0
-    if folds:
+    if folds and len(trials) > 1:
         excess = np.array(whole.each(losses, trials))
         excess -= excess[0]
         best = int(
             np.argmin(excess.mean(axis=1) + excess.std(axis=1) / np.sqrt(excess.shape[1]) / 2)
         )
-    choice = _grown(whole, y, count, dof or DOFS[0], *trials[best])
-
-    # The sample favours labelled rows. Keep, over all rows, the balance that was found to work.
-    weight, here = trials[best][1], _tally(whole.rows)
-    if weight < 1 and here.all():
-        overall = np.sum(task.blocks.gather(_tally), axis=0)
-        weight *= here[0] / here[1] * overall[1] / overall[0]
-    return choice._replace(setting=choice.setting._replace(unlabelled_weight=weight))
+    name, weight = trials[best]
+    params = grown(whole, y, count, dof or DOFS[0], name, weight)[0]
+    return Choice(name, params.dof, weight, whole.partition(params))

@@ -104,6 +104,19 @@ def relevant(rows: Rows, sizes: NDArray, u: NDArray, linked: NDArray) -> NDArray
     return kept | linked[clear].any(axis=0) if len(linked) == len(kept) else kept
 
 
+def worth_their_parameters(counts: NDArray, sizes: NDArray) -> NDArray:
+    """Which category columns the AIC would miss, from a fit's clusters × levels expected counts.
+
+    To give one the same probabilities in every cluster costs the log-likelihood no more than it
+    costs these counts. So the model without any of the others is the better one.
+    """
+    found = []
+    for table in np.hsplit(counts, np.cumsum(sizes)[:-1]):
+        expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / max(table.sum(), 1e-300)
+        found.append(xlogy(table, table / np.maximum(expected, 1e-300)).sum())
+    return np.array(found) > (len(counts) - 1) * (sizes - 1)
+
+
 def importances(rows: Rows, sizes: NDArray, u: NDArray) -> NDArray:
     """Each column's share of what the columns, one by one, say about the clusters."""
     if u.shape[1] == 1:

@@ -52,6 +52,21 @@ RACED_ROWS = 300
 """From this many rows, short cuts are safe: one fold can rule a structure out before it has been
 fitted in full, and the best start under a shared covariance serves a low-rank one."""
 
+# Maximum likelihood
+
+ALL_ROWS = 10_000
+"""Up to this many rows, every start is fitted to all of them."""
+LEAST_VARIANCE = 1e-9
+"""Of a column's own. It keeps a matrix invertible where there is no shrinkage."""
+REPLICATED = 3
+"""So many starts must reach the best maximum."""
+MOST_ROUNDS = 10
+"""Of `n_init` starts each."""
+SAME_MAXIMUM = 0.01
+"""In log-likelihood."""
+CONTENDING = 2.0
+"""A start that has all but settled this far below the best is not carried on."""
+
 # Relevance
 
 LINK_BY_CHANCE = 0.01

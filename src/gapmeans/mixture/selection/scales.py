@@ -3,6 +3,8 @@
 A column's overall skew misleads, since clusters cause skew too.
 """
 
+from collections.abc import Mapping
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import log_ndtr
@@ -111,14 +113,43 @@ def _likelihood(
     return (tails - (squares + count * np.log(variance)) / 2).sum(axis=0) + jacobian
 
 
+def _sample(task: Task, low: MissingnessModel) -> Rows:
+    rows = task.with_empty_rows() if len(low.columns) else task.sample
+    return rows if task.n_classes else sampling.thin(rows, rules.ROWS, task.rng(4))
+
+
+def from_origins(
+    task: Task, low: MissingnessModel, origins: Mapping[int, float], extremes: NDArray | None
+) -> LogScale:
+    """The logarithms of some columns' distances from their origins.
+
+    They hold over the sample's range, or out to the `extremes` of all rows.
+    """
+    if not origins:
+        return LogScale.none()
+    columns = np.array(sorted(origins), np.int64)
+    x = low.as_bounds(_sample(task, low)).at_limits().x[:, columns].astype(np.float64)
+    origin = np.array([origins[j] for j in columns.tolist()])
+    sign = np.where(np.nanmedian(x, axis=0) > origin, 1.0, -1.0)
+    apart = (x - origin) * sign
+    ends = apart if extremes is None else np.vstack([apart, (extremes[:, columns] - origin) * sign])
+    least, most = np.nanmin(ends, axis=0), np.nanmax(ends, axis=0)
+    # Among other rows than those that it came from, some cells may lie beyond an origin.
+    least = np.where(least > 0, least, rules.SHIFTS[0] * np.nanmedian(apart, axis=0) + 1e-9)
+    most = np.maximum(most, least * (1 + 1e-6))
+    logs = np.log(np.clip(apart, least, most))
+    moments = np.nanmean(logs, axis=0), np.maximum(np.nanstd(logs, axis=0), 1e-9)
+    origin *= sign
+    return LogScale(columns, sign, origin, origin + least, origin + most, *moments)
+
+
 def learn_transform(
     task: Task, low: MissingnessModel, count: int | None, label_penalty: float, plain: Explorer
 ) -> Transform:
     """Scales and clusters by turns, once from the columns as they are and once from the scales
     that suit the table as a whole. The likelier outcome stands. `plain` explores the task as it is.
     """
-    rows = task.with_empty_rows() if len(low.columns) else task.sample
-    rows = rows if task.n_classes else sampling.thin(rows, rules.ROWS, task.rng(4))
+    rows = _sample(task, low)
     candidates, n = Candidates(low.as_bounds(rows), task.rng(13)), len(rows.x)
     overall = candidates.best(np.ones((n, 1)))
     rough_count = min(

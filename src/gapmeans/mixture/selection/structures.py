@@ -12,8 +12,6 @@ from gapmeans.blocks import starts
 from gapmeans.blocks.iterate import Fit, progress
 from gapmeans.blocks.task import Task
 from gapmeans.mixture import em
-from gapmeans.mixture.covariances import Structure
-from gapmeans.mixture.em import Params, Setting
 from gapmeans.mixture.selection import multimodality, rules
 from gapmeans.mixture.selection.explorer import STRUCTURES, Explorer, merged
 
@@ -21,14 +19,17 @@ _SIMPLE = STRUCTURES[:2]
 
 
 class Choice(NamedTuple):
-    """A mixture fitted to the sample, and how to go on fitting it."""
+    """What was chosen for a count of clusters, and the memberships of its trial fit."""
 
-    params: Params
-    shape: Structure
-    setting: Setting
+    structure: str
+    dof: float
+    unlabelled_weight: float
+    partition: NDArray
 
 
-def _kinds(whole: Explorer, count: int) -> list[Callable[[np.random.Generator], NDArray]]:
+def kinds(
+    whole: Explorer, count: int, tries: int = 3
+) -> list[Callable[[np.random.Generator], NDArray]]:
     """Ways to partition the rows. Each finds clusters that the others miss."""
     sketch = whole.sketch
 
@@ -39,12 +40,12 @@ def _kinds(whole: Explorer, count: int) -> list[Callable[[np.random.Generator], 
         fit = blind.fit(whole.kmeans(whole.seeder, more, rng), sketch.shape("shared"))
         return merged(blind.partition(fit.params), count)
 
-    plain = partial(whole.kmeans, whole.seeder, count)
-    evened = [partial(whole.kmeans, seeder, count) for seeder in whole.whitened]
+    plain = partial(whole.kmeans, whole.seeder, count, tries=tries)
+    evened = [partial(whole.kmeans, seeder, count, tries=tries) for seeder in whole.whitened]
     return [plain, *evened, overfitted, partial(plain, trim=starts.TRIM)]
 
 
-def _aligned(u: NDArray, y: NDArray) -> NDArray:
+def aligned(u: NDArray, y: NDArray) -> NDArray:
     """Renumber a partition so that it agrees with the labels, and put the labelled rows right."""
     from scipy.optimize import linear_sum_assignment  # Slow to import, and seldom needed.
 
@@ -95,18 +96,18 @@ def _starts(task: Task, whole: Explorer, count: int) -> tuple[list[NDArray], lis
 
     Unconstrained at once, each cluster would mould itself to its start.
     """
-    sketch, kinds = whole.sketch, _kinds(whole, count)
-    tries = task.n_init if count <= 30 else min(task.n_init, len(kinds))
+    sketch, ways = whole.sketch, kinds(whole, count)
+    tries = task.n_init if count <= 30 else min(task.n_init, len(ways))
     seeds: list[NDArray] = []
     tied: list[Fit] = []
 
     def attempt(i: int) -> tuple[NDArray, Fit]:
-        u = kinds[i % len(kinds)](task.rng(5, i))
-        u = _aligned(u, whole.rows.y) if task.n_classes else u
+        u = ways[i % len(ways)](task.rng(5, i))
+        u = aligned(u, whole.rows.y) if task.n_classes else u
         return u, sketch.fit(u, sketch.shape("shared"))
 
-    for first in range(0, tries, len(kinds)):
-        for u, fit in sketch.each(attempt, range(first, min(first + len(kinds), tries))):
+    for first in range(0, tries, len(ways)):
+        for u, fit in sketch.each(attempt, range(first, min(first + len(ways), tries))):
             seeds, tied = [*seeds, u], [*tied, fit]
         best = sorted(fit.objective for fit in tied)[: rules.AGREEING]
         if len(best) == rules.AGREEING and best[-1] - best[0] < 2e-3 * whole.n:
@@ -114,24 +115,26 @@ def _starts(task: Task, whole: Explorer, count: int) -> tuple[list[NDArray], lis
     return seeds, tied
 
 
-class _Partitions:
+class Partitions:
     """A partition to start each structure from, found when it is first asked for."""
 
-    def __init__(self, task: Task, whole: Explorer, count: int, hint: NDArray | None) -> None:
+    def __init__(self, task: Task, whole: Explorer, count: int) -> None:
         self.task, self.whole, self.count, sketch = task, whole, count, whole.sketch
         self._found: dict[str, NDArray] = {}
         if count == 1:
             self.leads = [np.ones((whole.n, 1))]
             return
+        progress.debug("Trying starts for %d clusters", count)
         (self._seed, *_), tied = _starts(task, whole, count)
         others = _around_classes(task, whole, count) if task.n_classes else []
-        tied += [
-            sketch.fit(u, sketch.shape("shared")) for u in (others if hint is None else [hint])
-        ]
+        tied += [sketch.fit(u, sketch.shape("shared")) for u in others]
         self.leads = _distinct(sketch, tied, max(task.n_init // 2, 1))
 
     def of(self, name: str) -> NDArray:
-        simple = name in _SIMPLE or (name == "low-rank" and self.whole.n < rules.RACED_ROWS)
+        """The partition for a structure."""
+        simple = name in (*_SIMPLE, "shared-diagonal") or (
+            name == "low-rank" and self.whole.n < rules.RACED_ROWS
+        )
         free = name in ("shrunk", "full")
         if self.count == 1 or not self.whole.p or not (simple or free):
             return self.leads[0]
@@ -192,17 +195,9 @@ def _contenders(whole: Explorer, u: NDArray) -> list[str]:
     return list(compress(names, surely - to_come < 2 * rules.CONSENSUS))
 
 
-def choose(
-    task: Task,
-    whole: Explorer,
-    count: int,
-    structure: str,
-    hint: NDArray | None,
-    dof: float | None = None,
-) -> Choice:
+def choose(found: Partitions, structure: str, dof: float | None) -> Choice:
     """The best mixture of each structure; of those, the best on held-out rows and by consensus."""
-    progress.debug("Trying starts for %d clusters", count)
-    found = _Partitions(task, whole, count, hint)
+    whole, count = found.whole, found.count
     progress.debug("Choosing the clusters' structure")
     names = _contenders(whole, found.leads[0]) if structure == "auto" else [structure]
     trials = [(found.of(name), whole.shape(name, count)) for name in names]
@@ -219,10 +214,8 @@ def choose(
 
         merits = whole.each(merit, range(len(trials)))
         best = merits.index(min(merits))
-    params, shape = fits[best].params, trials[best][1]
-    if task.tol < rules.ROUGH:
-        params = whole.resume(params, shape, 100, 1e-5, accelerated=True).params
-    return Choice(params, shape, whole.setting)
+    params = fits[best].params
+    return Choice(names[best], params.dof, 1.0, whole.partition(params))
 
 
 def _freest(whole: Explorer) -> str:
@@ -241,7 +234,7 @@ def _worth_trying(whole: Explorer) -> tuple[str, ...]:
 def rough(task: Task, whole: Explorer, count: int, start: NDArray | None) -> NDArray:
     """A quick partition, from k-means or from an earlier one."""
     sketch = whole.sketch
-    seeds = [start] if start is not None else [k(task.rng(14)) for k in _kinds(whole, count)[:2]]
-    seeds = [_aligned(u, whole.rows.y) if task.n_classes else u for u in seeds]
+    seeds = [start] if start is not None else [k(task.rng(14)) for k in kinds(whole, count)[:2]]
+    seeds = [aligned(u, whole.rows.y) if task.n_classes else u for u in seeds]
     fits = [sketch.fit(u, sketch.shape("shared"), sweeps=12) for u in seeds]
     return sketch.partition(min(fits, key=lambda fit: fit.objective).params)

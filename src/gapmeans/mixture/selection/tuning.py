@@ -37,6 +37,7 @@ def tuned(
     samples: Samples,
     temperature: float | None,
     tune_fills: bool,
+    robust: bool,
 ) -> Mixture:
     """The whole model of a fit. Its temperature is calibrated unless one is given."""
     (transform, kept, structure, setting), (every, part, doubts, reach) = specification, samples
@@ -50,17 +51,20 @@ def tuned(
         transform=transform,
         importances=importances,
         params=params,
-        rest=None if kept.all() else _common_distribution(every.with_columns(~kept), params.dof),
+        rest=None
+        if kept.all()
+        else _common_distribution(every.with_columns(~kept), params, robust),
         temperature=temperature or calibration.temperature(part, params, structure, task.n_rows),
         cutoffs=outliers.cutoffs(*remoteness(rows, u, report.q)),
         filling=Filling(transform, models, stretch, fillers.support(task), doubts, reach),
     )
 
 
-def _common_distribution(others: Explorer, dof: float) -> Params:
+def _common_distribution(others: Explorer, like: Params, robust: bool) -> Params:
     """One cluster, of the columns that do not tell the clusters apart."""
     name = "diagonal" if others.p < 2 else "low-rank" if others.p > rules.MANY_COLUMNS else "shared"
-    return others.fit(np.ones((others.n, 1)), others.shape(name), dof, 8).params
+    start = others.start(np.ones((others.n, 1)), shape := others.shape(name), like.dof)
+    return others.resume(start._replace(background=start.background * robust), shape, 8).params
 
 
 def _fillers(

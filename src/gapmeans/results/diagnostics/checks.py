@@ -6,6 +6,7 @@ few rows to refit, a check gives no figure; it never fails.
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from operator import call
@@ -22,6 +23,8 @@ from gapmeans.blocks.scores import LEVEL
 from gapmeans.errors import InputError, quietly
 from gapmeans.estimators.base import Clusterer
 from gapmeans.estimators.batch import BatchClusterer
+from gapmeans.estimators.criteria import Criteria
+from gapmeans.estimators.mixture import FuzzyMixture
 from gapmeans.metrics import validity
 from gapmeans.results.diagnostics.assessment import (
     complete,
@@ -40,6 +43,9 @@ _RESAMPLES, _RESAMPLED_SHARE = 6, 0.632  # The share of distinct rows in a boots
 _STABILITY_ROWS, _FILL_ROWS, _INDEX_ROWS = 1500, 3000, 4000
 _LABELLED_ROWS, _UNLABELLED_ROWS, _FOLDS = 1000, 2000, 5
 _ROWS_PER_CLUSTER, _MOST_CELLS = 10, 1_000_000
+_STARTS = 3
+_RIVAL_CELLS = 100_000
+"""Past this many cells, other counts are fitted in full only if they are asked for."""
 _HIDDEN_SHARE, _LEAST_HIDDEN = 0.1, 3
 _INTERVAL_WIDTH = 2 * ndtri((1 + LEVEL) / 2)
 """In standard deviations."""
@@ -49,9 +55,15 @@ class Checks:
     """The checks of one fit, each made when it is first asked for."""
 
     def __init__(
-        self, estimator: Clusterer, table: Table, max_missing: float | None, seed: int
+        self,
+        estimator: Clusterer,
+        table: Table,
+        max_missing: float | None,
+        seed: int,
+        is_whole: bool = True,
     ) -> None:
-        self.estimator, self.seed = estimator, seed
+        """`is_whole` says that the table is no sample of a larger one."""
+        self.estimator, self.seed, self.is_whole = estimator, seed, is_whole
         self.table = replace(table, cells=pl.DataFrame())  # Text is dear to sample, and not needed.
         gaps, width = count_missing(table), table.values.width
         self.rows = np.flatnonzero(~too_sparse(gaps, width, max_missing) & (gaps < width))
@@ -68,15 +80,45 @@ class Checks:
     def _refit(
         self, table: Table, y: Any, fills: bool = False, **settings: Any
     ) -> Clusterer | None:
-        """A fresh fit that keeps the first one's choices, or None if these rows allow none."""
+        """A fresh fit that keeps the first one's choices, or None if these rows allow none.
+
+        Columns that were chosen are chosen again, since others might lead to other clusters.
+        """
         if not isinstance(self.estimator, BatchClusterer):
             return None
         with quietly():
             try:
-                fresh = self.estimator.settled(fills=fills).set_params(**settings)
+                fresh = self.estimator.settled(fills=fills)
+                if getattr(fresh, "select_columns", False):
+                    settings["select_columns"] = self.estimator.get_params()["select_columns"]
+                fresh.set_params(n_init=min(fresh.n_init, _STARTS), **settings)
                 return fresh.fit(table.dataset, y, table.weights)
             except (InputError, np.linalg.LinAlgError):
                 return None
+
+    @cached_property
+    def rivals(self) -> dict[int, Criteria]:
+        """The criteria of a mixture's own settings at the counts that its search preferred it to:
+        one cluster, one fewer, one more, and the runner-up."""
+        fitted, search = self.estimator, self.estimator.count_search
+        if not (isinstance(fitted, FuzzyMixture) and search and self.is_whole):
+            return {}
+        count, table = fitted.n_clusters_, self.table.take(self.rows)
+        others = {1, count - 1, count + 1, search.runner_up} & search.scores.keys()
+        others -= fitted.criteria_.keys()
+        if len(self.rows) * table.values.width > _RIVAL_CELLS:
+            return {}
+
+        def criteria(count: int) -> dict[int, Criteria]:
+            progress.debug("Fitting %d clusters in full", count)
+            rival = fitted.settled().set_params(n_clusters=count, tune_fills=False, n_jobs=1)
+            with quietly(), suppress(InputError):
+                return rival.fit(table.dataset, None, table.weights).criteria_
+            return {}
+
+        with serial_blas():
+            found = in_threads(criteria, [*others], thread_count(fitted.n_jobs))
+        return {count: own for each in found for count, own in each.items()}
 
     @cached_property
     def _refitted(self) -> tuple[dict[str, FillError], NDArray | None]:

@@ -4,10 +4,10 @@ Below, n is the number of rows given, d the number of used columns and c the num
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -53,9 +53,15 @@ class Fitting:
     online: bool = False
     scale: str | None = "standard"
     fuzzifier: float = 2.0
-    structure: str | None = None
-    dof: float | None = None
-    """Of a mixture: the form of its scale matrices, and its degrees of freedom."""
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    """Of a mixture: those that fit it again."""
+    chosen: Collection[str] = ()
+    """Those of them that the fit chose."""
+    factors: int = 0
+    """The rank of a low-rank structure."""
+    wild_cells: int = 0
+    unfitted_rows: int = 0
+    """The cells that the fit took for gaps, and the rows that it left out for having many."""
     max_missing: float | None = None
     n_draws: int = 0
 
@@ -96,6 +102,8 @@ class Treatment:
     """Each is "number", "binary", "ordinal", "count" or "category"."""
     transforms: Mapping[str, str] = field(default_factory=dict)
     """Either "log" or "reflected log", for the columns that have one."""
+    origins: Mapping[str, float] = field(default_factory=dict)
+    """Where each of those logarithms is measured from."""
     heaps: Mapping[str, Sequence[float]] = field(default_factory=dict)
     """The values at a floor or a ceiling that are modelled as censored."""
     low_gaps: Sequence[str] = ()
@@ -235,12 +243,17 @@ class Findings:
     """n numbers, if some rows share their `identifier`."""
     fitting: Fitting | None = None
     """Absent for a saved model."""
-    statistics: Mapping[str, float] = field(default_factory=dict)
+    statistics: Mapping[str, Any] = field(default_factory=dict)
     """A mixture's criteria on this table, named as the columns of `count_table`."""
     count_table: pl.DataFrame | None = None
     profile: pl.DataFrame | None = None
     outcomes: pl.DataFrame | None = None
-    """The tables `counts`, `profile` and `outcomes`, with clusters by their numbers."""
+    contrasts: pl.DataFrame | None = None
+    covariates: pl.DataFrame | None = None
+    classification: pl.DataFrame | None = None
+    residuals: pl.DataFrame | None = None
+    """The tables of these names, and `counts`, with clusters by their numbers."""
+    covariate_notices: Sequence[str] = ()
 
     def __repr__(self) -> str:
         return f"<Findings of {self.source}: {self.n_rows} rows, {self.n_clusters} clusters>"

@@ -70,7 +70,8 @@ def find_timeline(table: Table) -> Timeline | None:
 
     A column of clock times beside whole days is added to them.
     """
-    described, cells = set(table.described_columns), table.cells.to_dict()
+    described = {rule.name for own in table.aside.values() for rule in own.rules}
+    cells = table.cells.to_dict()
     unused = [cells[n] for n in table.left_out if n in cells and n not in described]
     unused = [column for column in unused if not _BIRTH.search(column.name)][:_SAMPLE]
     found = sorted(filter(None, map(_of, unused)), key=lambda line: not line.dated)

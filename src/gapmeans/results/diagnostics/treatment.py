@@ -1,24 +1,43 @@
 """How an estimator was fitted and takes its columns, as plain data for the report."""
 
+from dataclasses import replace
+
 from gapmeans.estimators.base import Clusterer
 from gapmeans.estimators.batch import BatchClusterer
 from gapmeans.estimators.mixture import FuzzyMixture
+from gapmeans.estimators.mixture_settings import is_open
+from gapmeans.mixture.covariances import LowRank
 from gapmeans.results.diagnostics.findings import Fitting, Treatment
+from gapmeans.tables import Table
+from gapmeans.transforms.scaling import too_wild
 
 
-def fitting(estimator: Clusterer, seed: int, max_missing: float | None, n_draws: int) -> Fitting:
-    """How an estimator was fitted."""
-    mixture = estimator if isinstance(estimator, FuzzyMixture) else None
-    return Fitting(
+def fitting(
+    estimator: Clusterer, table: Table, seed: int, max_missing: float | None, n_draws: int
+) -> Fitting:
+    """How an estimator was fitted to a table."""
+    given = estimator.get_params()
+    found = Fitting(
         seed=seed,
         converged=estimator.converged_,
         online=estimator.online,
-        scale=estimator.get_params().get("scale"),
+        scale=given.get("scale"),
         fuzzifier=estimator.fuzzifier,
-        structure=mixture.structure_ if mixture else None,
-        dof=mixture.model_.params.dof if mixture else None,
         max_missing=max_missing,
         n_draws=n_draws,
+    )
+    if not isinstance(estimator, FuzzyMixture):
+        return found
+    chain, scales = estimator.preprocessing, estimator.model_.params.scales
+    x = chain.coding.encode(chain.schema.encode(table.dataset, "the model")).x
+    wild = chain.scaler.wild_cells(x)
+    return replace(
+        found,
+        settings=estimator.settled().get_params() | {"bootstrap": estimator.bootstrap},
+        chosen=[name for name, value in given.items() if is_open(value)],
+        factors=scales.loadings.shape[1] if isinstance(scales, LowRank) else 0,
+        wild_cells=int(wild.sum()),
+        unfitted_rows=int(too_wild(wild, x).sum()) if wild.any() else 0,
     )
 
 
@@ -32,6 +51,7 @@ def treatment(estimator: Clusterer) -> Treatment:
     return Treatment(
         kinds,
         transforms={name: how for name, how in pairs if how != "none"},
+        origins={str(name): at for name, at in getattr(estimator, "log_columns_", {}).items()},
         heaps={names[j]: values for j, values in estimator.heaps_.items()},
         low_gaps=[names[j] for j in estimator.low_gap_columns_],
         doubtful_gaps=[names[j] for j in estimator.doubtful_gap_columns_],

@@ -1,14 +1,14 @@
-"""The statistics by which counts of clusters are compared."""
+"""The table in which counts of clusters are compared."""
 
-import math
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import polars as pl
 from scipy.special import entr
 
+from gapmeans.estimators.criteria import Criteria
 from gapmeans.estimators.mixture import FuzzyMixture
-from gapmeans.mixture.selection.counts import Trial
 from gapmeans.results.inference.members import Members
 
 _SCHEMA = {
@@ -24,58 +24,48 @@ _SCHEMA = {
     "relative_entropy": pl.Float64,
     "smallest_cluster": pl.Float64,
     "score": pl.Float64,
+    "sabic": pl.Float64,
+    "g2": pl.Float64,
+    "df": pl.Int64,
+    "starts": pl.Int64,
+    "replicated": pl.Int64,
+    "blrt_p": pl.Float64,
+    "problem": pl.String,
 }
 _SCORED_ROWS = 20_000
 
 
-def _criteria(count: int, trial: Trial, n_rows: float) -> dict[str, float]:
-    """Lower is better in AIC, BIC and ICL. A relative entropy of 1 leaves no row in doubt."""
-    bic = trial.n_parameters * math.log(n_rows) - 2 * trial.log_likelihood
-    crispness = 1 - trial.entropy / n_rows / math.log(count) if count > 1 else math.nan
-    return {
-        "rows": round(n_rows),
-        "log_likelihood": trial.log_likelihood,
-        "parameters": trial.n_parameters,
-        "aic": 2 * trial.n_parameters - 2 * trial.log_likelihood,
-        "bic": bic,
-        "icl": bic + 2 * trial.entropy,
-        "relative_entropy": crispness,
-        "smallest_cluster": trial.smallest,
-    }
-
-
-def statistics(members: Members) -> dict[str, float]:
-    """A mixture's criteria on this table, or on a sample of it, in the table's own units."""
+def criteria(members: Members) -> dict[int, Criteria]:
+    """A mixture's, by count: those of its fit; or after `apply`, on a sample of the table."""
     fitted, rows = members.estimator, np.flatnonzero(members.weights > 0)
     if not isinstance(fitted, FuzzyMixture) or not len(rows):
         return {}
-    table = members.table
+    if not members.findings.applied:
+        return fitted.criteria_
     if len(rows) > _SCORED_ROWS:
         rows = np.sort(np.random.default_rng(0).choice(rows, _SCORED_ROWS, replace=False))
     weights, u = members.weights[rows], members.shares[rows]
-    trial = Trial(
-        float(weights @ fitted.score_samples(table.take(rows).dataset)),
-        fitted.model_.n_parameters(),
+    own = Criteria(
+        fitted.n_clusters_,
+        float(weights.sum()),
+        float(weights @ fitted.score_samples(members.table.take(rows).dataset)),
+        fitted.n_parameters_,
         float(weights @ entr(u).sum(axis=1)),
         float((weights @ u).min() / weights.sum()),
     )
-    return _criteria(fitted.n_clusters_, trial, weights.sum())
+    return {fitted.n_clusters_: own}
 
 
-def counts(members: Members, own: dict[str, float]) -> pl.DataFrame:
-    """A line for each count's trial fit; or else one, with the model's `own` statistics."""
+def counts(members: Members, fitted: Mapping[int, Criteria]) -> pl.DataFrame:
+    """A line for each count that was tried. Only one that was `fitted` in full has criteria."""
     f, search = members.findings, members.estimator.count_search
-    found: dict[int, Mapping[str, float | None]]
-    found = {f.n_clusters: own or {"smallest_cluster": f.shares.min()}}
-    fit = "final"
-    if search and search.scores and not f.applied:
-        fit = "trial"
-        found = {count: {"score": score} for count, score in search.scores.items()} | {
-            count: _criteria(count, trial, search.n_rows) | {"score": search.scores.get(count)}
-            for count, trial in (search.trials or {}).items()
-        }
+    scores = search.scores if search and not f.applied else {}
+    lines: dict[int, dict[str, Any]] = {count: {"fit": "trial"} for count in scores}
+    lines[f.n_clusters] = {"smallest_cluster": f.shares.min()}
+    lines |= {count: own.line() | {"fit": "full"} for count, own in fitted.items()}
+    lines[f.n_clusters]["fit"] = "final"
     every = [
-        {"count": count, "chosen": count == f.n_clusters, "fit": fit, **found.get(count, {})}
-        for count in sorted({*found, f.n_clusters})
+        lines[count] | {"count": count, "chosen": count == f.n_clusters, "score": scores.get(count)}
+        for count in sorted(lines)
     ]
     return pl.DataFrame(every, _SCHEMA).fill_nan(None)

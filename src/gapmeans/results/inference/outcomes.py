@@ -18,6 +18,7 @@ from gapmeans.results.diagnostics.subjects import by_subject
 from gapmeans.results.inference import comparisons, intervals
 from gapmeans.results.inference.censoring import Censored, censored_columns
 from gapmeans.results.inference.comparisons import Standardised
+from gapmeans.results.inference.contrasts import contrasts
 from gapmeans.results.inference.members import Members, inflation, lines
 from gapmeans.results.inference.variables import Variables
 from gapmeans.tables import Table
@@ -39,6 +40,7 @@ class _Means(NamedTuple):
     terms: NDArray
     """Subjects × clusters: what each adds to the error of the corrected means."""
     variances: NDArray
+    correlations: NDArray
 
 
 class _Column:
@@ -67,14 +69,19 @@ class _Column:
         means[self.own] = self.inverse @ (tallies - self.others * overall)
         errors = weights * (y - members.shares @ means)
         terms = by_subject(csr_array(z * errors[:, None]), self.subjects) @ self.inverse.T
-        variances = np.einsum("si,si->i", terms, terms)
+        covariance = terms.T @ terms
+        variances = covariance.diagonal().copy()
         if members.influence:
             rows, influence = members.influence
             assigned = z[rows].toarray() * self.seen[rows, None]
             direct = assigned * errors[rows, None] @ self.inverse.T
             carried = -influence.on(assigned, members.shares[rows], means) @ self.inverse.T
             variances *= inflation(direct, carried, members.subjects(rows))
-        return _Means(means[self.own], tallies / self.totals, terms, variances)
+            whole = by_subject(direct + carried, members.subjects(rows))
+            covariance = whole.T @ whole
+        deviations = np.sqrt(covariance.diagonal())
+        correlations = np.nan_to_num(covariance / np.outer(deviations, deviations))
+        return _Means(means[self.own], tallies / self.totals, terms, variances, correlations)
 
     def _independence(self, y: csr_array, is_number: bool = False) -> comparisons.Test:
         rows = np.flatnonzero(self.weights * (self.z @ (self.sizes > 1.5)))
@@ -88,7 +95,10 @@ class _Column:
     def of_shares(self) -> dict[str, Any]:
         """The figures of levels, or of a number that is always 0 or 1."""
         which, variables = self.which, self.variables
-        each = (self.means(variables.cells(_EVERY, which[[v]])[0][:, 0]) for v in range(len(which)))
+        each = [
+            self.means(variables.cells(_EVERY, v)[0][:, 0])._replace(terms=np.empty(0))
+            for v in which[:, None]
+        ]
         corrected, uncorrected, variances = np.stack([(*m[:2], m.variances) for m in each], axis=2)
         shares = corrected.clip(0, 1)
         if variables.is_level[which[0]]:
@@ -99,7 +109,8 @@ class _Column:
         found: dict[str, Any] = intervals.of_shares(shares, variances, self.sizes[:, None])
         if (self.sizes > 1.5).sum() > 1:
             found |= zip(_TEST, self._independence(cells), strict=True)
-        return found | {"mean": shares, "uncorrected": uncorrected}
+        correlations = np.stack([m.correlations for m in each], axis=2)
+        return found | {"mean": shares, "uncorrected": uncorrected, "correlations": correlations}
 
     def of_number(self, censored: Censored | None) -> dict[str, Any]:
         """The figures of a number. Its cells beyond a limit are tested at that limit."""
@@ -123,7 +134,9 @@ class _Column:
             own = censored.allowance(rows, self.weights[rows], self.members.subjects(rows))
             y[rows[own.cells]] += own.offsets / unit
             allowances[i] = own
-        corrected, uncorrected, terms, variances = self.means(y) if allowances else at_limits
+        corrected, uncorrected, terms, variances, related = (
+            self.means(y) if allowances else at_limits
+        )
         means, variances = variables.held(origin + unit * corrected, v), unit**2 * variances
         variances[list(allowances)] += [own.variance for own in allowances.values()]
         others = np.full(len(means), unit * variables.others[v])
@@ -135,31 +148,36 @@ class _Column:
             for name in ("mean", "standard_error", "uncorrected") if own.bounds_only else ():
                 figures[name][i] = np.nan
         figures["low"] = variables.held(figures["low"], v)
-        return found | {name: figure[:, None] for name, figure in figures.items()}
+        figures["correlations"] = related
+        return found | {name: figure[..., None] for name, figure in figures.items()}
 
-    def figures(self, censored: Censored | None) -> dict[str, NDArray]:
-        """Each clusters × variables."""
+    def figures(self, censored: Censored | None) -> tuple[dict[str, NDArray], NDArray]:
+        """Each clusters × variables; and the correlations of the clusters' means."""
         shape = self.members.findings.n_clusters, len(self.which)
         found = {name: np.full(shape, np.nan) for name in _FIGURES + _TEST}
         exact = self.seen & ~censored.is_censored if censored else self.seen
         found["observed"][:] = (self.members.assigned.T @ exact)[:, None]
+        correlations = np.zeros((shape[0], *shape))
         if len(self.own):
             is_share = self.variables.is_share[self.which[0]]
-            for name, part in (self.of_shares() if is_share else self.of_number(censored)).items():
+            own = self.of_shares() if is_share else self.of_number(censored)
+            correlations[np.ix_(self.own, self.own)] = own.pop("correlations")
+            for name, part in own.items():
                 found[name][_EVERY if name in _TEST else self.own] = part
-        return found
+        return found, correlations
 
 
-def outcomes(members: Members, described: Table) -> pl.DataFrame:
-    """A line for each described column, or each of its levels, and each cluster."""
-    values, parts = described.values, []
+def outcomes(members: Members, described: Table) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """For each described column or level: a line for each cluster, and one for each pair."""
+    values, parts, pairs = described.values, [], []
     x = as_numbers(values)
     censored = censored_columns(x, values.columns, (described.low, described.high), {})
     variables = Variables.of(values, x, described.rules, {}, censored)
     for j in range(values.width):
         with np.errstate(invalid="ignore", divide="ignore"):
             column = _Column(members, variables, j)
-            found = column.figures(censored.get(j))
+            found, correlations = column.figures(censored.get(j))
+        pairs.append(contrasts(variables.names[column.which], found, correlations))
         is_level, means = variables.is_level[column.which], found["mean"]
         figures = {
             "observed": found["observed"],
@@ -168,4 +186,4 @@ def outcomes(members: Members, described: Table) -> pl.DataFrame:
         }
         figures |= {name: part for name, part in found.items() if name not in figures}
         parts.append(lines(variables.names[column.which], figures))
-    return pl.concat(parts).cast({"observed": pl.Int64, "df": pl.Int64})
+    return pl.concat(parts).cast({"observed": pl.Int64, "df": pl.Int64}), pl.concat(pairs)

@@ -44,7 +44,7 @@ def _residuals(rows: Rows, params: Params) -> tuple[NDArray, NDArray, NDArray]:
 def _statistics(model: Mixture, rows: Rows, u: NDArray) -> tuple[NDArray, NDArray]:
     """Rows × clusters × parameters: for those that each cluster has, and those that all share."""
     params, (n, c), p = model.params, u.shape, rows.x.shape[1]
-    shared = model.structure in ("spherical", "shared", "low-rank")
+    shared = model.structure in ("spherical", "shared-diagonal", "shared", "low-rank")
     each, room = 1 if shared else c, min(_MOST_PARAMETERS, n // 2) - c
     costs = np.r_[np.full(p, c + each), c * params.sizes]
     order = np.argsort(-model.importances[model.relevant], kind="stable")

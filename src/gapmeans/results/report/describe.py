@@ -255,11 +255,12 @@ class Trait:
         return f"{self.level} {self.column} ({self.value} against {self.overall} overall)"
 
 
-def _is_yes_no(findings: Findings, column: int) -> bool:
-    """Whether a column of numbers holds only 0 and 1, so that its mean is a share."""
-    cells = unnamed(findings.values.to_series(column))
-    is_binary = findings.treatment.kinds.get(findings.columns[column]) == "binary"
-    return is_binary and not findings.profiles and (cells.min(), cells.max()) == (0, 1)
+def two_values(findings: Findings, column: int) -> tuple[float, float] | None:
+    """Those of a binary column of numbers, whose mean stands for the share of the greater."""
+    if findings.treatment.kinds.get(findings.columns[column]) != "binary" or findings.profiles:
+        return None
+    values = unnamed(findings.values.to_series(column)).drop_nulls().unique().sort()
+    return (values[0], values[1]) if findings.is_number[column] and len(values) == 2 else None
 
 
 def traits(findings: Findings, cluster: int, most: int = 4) -> list[Trait]:
@@ -275,15 +276,19 @@ def traits(findings: Findings, cluster: int, most: int = 4) -> list[Trait]:
     found = []
     for j in dict.fromkeys(order[notable[order]].tolist()):
         score, column, centre = scores[j], findings.columns[j], typical_text(findings, cluster, j)
-        if findings.is_number[j] and not _is_yes_no(findings, j):
+        ends = two_values(findings, j)
+        if findings.is_number[j] and not ends:
             level = ("very " if abs(score) >= 1.5 else "") + ("high" if score > 0 else "low")
             overall = "" if findings.profiles else number(p.overall[cluster, j], p.spread[j])
             found.append(Trait(level, column, centre, overall))
         else:
             share, everywhere = p.typical[cluster, j], p.overall[cluster, j]
-            if findings.is_number[j]:
-                centre = "1" if score > 0 else "0"
-                share, everywhere = (v if score > 0 else 1 - v for v in (share, everywhere))
+            if ends:
+                value, other = ends[::-1] if score > 0 else ends
+                centre = f"{value:.10g}"
+                share, everywhere = (
+                    round((v - other) / (value - other), 12) for v in (share, everywhere)
+                )
             level = "always" if share == 1 else "mostly" if share > 0.5 else "often"
             found.append(Trait(level, column, centre, percent(everywhere), percent(share)))
     return found

@@ -1,7 +1,7 @@
 """The tables of estimates as text, for the page and the terminal alike."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -22,33 +22,59 @@ _CRITERIA = {
 }
 
 
+_OF_COUNTS = {
+    "sabic": ("Adjusted BIC", "{:,.1f}".format),
+    "g2": ("G²", "{:,.1f}".format),
+    "df": ("df", "{:,}".format),
+    "blrt_p": ("Bootstrap p", "{:.3f}".format),
+}
+_LOWEST = ("aic", "bic", "sabic", "icl")
+_ORDER = (
+    "log_likelihood",
+    "parameters",
+    *_LOWEST,
+    "g2",
+    "df",
+    "blrt_p",
+    "relative_entropy",
+    "smallest_cluster",
+)
+
+
 def _criterion(name: str, value: float | None) -> str:
-    return "–" if value is None else _CRITERIA[name][1](value).replace("-", "−")
+    return "–" if value is None else (_CRITERIA | _OF_COUNTS)[name][1](value).replace("-", "−")
 
 
 def statistics(f: Findings) -> dict[str, str]:
     """The fitted mixture's own criteria, under their headings."""
-    known = [name for name in _CRITERIA if math.isfinite(f.statistics.get(name, math.nan))]
-    return {_CRITERIA[name][0]: _criterion(name, f.statistics[name]) for name in known}
+    own, every = f.statistics, _CRITERIA | _OF_COUNTS
+    known = [name for name in _ORDER if own.get(name) is not None and math.isfinite(own[name])]
+    found = {every[name][0]: _criterion(name, own[name]) for name in known}
+    return found | ({"Starts at the best": _starts(own)} if (own.get("starts") or 0) > 1 else {})
+
+
+def _starts(line: Mapping[str, Any]) -> str:
+    return f"{line['replicated']:,} of {line['starts']:,}" if (line["starts"] or 0) > 1 else "–"
 
 
 def counts(f: Findings) -> list[tuple[int, dict[str, tuple[str, bool]]]]:
-    """For each count that a mixture tried, its criteria by heading, and whether each is best."""
-    if (table := f.count_table) is None or table["bic"].count() < 2:
+    """For each count that was fitted in full, its criteria by heading, and whether each is best."""
+    if f.count_table is None or (table := f.count_table.drop_nulls("bic")).height < 2:
         return []
-    best = {name: table[name].min() for name in ("aic", "bic", "icl")}
-    top = table["score"].max()
-    return [
-        (
-            line["count"],
-            {
-                heading: (_criterion(name, line[name]), line[name] == best.get(name, math.nan))
-                for name, (heading, _) in _CRITERIA.items()
-            }
-            | {"Score": (number(_or_nan(line["score"])), line["score"] == top)},
-        )
-        for line in table.iter_rows(named=True)
-    ]
+    sound, every = table.filter(pl.col("problem").is_null()), _CRITERIA | _OF_COUNTS
+    best, found = {name: sound[name].min() for name in _LOWEST}, []
+    for line in table.iter_rows(named=True):
+        cells = {
+            every[name][0]: (_criterion(name, line[name]), line[name] == best.get(name, math.nan))
+            for name in _ORDER
+            if table[name].count()
+        }
+        if table["starts"].count():
+            cells["Starts at the best"] = _starts(line), False
+        if table["problem"].count():
+            cells["Problem"] = (line["problem"] or "").partition(":")[0], False
+        found.append((line["count"], cells))
+    return found
 
 
 def _or_nan(value: float | None) -> float:

@@ -5,32 +5,18 @@ import numpy as np
 from gapmeans import __version__
 from gapmeans.estimators.methods import METHODS
 from gapmeans.results.diagnostics.findings import Findings, Fitting
-from gapmeans.results.report.describe import counted, listed, percent
-from gapmeans.results.report.summary import named, short
+from gapmeans.results.report.describe import counted, listed, number, percent
+from gapmeans.results.report.model_words import KINDS, SENTENCES
+from gapmeans.results.report.summary import against_bic, named, short
 
-_STRUCTURES = {
-    "spherical": "one spherical scale matrix for all clusters",
-    "diagonal": "a diagonal scale matrix for each cluster",
-    "shared": "one full scale matrix for all clusters",
-    "shrunk": "a full scale matrix for each cluster, shrunk towards their average",
-    "full": "a full scale matrix for each cluster",
-    "low-rank": "one scale matrix for all clusters, of low rank plus a diagonal",
-}
-_KINDS = {
-    "number": "continuous",
-    "count": "count",
-    "ordinal": "ordinal",
-    "binary": "binary",
-    "category": "nominal",
-}
 _SCALES = {"standard": "standardised", "minmax": "scaled to their range"}
 
 
 def _data(f: Findings) -> list[str]:
     kinds = list(f.treatment.kinds.values())
-    tally = [f"{kinds.count(kind):,} {word}" for kind, word in _KINDS.items() if kind in kinds]
+    tally = [f"{kinds.count(kind):,} {word}" for kind, word in KINDS.items() if kind in kinds]
     if len(tally) == 1:
-        tally = [f"all {_KINDS[kinds[0]]}"]
+        tally = [f"all {KINDS[kinds[0]]}"]
     said = [
         f"We clustered {counted(f.n_rows, 'row')} on {counted(len(f.columns), 'variable')}"
         f"{f' ({listed(tally, 5)})' if tally else ''} with gapmeans {__version__}."
@@ -54,39 +40,6 @@ def _data(f: Findings) -> list[str]:
         )
     if f.given_labels:
         said.append(f"Known classes in {short(f.given_labels.column)} guided the fit.")
-    return said
-
-
-def _mixture(f: Findings, fit: Fitting) -> list[str]:
-    kinds, how, parts = set(f.treatment.kinds.values()), f.treatment, []
-    if has_numbers := kinds - {"binary", "category"}:
-        parts.append(
-            f"numeric variables followed a multivariate t distribution with {fit.dof:.3g} "
-            f"degrees of freedom and {_STRUCTURES[fit.structure or 'shared']}"
-        )
-    if kinds & {"binary", "category"}:
-        words = listed([_KINDS[kind] for kind in ("binary", "category") if kind in kinds])
-        parts.append(f"{words} variables were independent")
-    name = "a finite mixture" if has_numbers else "a latent class model"
-    said = [
-        f"The model was {name}, fitted by EM with weak regularisation. "
-        f"Within a cluster, {'; '.join(parts)}."
-    ]
-    if has_numbers:
-        said.append("A flat background component took the rows that fitted no cluster.")
-    if "ordinal" in kinds:
-        said.append("Ordinal variables entered as numeric scores.")
-    for transform in dict.fromkeys(how.transforms.values()):
-        names = [name for name, own in how.transforms.items() if own == transform]
-        said.append(f"A {transform} scale was used for {named(names)}.")
-    if censored := [*dict.fromkeys([*f.bounded, *how.heaps])]:
-        said.append(f"Values at or beyond a limit in {named(censored)} were modelled as censored.")
-    idle = [name for name, share in f.relevance.items() if share == 0]
-    if idle and f.n_clusters > 1:
-        said.append(
-            f"Variables that did not separate the clusters ({named(idle)}) had one "
-            "distribution for all."
-        )
     return said
 
 
@@ -123,22 +76,37 @@ def _count(f: Findings) -> list[str]:
         return [f"The number of clusters, {f.n_clusters}, was {why}."]
     if not search.scores:
         return ["A test of structure found no clusters, so no counts were compared."]
-    tried = f"Counts up to {max(search.scores)} were compared by {search.name}"
+    low, high = min(search.scores), max(search.scores)
+    if search.name == "BIC":
+        flawed = f.count_table is not None and f.count_table["problem"].count()
+        sound = " of those that were identified and not degenerate" * bool(flawed)
+        return [
+            f"Models of {low} to {high} clusters were each fitted in full, and that of "
+            f"{f.n_clusters} had the lowest BIC{sound}."
+        ]
+    tried = f"Counts up to {high} were compared by {search.name}"
     if f.probabilistic:
-        tried += ", which is the gain in log-likelihood less a charge for the parameters"
+        tried += (
+            ", a score of trial fits under one covariance: the log-likelihood that the clusters "
+            "add to a row, less a charge for their parameters, and discounted by the logarithm of "
+            "the count unless larger counts added no more than chance"
+        )
     if not f.has_clusters:
         return [f"{tried}; a test of structure found none convincingly better than one group."]
-    said = [f"{tried}, and {f.n_clusters} was chosen."]
+    score = search.scores.get(f.n_clusters, np.nan)
+    said = [f"{tried}. The count chosen was {f.n_clusters}, with a score of {number(score)}."]
     if search.selection_frequency is not None:
-        said.append(
-            f"It scored best in {percent(search.selection_frequency)} of bootstrap resamples."
-        )
-    if f.count_table is not None and f.count_table["bic"].count() > 1:
-        lowest = f.count_table.sort("bic", nulls_last=True)["count"][0]
-        rows = counted(f.count_table["rows"].drop_nulls()[0], "row")
-        also = "also " * (lowest == f.n_clusters)
-        said.append(f"Among those trial fits, to {rows}, BIC was {also}lowest at {lowest}.")
-    return said
+        said.append(f"It scored best in {percent(search.selection_frequency)} of resamples.")
+    return [*said, against_bic(f)]
+
+
+def _bootstrap(f: Findings, fit: Fitting) -> list[str]:
+    if not (n := fit.settings.get("bootstrap")):
+        return []
+    return [
+        "Each count was tested against one fewer by the parametric bootstrap of the likelihood "
+        f"ratio, on {counted(n, 'table')} drawn with the real one’s gaps."
+    ]
 
 
 def _ending(f: Findings, fit: Fitting) -> list[str]:
@@ -160,12 +128,14 @@ def _ending(f: Findings, fit: Fitting) -> list[str]:
             "The clusters’ mean Jaccard overlap with those of refits on subsamples was at least "
             f"{np.nanmin(f.stability):.2f}."
         )
+    if problem := own.get("problem"):
+        said.append(f"It was {problem}.")
     return said
 
 
 def _estimates(f: Findings, fit: Fitting) -> list[str]:
     said = []
-    if fit.structure and f.n_clusters > 1:
+    if fit.settings and f.n_clusters > 1:
         said.append(
             "Profiles are means weighted by the posterior memberships, with sandwich standard "
             "errors that allow for the error in the model’s parameters."
@@ -186,6 +156,16 @@ def _estimates(f: Findings, fit: Fitting) -> list[str]:
             "Welch’s test for means, or a score test where they were skewed, and Pearson’s χ² for "
             f"proportions{', with Rao and Scott’s correction for the design' * designed}."
         )
+    if f.covariates is not None and f.n_clusters > 1:
+        how = (
+            "three-step maximum likelihood (Vermunt 2010)"
+            if f.probabilistic
+            else "multinomial logistic regression, with no correction for misassignment"
+        )
+        said.append(
+            f"Membership was regressed on the covariates by {how}, in the rows that had them all, "
+            "with sandwich standard errors."
+        )
     if fit.n_draws:
         said.append(
             f"Missing cells were imputed {counted(fit.n_draws, 'time')}, each from the model "
@@ -198,6 +178,16 @@ def paragraph(f: Findings) -> str:
     """Empty for a saved model, whose paragraph is in the report of its fit."""
     if (fit := f.fitting) is None:
         return ""
-    model = _mixture(f, fit) if fit.structure else _named_method(f, fit)
-    parts = _data(f), model, _gaps(f, fit), _count(f), _ending(f, fit), _estimates(f, fit)
-    return " ".join(sentence for part in parts for sentence in part)
+    model = (
+        [words(f, fit) for words in SENTENCES.values()] if fit.settings else _named_method(f, fit)
+    )
+    parts = (
+        _data(f),
+        model,
+        _gaps(f, fit),
+        _count(f),
+        _bootstrap(f, fit),
+        _ending(f, fit),
+        _estimates(f, fit),
+    )
+    return " ".join(sentence for part in parts for sentence in part if sentence)

@@ -8,7 +8,7 @@ from markupsafe import Markup
 
 from gapmeans import __version__
 from gapmeans.results.diagnostics.findings import Findings, unnamed
-from gapmeans.results.report import describe, drift, estimates, methods, summary
+from gapmeans.results.report import describe, drift, estimates, methods, paper_tables, summary
 from gapmeans.results.report.doubts import rows_to_check
 from gapmeans.results.report.palette import cluster_colour
 
@@ -35,6 +35,7 @@ def _templates() -> Environment:
         drift=drift.drift,
         estimates=estimates,
         methods=methods,
+        paper=paper_tables,
         summary=summary,
         colour=cluster_colour,
         version=__version__,

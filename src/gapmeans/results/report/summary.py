@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 
 from gapmeans.results.diagnostics.findings import UNORDERED, Findings
 from gapmeans.results.report.describe import (
@@ -132,6 +133,37 @@ def _design(f: Findings) -> list[str]:
     return said
 
 
+def against_bic(f: Findings) -> str:
+    """Why the count is not the one with the lowest BIC, if it is not."""
+    if (
+        f.count_table is None
+        or not f.statistics
+        or not f.count_scores
+        or f.count_scores.name == "BIC"
+    ):
+        return ""
+    best = f.count_table.filter(pl.col("problem").is_null()).sort("bic", nulls_last=True)
+    if (
+        not best.height
+        or best["chosen"][0]
+        or (lead := f.statistics["bic"] - (best["bic"][0] or np.inf)) <= 0
+    ):
+        return ""
+    why = "more ellipsoids fit almost any table a little better"
+    if (count := best["count"][0]) < f.n_clusters:
+        why = "it charges in full for parameters that are shrunk, and for those of rare categories"
+    return (
+        f"With the same settings, BIC is lower by {lead:,.1f} at {counted(count, 'cluster')}. It "
+        f"was not followed, because {why}; give a range of counts to choose by it."
+    )
+
+
+def _at_the_top(f: Findings) -> str:
+    tried = f.count_scores.scores if f.count_scores and f.count_scores.name == "BIC" else {}
+    is_top = len(tried) > 1 and f.n_clusters == max(tried)
+    return "No larger count was tried, and one may have a lower BIC." * is_top
+
+
 def verdict(findings: Findings) -> Verdict:
     """How many clusters there are, how clear and how stable."""
     f, counts = findings, findings.status_counts
@@ -143,7 +175,9 @@ def verdict(findings: Findings) -> Verdict:
             "them convincingly better than a single group. A count can still be forced, but its "
             "boundaries would be a convenience, not a finding."
         )
-        return Verdict("No clear clusters", " ".join([text, *_design(f)]), True)
+        return Verdict(
+            "No clear clusters", " ".join(filter(None, [text, against_bic(f), *_design(f)])), True
+        )
 
     if f.applied:
         said = [f"A saved model of {counted(f.n_clusters, 'cluster')} was applied to {rows}."]
@@ -156,6 +190,7 @@ def verdict(findings: Findings) -> Verdict:
         if (selection_frequency := f.count_scores.selection_frequency) is not None:
             doubt = ", so it is not firm" if selection_frequency < STABLE else ""
             said.append(f"That count wins in {percent(selection_frequency)} of resamples{doubt}.")
+        said += filter(None, [against_bic(f), _at_the_top(f)])
     else:
         said = [f"The {rows} were put into {clusters}, a count that was given, not tested."]
     if f.n_clusters == 1:
@@ -222,6 +257,9 @@ def verdict(findings: Findings) -> Verdict:
     words = ["overlapping"] if misplaced >= _OVERLAPPING else words
     headline = f"{present} {', '.join(filter(None, [*words, steadiness]))}".strip()
     headline += f" clusters{cause}" + f", and {percent(noise / f.n_rows)} noise" * bool(noise)
+    if problem := f.statistics.get("problem"):
+        headline, weak = f"{present} clusters, {problem.partition(':')[0]}", True
+        said.insert(1, f"The fit is {problem}.")
     if f.applied:
         some = f"{present} of " * (present < f.n_clusters)
         headline = f"{rows} matched to {some}{f.n_clusters} saved clusters"

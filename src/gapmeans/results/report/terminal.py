@@ -8,11 +8,12 @@ from rich.cells import cell_len
 
 from gapmeans.errors import printable
 from gapmeans.results.diagnostics.findings import Findings
-from gapmeans.results.report import describe, estimates, summary
+from gapmeans.results.report import describe, estimates, paper_tables, summary
 from gapmeans.results.report.drift import drift
 
 _WIDTH = 100
 _MOST_CLUSTERS, _MOST_COLUMNS = 30, 12
+_OF_COUNTS = ("Log-likelihood", "Parameters", "BIC", "Bootstrap p", "Starts at the best", "Problem")
 
 
 def _paragraph(text: str, indent: str = "") -> list[str]:
@@ -90,6 +91,28 @@ def _statistics(f: Findings) -> list[str]:
     return [f"Fit of the final model{sampled}", *_aligned(rows)] if rows else []
 
 
+def _counts(f: Findings) -> list[str]:
+    """Those that were asked for, in the columns that a terminal has room for."""
+    if not (f.count_scores and f.count_scores.name == "BIC" and (lines := estimates.counts(f))):
+        return []
+    shown = [name for name in _OF_COUNTS if name in lines[0][1]]
+    rows = [
+        [f"{count}{' *' * (count == f.n_clusters)}", *(own[name][0] for name in shown)]
+        for count, own in lines
+    ]
+    return [
+        "The counts compared",
+        *_aligned([["Count", *shown], *rows[:_MOST_CLUSTERS]], len(rows) + 1),
+    ]
+
+
+def _odds_ratios(f: Findings) -> list[str]:
+    if not (rows := paper_tables.odds_ratios(f)):
+        return _paragraph(" ".join(f.covariate_notices))
+    table = _aligned(rows[:_MOST_CLUSTERS], len(rows))
+    return ["Odds ratios", *table, *_paragraph(paper_tables.odds_summary(f), "  ")]
+
+
 def _outcomes(f: Findings) -> list[str]:
     if not (lines := estimates.outcomes(f)):
         return []
@@ -137,7 +160,9 @@ def render(f: Findings) -> str:
         _drift(f),
         _clusters(f, _MOST_CLUSTERS),
         _statuses(f),
+        _counts(f),
         _statistics(f),
+        _odds_ratios(f),
         _outcomes(f),
         _paragraph(summary.label_summary(f)),
         _fills(f),

@@ -17,9 +17,10 @@ from gapmeans.mixture.em import Params, Setting
 from gapmeans.mixture.model import Mixture, remoteness
 from gapmeans.mixture.selection import fillers
 from gapmeans.mixture.selection.explorer import Explorer, entropy
+from gapmeans.mixture.selection.request import Request
 from gapmeans.mixture.selection.rules import DOFS, ROUGH
 from gapmeans.mixture.selection.scales import Candidates
-from gapmeans.mixture.selection.search import Request, select_and_fit
+from gapmeans.mixture.selection.search import select_and_fit
 from gapmeans.stream.learning import decisions
 from gapmeans.stream.learning.intake import as_table
 from gapmeans.stream.learning.mixture_regimes import APART, Trials, places, separations

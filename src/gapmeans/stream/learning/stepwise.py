@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gapmeans.mixture import ellipsoids, em
-from gapmeans.mixture.covariances import Diagonal, Full, LowRank, Scales, Structure
+from gapmeans.mixture.covariances import Diagonal, Full, LowRank, Scales, Structure, matrices
 from gapmeans.mixture.ellipsoids import Block, Moments
 from gapmeans.mixture.em import Params, Setting
 
@@ -22,8 +22,8 @@ def dense(params: Params) -> Scales:
     scales = params.scales
     if not isinstance(scales, LowRank):
         return scales
-    matrices = scales.loadings @ scales.factors @ scales.loadings.T + np.diag(scales.noise)
-    return Full(np.broadcast_to(matrices, (len(params.shares), *matrices.shape[1:])).copy())
+    whole = matrices(scales)
+    return Full(np.broadcast_to(whole, (len(params.shares), *whole.shape[1:])).copy())
 
 
 def _second_moments(first: NDArray, second: NDArray, diagonal: bool) -> NDArray:

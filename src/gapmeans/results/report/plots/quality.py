@@ -94,6 +94,8 @@ def scores(result: Plottable, ax: Axes | None = None) -> Axes:
     tried = {k: v for k, v in sorted(search.scores.items()) if math.isfinite(v)} if search else {}
     if search is None or not tried:
         raise ValueError("No cluster counts were compared in this run; leave the count on 'auto'.")
+    is_bic = search.name == "BIC"  # Its scores are negated.
+    tried = {count: -score if is_bic else score for count, score in tried.items()}
     low, high = min(tried.values()), max(tried.values())
     spread = high - low or abs(high) or 1.0
     left = max(width(number(value, spread), SMALL) for value in (low, high)) + 18
@@ -115,7 +117,8 @@ def scores(result: Plottable, ax: Axes | None = None) -> Axes:
         key=[mark[1:] for mark in marks],
         notes=[] if f.has_clusters else ["No count was convincingly better than one group."],
     )
-    number_axes(ax, "Number of clusters", f"{cut(search.name, 240, SMALL)} (higher is better)")
+    better = "lower" if is_bic else "higher"
+    number_axes(ax, "Number of clusters", f"{cut(search.name, 240, SMALL)} ({better} is better)")
     ax.plot(list(tried), list(tried.values()), "o-", color=GREY, lw=1.4, ms=4 * (len(tried) < 50))
     for count, colour, marker, _ in marks:
         ax.plot([count], [tried[count]], marker, color=colour, ms=9 if marker == "o" else 7)
