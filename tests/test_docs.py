@@ -43,11 +43,16 @@ def check_readme(folder, printed):
 
 
 def check_survey(folder, printed):
-    counts = pl.read_csv(printed[printed.index("count,chosen") :].encode())
+    counts = pl.read_csv(
+        "\n".join(printed[printed.index("count,chosen") :].splitlines()[:5]).encode()
+    )
     best = counts.sort("bic").row(0, named=True)
     assert (best["count"], best["chosen"]) == (3, True)
     assert best["relative_entropy"] == pytest.approx(0.9, abs=0.05)
-    cyclists = pl.read_csv(folder / "classes/clusters.csv").filter(q_cycles_weekly="Yes")
+    assert counts["blrt_p"][2] < 0.05 < counts["blrt_p"][3]
+    assert pl.read_csv(folder / "classes/residuals.csv")["residual"].max() < 3.84
+    assert pl.read_csv(folder / "classes/covariates.csv").filter(term="age")["high"].max() < 1
+    cyclists = pl.read_csv(folder / "weighted/clusters.csv").filter(q_cycles_weekly="Yes")
     shares = cyclists.select("share", "weighted_share").row(0)
     assert shares == pytest.approx((1 / 3, 1 / 5), abs=0.04)
 

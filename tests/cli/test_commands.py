@@ -41,7 +41,8 @@ def cells(path):
 @pytest.mark.parametrize(("method", "least"), [((), 0.90), (("--method", "pds-fcm"), 0.80)])
 def test_the_penguins(run, method, least):
     done = run("fit", PENGUINS, "-k", 3, "--ignore", "Species", *method, "-o", "out")
-    assert done.code == 0 and sorted(path.name for path in Path("out").iterdir()) == FILES
+    files = sorted(FILES + ["classification.csv", "residuals.csv"] * (not method))
+    assert done.code == 0 and sorted(path.name for path in Path("out").iterdir()) == files
     given, rows, filled = cells(PENGUINS), cells("out/rows.csv"), cells("out/filled.csv")
     added = ["cluster", "runner_up", *(f"membership_{i}" for i in range(3)), "n_missing", "status"]
     assert rows.columns == [*given.columns, *added, "outlier_score", "outlier_reason"] and rows[

@@ -80,6 +80,8 @@ def test_hostile_names_stay_text_everywhere(run):
         "columns",
         "counts",
         "profile",
+        "classification",
+        "residuals",
     ]
     assert not any(c.data_type == "f" for sheet in book for row in sheet.rows for c in row)
     shaded = [c for row in book["filled"].rows for c in row if c.fill.fill_type]

@@ -154,7 +154,8 @@ def test_the_criteria_are_in_the_tables_own_units():
     model = fit(x, 2, structure="shared")
     peer = GaussianMixture(2, covariance_type="tied", random_state=0).fit(x)
     assert_allclose(model.score_samples(x).mean(), peer.score(x), atol=0.05)
-    assert_allclose(model.bic(x) - model.aic(x), peer.bic(x) - peer.aic(x))
+    tails_and_background = 2 * (np.log(600) - 2)
+    assert_allclose(model.bic(x) - model.aic(x), peer.bic(x) - peer.aic(x) + tails_and_background)
 
 
 @pytest.mark.parametrize("seed", range(3))

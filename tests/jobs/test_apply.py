@@ -20,7 +20,7 @@ def fitted(request, tmp_path_factory):
 
 @pytest.mark.parametrize(
     ("method", "published"),
-    [(name, published) for name in BATCH for published in (False, name != "mixture")][1:],
+    [(name, False) for name in BATCH] + [(n, True) for n in BATCH if not METHODS[n].is_mixture],
 )
 def test_a_saved_model_repeats_its_fit(method, published, tmp_path):
     labels = "kind" if method.startswith("ss") else None

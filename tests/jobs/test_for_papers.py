@@ -37,7 +37,8 @@ def test_the_command_writes_every_table_and_repeats_itself(run):
     done = run("fit", "in.csv", *asked, "-o", "out", "--xlsx")
     assert done.code == 0 and "50% weighted" in done.out and "called 'draw_input'" in done.err
     book = openpyxl.load_workbook("out/result.xlsx")
-    assert book.sheetnames[5:] == ["counts", "profile", "outcomes", "draws"]
+    assert book.sheetnames[5:9] == ["counts", "profile", "outcomes", "draws"]
+    assert book.sheetnames[9:] == ["contrasts", "classification", "residuals"]
     for name in ("profile", "outcomes", "draws"):
         text = Path(f"out/{name}.csv").read_text()
         assert "'=up" in text and ",=" not in text
@@ -56,7 +57,7 @@ def test_the_command_writes_every_table_and_repeats_itself(run):
     for name in ("draws.csv", "outcomes.csv", "profile.csv"):
         assert Path("again", name).read_bytes() == Path("out", name).read_bytes()
     later = run("fit", "in.csv", "-k", 2, "-o", "out")
-    assert "Not from this run, and left as they are: draws.csv, outcomes.csv." in later.err
+    assert "left as they are: draws.csv, outcomes.csv, contrasts.csv." in later.err
 
 
 @pytest.mark.parametrize("method", ["mixture", "pds-fcm"])

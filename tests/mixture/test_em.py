@@ -102,13 +102,13 @@ def test_float32_rows_give_the_same_mixture_to_their_precision(shape):
 
 
 @pytest.mark.parametrize("shape", STRUCTURES[:3], ids=lambda shape: shape.name)
-def test_leaps_reach_the_same_maximum_sooner(shape):
-    plain, leapt = (
+def test_accelerated_sweeps_reach_the_same_maximum_sooner(shape):
+    plain, quick = (
         em.fit(*small_case(shape), 999, 1e-11, accelerated=accelerated)
         for accelerated in (False, True)
     )
-    assert_allclose(leapt.params.centres, plain.params.centres, atol=1e-4)
-    assert leapt.n_iter < plain.n_iter
+    assert_allclose(quick.params.centres, plain.params.centres, atol=1e-4)
+    assert quick.n_iter < plain.n_iter
 
 
 def test_a_row_is_scored_alike_whatever_rows_share_its_tile():

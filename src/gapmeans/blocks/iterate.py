@@ -50,21 +50,22 @@ def iterate(
     """Run at most `max_iter` sweeps; `tol=0` runs them all, and plainly.
 
     With `extrapolate`, every third sweep starts from a SQUAREM step. One that raises the
-    objective is thrown away, and the next is shorter.
+    objective is thrown away, and the next is shorter. A prior can make plain sweeps raise it too,
+    and a step may then raise it as fast as they do.
     """
-    trail, longest, objective = [params], 4.0, np.inf
+    trail, longest, objective, rise = [params], 4.0, np.inf, 0.0
     for n_iter in range(1, max_iter + 1):
         if announce:
             progress.debug("Sweep %d over all rows", n_iter)
         if extrapolate and tol > 0 and n_iter > _PLAIN_SWEEPS and len(trail) == 3:
             swept = sweep(extrapolate(trail[0], trail[1], trail[2], longest))
-            if not swept.objective <= objective:
+            if not swept.objective <= objective + 2 * longest * rise:
                 trail, longest = [params], max(longest / 4, 2.0)
                 continue
             trail, longest = [swept.params], longest * 2
         else:
             swept = sweep(params)
-            trail = [*trail[-2:], swept.params]
+            trail, rise = [*trail[-2:], swept.params], max(swept.objective - objective, 0.0)
         params, objective = swept.params, swept.objective
         if n_iter > 1 and swept.shift < tol:
             return Fit(params, objective, n_iter, True)

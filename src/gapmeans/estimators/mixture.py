@@ -114,8 +114,8 @@ class FuzzyMixture(BatchClusterer):
         they are missing because they are low.
     n_init, max_iter, tol, random_state, n_jobs
         As in scikit-learn. A fit stops when the log-likelihood of an average row moves by less
-        than `tol`; 0 runs `max_iter` sweeps. `n_jobs=None` uses all cores. Without shrinkage or
-        without numbers, starts come in up to ten rounds of `n_init`.
+        than `tol`; 0 runs `max_iter` sweeps. `n_jobs=None` uses all cores. Without shrinkage,
+        starts come in up to ten rounds of `n_init`.
 
     Attributes
     ----------
@@ -360,11 +360,7 @@ class FuzzyMixture(BatchClusterer):
             found["problem"] = "not identified: other parameters would fit the table just as well"
         if problem := found.get("problem"):
             self._notice(f"The fit of {count} clusters is {problem}. Try fewer clusters.")
-        elif (
-            chosen.starts
-            and chosen.starts.replicated == 1 < chosen.starts.tried
-            and self.tol < ROUGH
-        ):
+        elif chosen.starts and chosen.starts.replicated == 1 < chosen.starts.tried:
             said = f"Only one of {chosen.starts.tried} starts reached the best fit, so there may "
             more = Option("n_init", 5 * self.n_init, is_setting=True)
             self._notice(Message(said, "be a better one. Try ", more, ", or fewer clusters."))

@@ -269,10 +269,11 @@ def csv_files(tables: Mapping[str, pl.DataFrame]) -> dict[str, Content]:
 def workbook(scored: Scored, overall: Mapping[str, pl.DataFrame]) -> Content:
     """A workbook with a sheet for each table, in which changed cells are shaded."""
     sheets = {name: o.make(replace(scored, form="sheet")) for name, o in scored.outputs.items()}
+    sheets |= overall
     last = {name: sheets.pop(name) for name in OPTIONAL if name in sheets}
     marked = {
         name: output.changed(scored.table, scored.found.filled)
         for name, output in BY_ROW.items()
         if output.changed
     }
-    return partial(write_workbook, {**sheets, **overall, **last}, marked=marked)
+    return partial(write_workbook, sheets | last, marked=marked)

@@ -97,7 +97,7 @@ def test_standard_errors_match_the_scatter_where_clusters_overlap():
 def test_the_criteria_of_latent_classes():
     table = answers(500)
     result, x = gm.cluster(table, **QUICK), table.to_numpy()
-    counts = result.counts
+    counts = result.counts.drop_nulls("bic")
     assert counts["parameters"].to_list() == [6 * count - 1 for count in counts["count"]]
     assert counts["count"][counts["bic"].arg_min()] == counts.filter("chosen")["count"].item() == 2
     one = stats.bernoulli.logpmf(x, x.mean(axis=0)).sum()
@@ -108,7 +108,11 @@ def test_the_criteria_of_latent_classes():
     chances = given.profile.filter(level="1")["probability"].to_numpy().reshape(2, 1, 5)
     likelihood = np.log(u.mean(axis=0) @ stats.bernoulli.pmf(x, chances).prod(axis=2)).sum()
     entropy = stats.entropy(u, axis=1).sum()
-    assert given.counts["fit"].to_list() == ["final"] and set(counts["fit"]) == {"trial"}
+    assert given.counts["fit"].to_list() == ["final"] and counts["fit"].to_list() == [
+        "full",
+        "final",
+        "full",
+    ]
     assert found["aic"] == pytest.approx(22 - 2 * likelihood, abs=1)
     assert found["icl"] == pytest.approx(found["bic"] + 2 * entropy)
     assert found["relative_entropy"] == pytest.approx(1 - entropy / 500 / np.log(2))

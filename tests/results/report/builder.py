@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-import gapmeans as gm
 from gapmeans.estimators.criteria import Criteria
 from gapmeans.results.diagnostics.findings import (
     CountScores,
@@ -18,9 +17,8 @@ from gapmeans.results.diagnostics.findings import (
     Treatment,
 )
 
-SETTINGS = gm.FuzzyMixture(
-    structure="shared", dof=8.0, shrinkage=1, temperature=1, select_columns=False
-).get_params()
+SETTINGS = {"structure": "shared", "dof": 8.0, "shrinkage": 1, "temperature": 1, "n_init": 10}
+SETTINGS |= {"robust": True, "select_columns": False, "supervision": None}
 AWKWARD = [
     "<script>document.title='ran'</script>",
     "$x$ and $\\nonsense{$",
@@ -89,7 +87,7 @@ def complete(findings):
     labels = f.labels.copy()
     labels[4], odd = -1, np.arange(n) == 1
     criteria = Criteria(f.n_clusters, n, -50.0, 9, 0.2 * n, 0.3, (-40.0, 64), 20, 4, 0.02).line()
-    pairs = np.indices((f.n_clusters, f.n_clusters)).reshape(2, -1)
+    alike = np.eye(f.n_clusters).ravel()
     interval = {"low": 0.1, "high": 2.0, "p_value": 0.03}
     return replace(
         f,
@@ -130,7 +128,7 @@ def complete(findings):
         .select("column", "level", "cluster")
         .with_columns(other=0, difference=1.0, **interval),
         covariates=pl.DataFrame({"cluster": 1, "term": f.columns, "odds_ratio": 1.5, **interval}),
-        classification=pl.DataFrame({"mean_membership": 1.0 * (pairs[0] == pairs[1])}),
+        classification=pl.DataFrame(dict.fromkeys(("mean_membership", "expected_rows"), alike)),
         residuals=pl.DataFrame({"column": f.columns, "other": f.columns[::-1], "residual": 5.0}),
     )
 

@@ -25,7 +25,10 @@ def test_the_page_has_every_part():
     parts = "clusters heatmap map gaps scores labels check columns left-out notices command"
     assert sections(page) == {
         *parts.split(),
+        "classification",
         "counts",
+        "covariates",
+        "residuals",
         "outcomes",
         "items",
         "profile",
@@ -33,7 +36,12 @@ def test_the_page_has_every_part():
         "timeline",
     }
     assert "Xie-Beni" in render(replace(f, statistics={})) and "Xie-Beni" not in page
-    for words in ("3 clear, stable clusters", "The clustering helped", "BIC of 130", "0.40 times"):
+    for words in (
+        "3 clear, stable clusters",
+        "The clustering helped",
+        f"BIC of {f.statistics['bic']:.1f}",
+        "0.40 times",
+    ):
         assert words in page
     assert page.count("<svg") == 7
     ids = re.findall(r' id="([^"]+)"', page)

@@ -22,7 +22,7 @@ from gapmeans.mixture.em import Params, Setting
 from gapmeans.mixture.selection import rules, structures
 from gapmeans.mixture.selection.explorer import Explorer
 
-_SETTLING, _SETTLED = (300, 1e-6), (5000, 1e-9)
+_ROUGHLY, _SETTLING, _SETTLED = (40, 1e-5), (300, 1e-6), (5000, 1e-9)
 """The most sweeps, and the tolerance on an average row's log-likelihood."""
 _RANDOM = 3
 """Random starts for each that comes from k-means, where there are no numbers."""
@@ -118,20 +118,25 @@ class Search:
             structures.aligned(u, sample.rows.y) if self.task.n_classes else u
         )
 
-    def _settling(self, number: int) -> Fit:
-        return self.climber.climb(self._start(number), *_SETTLING)
+    def _climbed(self, effort: tuple[int, float], number: int) -> Fit:
+        return self.climber.climb(self._start(number), *effort)
 
-    def likeliest(self) -> tuple[Fit, Starts]:
-        """The best fit that is not degenerate, if there is one."""
+    def likeliest(self) -> tuple[Fit, Starts | None]:
+        """The best fit that is not degenerate, if there is one.
+
+        With shrinkage there is no maximum to report, and one round comes near it.
+        """
         task, climber, fits = self.task, self.climber, list[Fit]()
         if self.count == 1:
             return climber.climb(self.like, *_SETTLED), Starts(1, 1)
-        if task.tol >= rules.ROUGH:
-            fits = self.sample.each(self._settling, range(task.n_init))
-            return min(fits, key=climber.rank), Starts(len(fits), 1)
+        if task.tol >= rules.ROUGH or climber.setting.shrinkage:
+            fits = self.sample.each(partial(self._climbed, _ROUGHLY), range(task.n_init))
+            best = min(fits, key=climber.rank)
+            return best if task.tol >= rules.ROUGH else climber.climb(best.params, *_SETTLING), None
         for rounds in range(1, rules.MOST_ROUNDS + 1):
             progress.debug("Fitting %d clusters: %d starts so far", self.count, len(fits))
-            new = self.sample.each(self._settling, range(len(fits), rounds * task.n_init))
+            numbers = range(len(fits), rounds * task.n_init)
+            new = self.sample.each(partial(self._climbed, _SETTLING), numbers)
             flawed, lead = min(map(climber.rank, fits + new))
             fits += self.sample.each(
                 partial(self._finished, (flawed, lead + rules.CONTENDING)), new

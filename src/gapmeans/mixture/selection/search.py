@@ -88,7 +88,7 @@ def select(task: Task, request: Request, mechanisms: Mechanisms | None = None) -
         plain = task.with_empty_rows() if len(low_gaps.columns) else task.sample
         guesses, spans = hidden.guesses(plain, transform, u, task.support, task.rng(16))
         reach = np.array([np.fmin(reach[0], spans[0]), np.fmax(reach[1], spans[1])])
-    if guesses is not None and starts is None:
+    if guesses is not None and request.shrinkage:
         again = Explorer(seen.sample, whole.setting, task.threads, guesses).with_columns(kept)
         again = again.regularised(request.shrinkage)
         guessed = again.start(u, structure, start.dof)._replace(background=start.background)

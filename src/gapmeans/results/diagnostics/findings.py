@@ -14,6 +14,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 STATUSES = ("clear", "between", "sparse", "outlier", "disputed", "empty")
+INTERCEPT = "(intercept)"
+"""The first term of the table `covariates`."""
 MOST_NEW = 20
 """Of a column's unseen categories, so many of the commonest get a line of drift."""
 UNORDERED = ("binary", "category")

@@ -14,6 +14,7 @@ from scipy.special import softmax, stdtr, stdtrit
 
 from gapmeans.errors import InputError
 from gapmeans.messages import Option
+from gapmeans.results.diagnostics.findings import INTERCEPT
 from gapmeans.results.diagnostics.subjects import by_subject
 from gapmeans.results.inference.classification import expected_rows
 from gapmeans.results.inference.intervals import CONFIDENCE, effective_size
@@ -21,7 +22,6 @@ from gapmeans.results.inference.members import Members, inflation
 from gapmeans.tables import Table
 from gapmeans.tables.text import listing
 
-INTERCEPT = "(intercept)"
 _MOST_TERMS = 100
 _RIDGE = 1e-8
 """It keeps a coefficient finite where the likelihood would let it run away."""
@@ -48,16 +48,22 @@ def check_terms(table: Table) -> None:
         raise InputError(Option("covariates"), said, f"The limit is {_MOST_TERMS}.")
 
 
-def _design(covariates: Table, rows: NDArray) -> tuple[list[str], NDArray]:
-    """The terms and their values. A category's first level among these rows is its reference."""
-    terms, columns = [INTERCEPT], [np.ones(len(rows))]
+def _design(covariates: Table, rows: NDArray) -> tuple[list[str], NDArray, list[str]]:
+    """The terms, their values, and each category's reference: its first level among these rows."""
+    terms, columns, references = [INTERCEPT], [np.ones(len(rows))], []
     for column, rule in zip(covariates.values[rows], covariates.rules, strict=True):
         cells = column.to_numpy()
-        present = set(cells) if rule.kind == "category" else set()
-        levels = [level for level in rule.categories if level in present][1:]
-        terms += [f"{rule.name}: {level}" for level in levels] or [rule.name]
-        columns += [cells == level for level in levels] or [0 * columns[0] if present else cells]
-    return terms, np.column_stack(columns)
+        if rule.kind == "number":
+            terms.append(rule.name)
+            columns.append(cells)
+            continue
+        present = set(cells)
+        levels = [level for level in rule.categories if level in present]
+        references += [f"{rule.name}: {level}" for level in levels[:1]]
+        for level in levels[1:] or levels:
+            terms.append(f"{rule.name}: {level}")
+            columns.append(cells == level)
+    return terms, np.column_stack(columns), references
 
 
 def _independent(x: NDArray) -> NDArray:
@@ -184,7 +190,9 @@ def regression(members: Members, covariates: Table) -> Regression:
             f"The odds ratios leave out {counted.sum() - len(rows):,} of {counted.sum():,} rows, "
             f"which have no exact value of {listing(lacking)}. The clusters rest on all of them."
         )
-    terms, x = _design(covariates, rows)
+    terms, x, references = _design(covariates, rows)
+    if references:
+        notices.append(f"The odds ratios’ reference levels are {listing(references)}.")
     found = np.full((len(_FIGURES), count, len(terms)), np.nan)
     own = np.unique(members.findings.members[rows])
     if len(own) > 1 and own[0] == 0:

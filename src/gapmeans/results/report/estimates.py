@@ -50,6 +50,7 @@ def statistics(f: Findings) -> dict[str, str]:
     own, every = f.statistics, _CRITERIA | _OF_COUNTS
     known = [name for name in _ORDER if own.get(name) is not None and math.isfinite(own[name])]
     found = {every[name][0]: _criterion(name, own[name]) for name in known}
+    found.pop(_OF_COUNTS["blrt_p"][0], None)
     return found | ({"Starts at the best": _starts(own)} if (own.get("starts") or 0) > 1 else {})
 
 

@@ -7,8 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from gapmeans.results.diagnostics.findings import Findings
-from gapmeans.results.inference.covariates import INTERCEPT
+from gapmeans.results.diagnostics.findings import INTERCEPT, Findings
 from gapmeans.results.report import estimates
 from gapmeans.results.report.describe import counted, number, title
 from gapmeans.results.report.summary import short
@@ -38,6 +37,8 @@ def classification(f: Findings) -> Rows:
     shown = estimates.clusters(f)
     means = f.classification["mean_membership"].to_numpy().reshape(f.n_clusters, -1)
     lines = [[*_titles(f, [i]), *(f"{means[i, j]:.3f}" for j in shown)] for i in shown]
+    sizes = f.classification["expected_rows"].to_numpy().reshape(means.shape).sum(axis=0)
+    lines.append(["All rows", *(f"{sizes[j] / sizes.sum():.3f}" for j in shown)])
     return [["Put in", *_titles(f, shown)], *lines]
 
 
@@ -85,8 +86,8 @@ def odds_summary(f: Findings) -> str:
     how = "corrected" if f.probabilistic else "not corrected"
     said = (
         f"The odds of being in each cluster rather than in {short(title(f, 0))}, for one more unit "
-        "of a number or against a category’s first level, with the other covariates held alike. "
-        f"They are {how} for misassignment. In brackets are 95% intervals."
+        "of a number or against a category’s reference level, with the other covariates held "
+        f"alike. They are {how} for misassignment. In brackets are 95% intervals."
     )
     return " ".join([said, *f.covariate_notices])
 

@@ -135,20 +135,12 @@ def _design(f: Findings) -> list[str]:
 
 def against_bic(f: Findings) -> str:
     """Why the count is not the one with the lowest BIC, if it is not."""
-    if (
-        f.count_table is None
-        or not f.statistics
-        or not f.count_scores
-        or f.count_scores.name == "BIC"
-    ):
+    if f.count_table is None or not f.statistics or not f.count_scores:
         return ""
-    best = f.count_table.filter(pl.col("problem").is_null()).sort("bic", nulls_last=True)
-    if (
-        not best.height
-        or best["chosen"][0]
-        or (lead := f.statistics["bic"] - (best["bic"][0] or np.inf)) <= 0
-    ):
+    best = f.count_table.filter(pl.col("problem").is_null()).drop_nulls("bic").sort("bic")
+    if f.count_scores.name == "BIC" or not best.height or best["count"][0] == f.n_clusters:
         return ""
+    lead = f.statistics["bic"] - best["bic"][0]
     why = "more ellipsoids fit almost any table a little better"
     if (count := best["count"][0]) < f.n_clusters:
         why = "it charges in full for parameters that are shrunk, and for those of rare categories"
