@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from gapmeans.estimators.criteria import Criteria
 from gapmeans.results.diagnostics.findings import (
     CountScores,
     FillError,
@@ -86,7 +85,10 @@ def complete(findings):
     f, n = findings, len(findings.labels)
     labels = f.labels.copy()
     labels[4], odd = -1, np.arange(n) == 1
-    criteria = Criteria(f.n_clusters, n, -50.0, 9, 0.2 * n, 0.3, (-40.0, 64), 20, 4, 0.02).line()
+    criteria = {"rows": n, "log_likelihood": -50.0, "parameters": 9, "relative_entropy": 0.8}
+    criteria |= dict.fromkeys(("aic", "bic", "icl", "sabic"), 130.0) | {"smallest_cluster": 0.3}
+    criteria |= {"g2": 20.0, "df": 54, "starts": 20, "replicated": 4, "blrt_p": 0.02}
+    criteria |= {"problem": None}
     alike = np.eye(f.n_clusters).ravel()
     interval = {"low": 0.1, "high": 2.0, "p_value": 0.03}
     return replace(
