@@ -1,9 +1,13 @@
 """The default model beside its peers, on real and simulated tables whose truth is known.
 
 For each real table and seed, the rows are shuffled and at most 1,500 kept, and constant columns
-are dropped. A table with gaps of its own is used as it is; a complete one has 10% and then 30% of
-its cells hidden. Peers get z-scores and indicator columns, and the mixture gets the frame as it
-is. Scores are averaged within a table, then over tables.
+are dropped. Then 20% of the cells are hidden, unless over 2% are missing already or the table is
+one of shapes. Peers get z-scores and indicator columns, and the mixture gets the frame as it is.
+Scores are averaged within a table, then over tables.
+
+--data has a folder for each of the sets pool, more, labelled, mixed and shapes, with CSV files
+whose last column is `class`. Without it, the labelled set has only the tables that come from
+packages, as the held-out and the fresh set do.
 
 On each set of real tables:
   count          ARI, with the number of classes given
@@ -39,22 +43,20 @@ import targets
 from parts import changed, invented, real, report
 from parts.trial import PLACE, Trial, lines
 
-SETS = ("labelled", "mixed", "held-out", "fresh")
+PACKAGED = ("labelled", "held-out", "fresh")
+SETS = (*real.FOLDERS, *PACKAGED[1:])
 
 
 def real_sets(options: Namespace) -> dict[str, datasets.Tables]:
     """The sets and tables that were asked for."""
-    usual = ["labelled", "held-out", *(["mixed"] if options.mixed else [])]
-    asked = harness.chosen(options.sets or usual, SETS)
-    if "mixed" in asked and not options.mixed:
-        raise ValueError("Give the folder of the mixed set with --mixed.")
-    loaders = {
-        "labelled": lambda: datasets.load(options.data),
-        "mixed": lambda: datasets.folder(options.mixed),
-        "held-out": datasets.held_out,
-        "fresh": lambda: datasets.held_out(datasets.FRESH),
-    }
-    sets = {group: loaders[group]() for group in asked}
+
+    def load(group: str) -> datasets.Tables:
+        if group not in real.FOLDERS:
+            return datasets.held_out(datasets.FRESH if group == "fresh" else datasets.HELD_OUT)
+        return datasets.folder(options.data / group) if options.data else datasets.load()
+
+    asked = harness.chosen(options.sets, SETS if options.data else PACKAGED)
+    sets = {group: load(group) for group in asked}
     names = harness.chosen(options.tables, [name for tables in sets.values() for name in tables])
     return {group: {n: t[n] for n in t if n in names} for group, t in sets.items()}
 
@@ -96,15 +98,14 @@ def save(results: pd.DataFrame, folder: Path, name: str) -> pd.DataFrame:
 
 def main() -> None:
     parser = harness.parser(__doc__, targets.PARTS)
-    parser.add_argument("--sets", help=f"any of {', '.join(SETS)}; by default all but fresh")
-    parser.add_argument("--mixed", type=Path, metavar="DIR", help="the mixed set, as for --data")
+    parser.add_argument("--sets", help=f"any of {', '.join(SETS)}; by default all")
     parser.add_argument(
         "--ubiquitin",
         type=Path,
         metavar="FILE",
         help="log₂ intensities of UbiLength (R package DEP): an identifier, Ctrl_1 ... Ubi6_3",
     )
-    parser.add_argument("--seeds", type=harness.positive, default=3, help="seeds 0 to N - 1")
+    parser.add_argument("--seeds", type=harness.positive, default=1, help="seeds 0 to N - 1")
     parser.add_argument("--no-peers", action="store_true", help="use the peers' saved results")
     options = parser.parse_args()
     try:

@@ -117,10 +117,10 @@ def load(data_dir: str | Path | None = None) -> Tables:
 
 
 def folder(data_dir: str | Path) -> Tables:
-    """Return the tables of a folder's CSV files."""
-    if not (paths := sorted(Path(data_dir).glob("*.csv"))):
+    """Return the tables of a folder's CSV files, which may be gzipped."""
+    if not (paths := sorted(Path(data_dir).glob("*.csv*"))):
         raise FileNotFoundError(f"There is no CSV file in {data_dir}.")
-    return {path.stem: _from_file(path) for path in paths}
+    return {path.name.partition(".")[0]: _from_file(path) for path in paths}
 
 
 def held_out(sources: dict[str, Source] = HELD_OUT) -> Tables:

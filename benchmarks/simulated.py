@@ -67,3 +67,41 @@ def mixture(
 def factor_table(n: int, p: int, count: int, rng: Generator) -> tuple[NDArray, NDArray]:
     """Means of deviation 4.5/√p, five factors that all clusters share, and unit noise."""
     return mixture(n, p, count, 4.5 * 2**0.5, rng, factors=5)
+
+
+def _curve(turns: NDArray, radii: NDArray | float) -> NDArray:
+    return np.column_stack([radii * np.cos(2 * np.pi * turns), radii * np.sin(2 * np.pi * turns)])
+
+
+def _box(n: int, sides: tuple[float, float], rng: Generator) -> NDArray:
+    return (rng.random((n, 2)) - 0.5) * sides
+
+
+SHAPES: dict[str, Callable[[int, NDArray, int, Generator], NDArray]] = {
+    "rings": lambda i, t, count, rng: _curve(t, 1.3 * i + 0.6),
+    "core and rings": lambda i, t, count, rng: _curve(t, 1.5 * i or 0.6 * rng.random(len(t))),
+    "moons": lambda i, t, count, rng: _curve((t + i % 2) / 2, 2.0) + np.r_[2.1 * i, 0.9 * (i % 2)],
+    "spirals": lambda i, t, count, rng: _curve(t**0.7 + i / count, count * (0.4 + t**0.7)),
+    "waves": lambda i, t, count, rng: np.column_stack([8 * t, np.sin(9 * t) + 1.8 * i]),
+    "bars": lambda i, t, count, rng: (
+        _box(len(t), (rng.uniform(2, 6), 0.8), rng) + np.r_[0, 1.7 * i]
+    ),
+    "patches": lambda i, t, count, rng: _box(len(t), (2, 2), rng) + 2.8 * np.array(divmod(i, 2)),
+}
+"""Each gives the points of cluster i of so many, at some places t between 0 and 1 along it."""
+
+
+def shapes(kind: str, number: int) -> tuple[NDArray, NDArray]:
+    """Two to five noisy clusters of a kind; some have a third column, or a blob beside them."""
+    rng = np.random.default_rng([6, list(SHAPES).index(kind), number])
+    count, size = int(rng.integers(2, 6 - (kind == "spirals"))), (120, 250, 400)[number % 3]
+    sizes = (size * rng.uniform(0.6, 1.4, count)).astype(int)
+    parts = [SHAPES[kind](i, rng.random(n), count, rng) for i, n in enumerate(sizes)]
+    parts = [part + rng.normal(0, rng.uniform(0.06, 0.2), part.shape) for part in parts]
+    if number % 4 == 1:
+        parts.append(np.vstack(parts).max(axis=0) + 1.5 + rng.normal(0, 0.4, (size // 2, 2)))
+    x, truth = np.vstack(parts), np.repeat(np.arange(len(parts)), [*map(len, parts)])
+    if number % 4 == 3:
+        x = np.column_stack([x, x[:, 0] / 2 + rng.normal(0, 0.3, len(x))])
+    order = rng.permutation(len(x))[:1500]
+    return x[order], truth[order]

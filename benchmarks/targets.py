@@ -21,13 +21,16 @@ PARTS = {
     "wide": "Fills of a wide table",
     "rare": "Jaccard index of a rare cluster, with the count given and not",
 }
-SIZES = {"labelled": 26, "mixed": 11, "held-out": 20} | dict.fromkeys(conditions.CHANGES, 9)
+SIZES = {"pool": 50, "more": 19, "labelled": 26, "mixed": 11, "shapes": 24}
+SIZES |= dict.fromkeys(conditions.CHANGES, 9)
 """How many tables the targets were set on."""
 
 ARI = {
-    "labelled": (0.69, 0.64),
-    "mixed": (0.26, 0.21),
-    "held-out": (0.42, 0.34),
+    "pool": (0.42, 0.37),
+    "more": (0.42, 0.37),
+    "labelled": (0.67, 0.63),
+    "mixed": (0.25, 0.21),
+    "shapes": (0.88, 0.78),
     "plain": (0.80, 0.73),
     "skewed": (0.77, 0.66),
     "zeros": (0.68, 0.58),
@@ -39,6 +42,8 @@ ARI = {
     "unrelated factors": (0.76, 0.66),
 }
 """The least mean ARI of each set or condition, with the count given and not."""
+ERRORS = {"pool": 0.22, "more": 0.195, "labelled": 0.105, "mixed": 0.275}
+"""The most mean error with a tenth of the rows labelled."""
 AGAINST_FOREST = {"labelled": 0.95, "mixed": 1.0}
 CENSORED_COVERAGE = {"written <limit": 0.85, "low and blank": 0.80}
 
@@ -57,9 +62,6 @@ def _of_real_set(part: str, group: str, scores: pd.DataFrame) -> Iterator[Target
     given, auto = ARI.get(group, (None, None))
     if part == "count":
         yield "mean ARI, count given", ours["ari"], given, None
-        if group == "labelled" and ("ari", "knn-kmeans") in scores:
-            loss = scores["ari", "knn-kmeans"] - scores["ari", "mixture"]
-            yield f"worst loss to knn-kmeans ({loss.idxmax()})", loss.max(), None, 0.10
     elif part == "auto":
         yield "mean ARI, count not given", ours["ari"], auto, None
     elif part == "fills":
@@ -70,8 +72,7 @@ def _of_real_set(part: str, group: str, scores: pd.DataFrame) -> Iterator[Target
             yield "fill RMSE over the better of knn's and iterative's", ratio, None, 0.85
         yield "coverage of the 90% intervals", ours["coverage"], 0.86, 0.94
     elif part == "labels":
-        yield "error over knn-logistic's", _ratio(scores["error"], "knn-logistic"), None, 0.9
-        yield "mean error", ours["error"], None, 0.112 if group == "labelled" else None
+        yield "mean error", ours["error"], None, ERRORS.get(group)
     elif part == "outliers":
         loss = (scores["clean_ari"] - scores["ari"]).stack()
         flagged = scores["outliers_flagged"].stack()

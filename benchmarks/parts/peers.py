@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.ensemble import ExtraTreesRegressor
+from sklearn.cluster import HDBSCAN, SpectralClustering
+from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer
 from sklearn.mixture import GaussianMixture
@@ -41,9 +42,34 @@ def knn_kmeans(x: NDArray, count: int | str, seed: int) -> NDArray:
     return baselines.group(baselines.fill(x, "knn").features, "kmeans", count, seed)
 
 
-def full_gmm(features: NDArray, count: int, seed: int) -> NDArray:
-    """The labels of a GaussianMixture with a covariance for each cluster."""
-    return GaussianMixture(count, n_init=3, random_state=seed).fit_predict(features)
+def umap(features: NDArray, seed: int) -> NDArray:
+    """An embedding in five dimensions, by 15 neighbours."""
+    from umap import UMAP
+
+    return UMAP(15, 5, random_state=seed).fit_transform(features)
+
+
+def group(features: NDArray, model: str, count: int | str, seed: int) -> NDArray:
+    """A peer's labels. HDBSCAN's noise is a cluster of its own."""
+    if model == "genie":
+        from genieclust import Genie
+
+        return Genie(count).fit_predict(features)
+    if model == "spectral":
+        graph = {"affinity": "nearest_neighbors", "n_neighbors": 10}
+        return SpectralClustering(count, **graph, random_state=seed).fit_predict(features)
+    if model == "hdbscan":
+        least = max(len(features) // 50, 5)
+        return HDBSCAN(least, copy=True).fit_predict(features).clip(-1) + 1
+    return baselines.group(features, model, count, seed)
+
+
+def classify(features: NDArray, y: NDArray, model: str, seed: int) -> NDArray:
+    """Each row's class, learnt from the labelled rows."""
+    if model == "logistic":
+        return baselines.classify(features, y)
+    trees = ExtraTreesClassifier(random_state=seed)
+    return trees.fit(features[y >= 0], y[y >= 0]).predict(features)
 
 
 def knn_gmm(x: NDArray, counts: list[int], covariance: str, seed: int) -> NDArray:

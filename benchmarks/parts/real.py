@@ -1,5 +1,6 @@
 """Trials on real tables with known classes, with cells hidden at random."""
 
+import time
 from collections.abc import Iterator
 from functools import cache, partial
 
@@ -17,14 +18,15 @@ from gapmeans.metrics import adjusted_rand_index, error_rate
 from parts import peers
 from parts.trial import Score, Trial, mixture
 
-MOST_ROWS, RATES, LABELLED = 1500, (0.1, 0.3), 0.1
-ITERATIVE, ITERATIVE_COLUMNS = ("iterative", "iterative-kmeans", "iterative-full", "forest"), 200
+FOLDERS = "pool", "more", "labelled", "mixed", "shapes"
+MOST_ROWS, HIDDEN, OWN_GAPS, LABELLED = 1500, 0.2, 0.02, 0.1
+FILLED_SETS, ITERATIVE_COLUMNS = ("labelled", "mixed"), 200
 """On wider tables IterativeImputer takes many minutes and gigabytes, and is left out."""
 PEERS = {
-    "count": ("knn-kmeans", "knn-gmm", "iterative-kmeans", "iterative-full", "mean-kmeans"),
-    "auto": ("knn-kmeans",),
+    "count": ("kmeans", "gmm", "spectral", "umap-kmeans", "genie"),
+    "auto": ("kmeans", "umap-hdbscan", "hdbscan"),
     "fills": ("forest", "knn", "iterative", "mean"),
-    "labels": ("knn-logistic",),
+    "labels": ("logistic", "extra-trees"),
 }
 ROBUST, OUTLIER_TABLES = ("mixture", "noise-fcm", "ocs-pcm"), ("iris", "wine")
 
@@ -34,6 +36,16 @@ def sample(table: datasets.Table, seed: int) -> tuple[pd.DataFrame, NDArray]:
     rows = np.random.default_rng(seed).permutation(len(table[0]))[:MOST_ROWS]
     frame = table[0].iloc[rows].reset_index(drop=True)
     return frame.loc[:, frame.nunique() > 1], pd.factorize(table[1].iloc[rows], sort=True)[0]
+
+
+def drawn(
+    group: str, table: datasets.Table, seed: int
+) -> tuple[pd.DataFrame, pd.DataFrame, NDArray]:
+    """A sample, the same with cells hidden unless it has gaps or is of shapes, and its classes."""
+    whole, truth = sample(table, seed)
+    if group == "shapes" or whole.isna().mean(axis=None) > OWN_GAPS:
+        return whole, whole, truth
+    return whole, gm.mask_at_random(whole, HIDDEN, [seed, 20]), truth
 
 
 def some_labels(truth: NDArray) -> NDArray:
@@ -53,7 +65,9 @@ def of_mixture(
     if "count" in parts:
         yield "count", "mixture", "ari", adjusted_rand_index(truth, fitted().labels_)
     if "auto" in parts:
+        start = time.perf_counter()
         labels = (found := mixture(seed).fit(frame)).labels_
+        yield "auto", "mixture", "seconds", round(time.perf_counter() - start, 1)
         yield "auto", "mixture", "ari", adjusted_rand_index(truth, labels)
         yield "auto", "mixture", "clusters", found.n_clusters_
     if "fills" in parts and len(hidden):
@@ -69,37 +83,31 @@ def of_mixture(
 def of_peers(
     frame: pd.DataFrame, truth: NDArray, hidden: HiddenCells, parts: list[str], seed: int
 ) -> Iterator[Score]:
-    """The pipelines' scores. Each imputer runs once."""
-    filled = cache(partial(baselines.fill, frame))
+    """The pipelines' scores. All but the imputers get z-scores and indicators, filled by KNN."""
+    features, y = baselines.fill(frame, "knn").features, some_labels(truth)
+    embedded = cache(partial(peers.umap, features, seed))
     for part, name in ((asked, peer) for asked in parts for peer in PEERS[asked]):
-        if name in ITERATIVE and frame.shape[1] > ITERATIVE_COLUMNS:
-            continue
-        if part == "fills":
-            if len(hidden):
-                numbers = peers.forest_fill(frame) if name == "forest" else filled(name).numbers
-                yield part, name, "rmse", hidden.rmse(numbers)
-            continue
-        if name == "iterative-full":
-            labels = peers.full_gmm(filled("iterative").features, truth.max() + 1, seed)
-            yield part, name, "ari", adjusted_rand_index(truth, labels)
-            continue
-        imputer, model = baselines.BASELINES[name]
-        features = filled(imputer).features
         if part == "labels":
-            labels = baselines.classify(features, y := some_labels(truth))
+            labels = peers.classify(features, y, name, seed)
             yield part, name, "error", error_rate(truth, labels, y < 0, match=False) / 100
-            continue
-        labels = baselines.group(features, model, part if part == "auto" else truth.max() + 1, seed)
-        yield part, name, "ari", adjusted_rand_index(truth, labels)
-        if part == "auto":
-            yield part, name, "clusters", len(np.unique(labels))
+        elif part != "fills":
+            embeds, _, model = name.rpartition("-")
+            count = "auto" if part == "auto" else int(truth.max()) + 1
+            labels = peers.group(embedded() if embeds else features, model, count, seed)
+            yield part, name, "ari", adjusted_rand_index(truth, labels)
+        elif len(hidden) and (name in ("knn", "mean") or frame.shape[1] <= ITERATIVE_COLUMNS):
+            forest = name == "forest"
+            numbers = peers.forest_fill(frame) if forest else baselines.fill(frame, name).numbers
+            yield part, name, "rmse", hidden.rmse(numbers)
 
 
 def _hidden(
-    table: datasets.Table, seed: int, rate: float, parts: list[str], with_peers: bool
+    group: str, table: datasets.Table, seed: int, parts: list[str], with_peers: bool
 ) -> Iterator[Score]:
-    whole, truth = sample(table, seed)
-    frame = gm.mask_at_random(whole, rate, [seed, round(100 * rate)])
+    whole, frame, truth = drawn(group, table, seed)
+    skipped = {"fills": group not in FILLED_SETS, "labels": group == "shapes"}
+    if not (parts := [part for part in parts if not skipped.get(part)]):
+        return
     given = frame, truth, HiddenCells(whole, frame), parts, seed
     yield from of_mixture(*given)
     if with_peers:
@@ -110,8 +118,7 @@ def hidden(sets: dict[str, datasets.Tables], parts: list[str], seed: int) -> Ite
     """The parts of `PEERS`, which share their fits."""
     for group, tables in sets.items():
         for name, table in tables.items():
-            for rate in (0.0,) if table[0].isna().any(axis=None) else RATES:
-                yield Trial(group, name, seed, rate, partial(_hidden, table, seed, rate, parts))
+            yield Trial(group, name, seed, HIDDEN, partial(_hidden, group, table, seed, parts))
 
 
 def _outliers(table: datasets.Table, seed: int, with_peers: bool) -> Iterator[Score]:

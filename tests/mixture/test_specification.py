@@ -54,7 +54,7 @@ def test_selection_gives_a_specification_and_its_candidates():
     chosen = select(task_of(awkward()), Request())
     assert chosen.specification.relevant.tolist() == [True] * 3 + [False] * 4
     assert 0 in chosen.specification.transform.log_scale.columns
-    assert len(chosen.start.shares) == chosen.count_search.n_clusters == 3
+    assert len(chosen.start.params.shares) == chosen.count_search.n_clusters == 3
     assert {2, 3, 4} <= chosen.count_search.scores.keys()
 
 

@@ -56,4 +56,4 @@ def by_silhouette(
 
 def by_information(task: Task) -> counts.CountSearch:
     """The mixture's count. On the sphere of profiles, silhouettes hardly differ between counts."""
-    return counts.by_information(task, Explorer.of(task, 2))
+    return counts.by_information(task, Explorer.of(task, 2))[0]

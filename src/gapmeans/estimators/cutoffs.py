@@ -36,7 +36,7 @@ def _checked(rows: Rows, params: Params, odd: NDArray) -> Params:
 
 def _of_mixture(rows: Rows, model: Mixture) -> Mixture:
     entered, seen = model.enter(rows), model.filling.transform.apply(rows)
-    (u, report), whole = predictive.posterior(entered, model.params), model.filling.models[0]
+    (u, report), whole = predictive.of_clusters(entered, model.params), model.filling.models[0]
     cutoffs = outliers.cutoffs(*(far := remoteness(entered, u, report.q)))
     limit = surprise.limit(seen, whole, model.surprise_rows)
     odd = surprise.Surprise(whole, limit, model.surprise_rows).excess(seen) >= 1

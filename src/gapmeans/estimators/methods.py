@@ -34,6 +34,7 @@ _BEZDEK, _HATHAWAY = "Bezdek 1981", "Hathaway and Bezdek 2001"
 _YANG, _SSFCM, _ONLINE = "Yang et al. 2023", "doi:10.3233/JIFS-189744", "Bodyanskiy et al. 2019"
 _TEXTBOOK = {
     "criterion": "bic",
+    "components": 1,
     "structure": "shared-diagonal",
     "dof": float("inf"),
     "shrinkage": 0,

@@ -74,6 +74,9 @@ class FuzzyMixture(BatchClusterer):
         What `n_clusters="auto"` goes by: a score of quick trial fits, or the BIC of full ones.
     bootstrap : int
         Where counts are fitted in full, test each against one fewer on so many drawn tables.
+    components : int or "auto"
+        How many ellipsoids each cluster has, or fewer if it is small. "auto" takes several if the
+        rows form other shapes, such as rings; but not among counts that are compared by the BIC.
     structure : str
         The clusters' covariances: "spherical", "shared-diagonal", "diagonal", "low-rank", "shared",
         "shrunk" or "full". "auto" takes the one that best predicts held-out rows, or labels. Past
@@ -129,6 +132,8 @@ class FuzzyMixture(BatchClusterer):
     n_clusters_ : int
     weights_ : array, clusters
         The mixing proportions.
+    components_ : int
+        The most ellipsoids in a cluster. With several, its centre may lie outside it.
     structure_ : str
         That of the covariances.
     covariances_ : array, clusters × columns × columns
@@ -190,6 +195,7 @@ class FuzzyMixture(BatchClusterer):
         *,
         criterion: str = "auto",
         bootstrap: int = 0,
+        components: int | str = "auto",
         structure: str = "auto",
         dof: float | str = "auto",
         shrinkage: float | str = "auto",
@@ -214,6 +220,7 @@ class FuzzyMixture(BatchClusterer):
         self.n_clusters = n_clusters
         self.criterion = criterion
         self.bootstrap = bootstrap
+        self.components = components
         self.structure = structure
         self.dof = dof
         self.shrinkage = shrinkage
@@ -237,6 +244,7 @@ class FuzzyMixture(BatchClusterer):
 
     def _check_own_settings(self) -> None:
         check_choice("criterion", self.criterion, ("auto", "bic"))
+        check_count("components", self.components, ("auto",))
         check_choice("structure", self.structure, ("auto", *STRUCTURES))
         check_choice("ordinal_as", self.ordinal_as, ("number", "category"))
         check_number("dof", self.dof, 2, also=("auto", "inf", math.inf))
@@ -264,6 +272,8 @@ class FuzzyMixture(BatchClusterer):
     @property
     def count_score_name(self) -> str:
         """See `Clusterer`."""
+        if self.count_search and self.count_search.by_shape:
+            return "shape score"
         return "BIC" if self._compares else "information gain"
 
     def _settled(self, fills: bool) -> dict[str, Any]:
@@ -271,6 +281,7 @@ class FuzzyMixture(BatchClusterer):
         chosen = {
             "criterion": "bic",
             "bootstrap": 0,
+            "components": self.components_,
             "structure": self.structure_,
             "dof": self.dof_,
             "shrinkage": self.shrinkage_,
@@ -296,12 +307,18 @@ class FuzzyMixture(BatchClusterer):
         needs, ordered = super()._needs(schema, count), self.ordinal_as == "number"
         return needs._replace(fenced=self.robust, heaps=heaps, ordered=ordered)
 
+    def _components(self) -> int | None:
+        if is_open(self.components):
+            return 1 if self.scale == "rows" or self.bootstrap else None
+        return int(self.components)
+
     def _request(self, task: Task, count: int | None) -> Request:
         chain, scaler = self._chain, self.scaler_
         stated = among_numbers(self._stated_gaps(chain.schema), chain.coding)
         plain = not (isinstance(self.log_columns, str | Mapping) or scaler.profiles)
         return Request(
             n_clusters=count,
+            components=self._components(),
             structure=self.structure,
             dof=None if is_open(self.dof) else min(float(self.dof), NORMAL),
             shrinkage=self._shrinkage,
@@ -322,11 +339,14 @@ class FuzzyMixture(BatchClusterer):
         if not self._compares:
             return super()._fitted_copy(X, y, weights, **settings)
         fitted_copy, seed = super()._fitted_copy, self.random_state
-        seed = seed if isinstance(seed, Integral) else draw_seed(seed)
+        each = {
+            "random_state": seed if isinstance(seed, Integral) else draw_seed(seed),
+            "components": self._components() or 1,
+        }
 
         def fit(count: int) -> tuple[Self, Criteria]:
             with quietly():
-                fitted = fitted_copy(X, y, weights, n_clusters=count, random_state=seed)
+                fitted = fitted_copy(X, y, weights, n_clusters=count, **each)
             return fitted, fitted.criteria_[count]
 
         best: Self
@@ -340,7 +360,7 @@ class FuzzyMixture(BatchClusterer):
         fit, chosen = select_and_fit(task, self._request(task, count))
         if chosen.count_search:
             self._found(chosen.count_search)
-        self.unlabelled_weight_ = chosen.choice.unlabelled_weight
+        self.unlabelled_weight_ = chosen.start.unlabelled_weight
         self._remarks = self._remarks_on(task, chosen, fit.params.params)
         filling, n = fit.params.filling, float(len(task.sample.x))
         limit = surprise.limit(filling.transform.apply(task.sample), filling.models[0], n)
@@ -348,23 +368,28 @@ class FuzzyMixture(BatchClusterer):
 
     def _remarks_on(self, task: Task, chosen: Selection, params: Params) -> dict[str, Any]:
         """Those of the `Criteria` that come from the fit itself."""
-        stated, sample, count = chosen.specification, chosen.samples.part, len(params.shares)
+        stated, sample, count = chosen.specification, chosen.samples.part, params.n_clusters
+        starts, plain = chosen.start.starts, params.clusters is None
         found: dict[str, Any] = {"saturated": criteria.saturated(task)}
-        if chosen.starts:
-            found |= {"starts": chosen.starts.tried, "replicated": chosen.starts.replicated}
+        if starts:
+            found |= {"starts": starts.tried, "replicated": starts.replicated}
         if not self._shrinkage:
             flaw = soundness.degeneracy(params, stated.structure, task.n_rows, LEAST_VARIANCE)
             found["problem"] = flaw and f"degenerate: {flaw}"
         seen = sample.rows.codes >= 0
-        if not (sample.p or task.n_classes or soundness.is_identified(count, params.sizes, seen)):
+        if not (
+            sample.p
+            or task.n_classes
+            or soundness.is_identified(len(params.shares), params.sizes, seen)
+        ):
             found["problem"] = "not identified: other parameters would fit the table just as well"
         if problem := found.get("problem"):
             self._notice(f"The fit of {count} clusters is {problem}. Try fewer clusters.")
-        elif chosen.starts and chosen.starts.replicated == 1 < chosen.starts.tried:
-            said = f"Only one of {chosen.starts.tried} starts reached the best fit, so there may "
+        elif starts and starts.replicated == 1 < starts.tried:
+            said = f"Only one of {starts.tried} starts reached the best fit, so there may "
             more = Option("n_init", 5 * self.n_init, is_setting=True)
             self._notice(Message(said, "be a better one. Try ", more, ", or fewer clusters."))
-        if self.bootstrap and count > 1:
+        if self.bootstrap and count > 1 and plain:
             found["blrt_p"] = bootstrap.p_value(task, stated, sample, params, self.bootstrap)
         return found
 
@@ -401,7 +426,13 @@ class FuzzyMixture(BatchClusterer):
 
     def _publish(self) -> None:
         model, places = self.model_, self._chain.used_places()
-        self.weights_, self.structure_ = model.params.shares, model.structure
+        shares, clusters, self.structure_ = (
+            model.params.shares,
+            model.params.clusters,
+            model.structure,
+        )
+        self.weights_ = shares if clusters is None else np.bincount(clusters, shares)
+        self.components_ = 1 if clusters is None else max(int(np.bincount(clusters).max()), 2)
         self.dof_ = float(model.params.dof) if model.params.dof < NORMAL else math.inf
         self.temperature_, self.shrinkage_ = float(model.temperature), self._shrinkage
         self.log_columns_ = mixture_settings.stated_origins(model, self._chain)

@@ -85,4 +85,9 @@ def covariances(model: Mixture, chain: Preprocessing) -> NDArray:
         if part:
             factors = np.outer(units[own], units[own]) * part.dof / (part.dof - 2)
             found[:, places[own, None], places[own]] = matrices(part.scales) * factors
-    return found
+    if params.clusters is not None:
+        apart = (params.centres - params.by_cluster(params.centres)[params.clusters]) * units[
+            relevant
+        ]
+        found[:, places[relevant, None], places[relevant]] += apart[:, :, None] * apart[:, None]
+    return params.by_cluster(found)

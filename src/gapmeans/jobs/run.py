@@ -143,6 +143,7 @@ class Run:
             reference={name: (r.mean, r.deviation) for name, r in manifest.references.items()},
             counts=source.counts,
             row_numbers=table.row_numbers - 1 if source.counts else None,
+            components=getattr(fitted, "components_", 1),
             probabilistic=fitted.probabilistic,
             row_weights=table.weights,
             weights_column=table.weights_rule.name if table.weights_rule else None,

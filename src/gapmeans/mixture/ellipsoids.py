@@ -19,6 +19,8 @@ from gapmeans.simd.sheets import LINES
 
 MOST_CORRELATED = 160
 """With more columns than this, full covariances cost too much."""
+LEAST_FLOOR = 0.001
+"""That of a column with no ties."""
 NEVER = -1e300
 """A log probability that stands for zero, and can still be added to and multiplied by zero."""
 
@@ -228,4 +230,4 @@ def floors(x: NDArray) -> NDArray:
     runs = np.maximum.accumulate((ordered[:, 1:] != ordered[:, :-1]) * places, axis=1)
     cells = (x == x).sum(axis=0)
     ties = 2 * (places.sum() - runs.sum(axis=1)) / np.maximum(cells * (cells - 1), 1)
-    return 0.001 + np.minimum(2 * ties**2, 1.0)
+    return LEAST_FLOOR + np.minimum(2 * ties**2, 1.0)

@@ -46,6 +46,18 @@ class Params(NamedTuple):
     clusters: NDArray | None = None
     """The cluster of each component; None if each is a cluster."""
 
+    @property
+    def n_clusters(self) -> int:
+        """No more than there are components."""
+        return len(self.shares) if self.clusters is None else int(self.clusters.max()) + 1
+
+    def by_cluster(self, figures: NDArray) -> NDArray:
+        """Each cluster's mean of something that its components have."""
+        if self.clusters is None:
+            return figures
+        weights = (self.clusters == np.arange(self.n_clusters)[:, None]) * self.shares
+        return np.tensordot(weights / weights.sum(axis=1, keepdims=True), figures, 1)
+
     def n_parameters(self, own_scales: bool = False) -> int:
         """How many are free, if the clusters share one scale matrix or each has its own."""
         count, width = self.centres.shape
@@ -75,6 +87,13 @@ def select(params: Params, which: NDArray) -> Params:
         probabilities=params.probabilities[which],
         clusters=None if params.clusters is None else params.clusters[which],
     )
+
+
+def renumbered(params: Params, order: NDArray) -> Params:
+    """The new cluster i is the old `order[i]`."""
+    if params.clusters is None:
+        return select(params, order)
+    return params._replace(clusters=order.argsort()[params.clusters])
 
 
 def _components(params: Params, dtype: DTypeLike) -> Components:

@@ -10,7 +10,7 @@ from gapmeans.blocks.rows import Rows, count_by_row
 from gapmeans.blocks.scores import Scores
 from gapmeans.blocks.task import Support
 from gapmeans.mixture import fills, predictive
-from gapmeans.mixture.em import Params, select
+from gapmeans.mixture.em import Params, renumbered
 from gapmeans.mixture.kernels.conditioning import NORMAL
 from gapmeans.transforms.missingness import MissingnessModel, Transform
 from gapmeans.transforms.scaling import likeliest
@@ -108,17 +108,19 @@ class Mixture(NamedTuple):
     def reordered(self, order: NDArray) -> "Mixture":
         """The new cluster i is the old `order[i]`."""
         own, *finer = self.filling.models
-        if len(own.shares) == len(order):
-            own = select(own, order)
+        if own.n_clusters == len(order):
+            own = renumbered(own, order)
         return self._replace(
-            params=select(self.params, order),
+            params=renumbered(self.params, order),
             cutoffs=self.cutoffs[order],
             filling=self.filling._replace(models=(own, *finer)),
         )
 
     def centres(self) -> tuple[NDArray, NDArray]:
         """Each cluster's numbers, and the chances of its categories."""
-        centres, probabilities = self.params.centres, self.params.probabilities
+        centres, probabilities = map(
+            self.params.by_cluster, (self.params.centres, self.params.probabilities)
+        )
         if self.rest:
             numbers, others = np.split(self.relevant, [len(self.filling.stretch)])
             levels = np.repeat(others, self.filling.models[0].sizes)
@@ -146,16 +148,15 @@ class Mixture(NamedTuple):
         """Score scaled rows. A labelled one's log density loses `label_penalty` elsewhere."""
         params, seen = self.params, self.transform.apply(rows)
         entered = only(self.relevant, seen)
-        u, report = predictive.posterior(entered, params, label_penalty * self.temperature)
+        u, report = predictive.of_clusters(entered, params, label_penalty * self.temperature)
         u = u if self.temperature == 1 else predictive.memberships(report, self.temperature)
         distances, _, cover = remoteness(entered, u, report.q)
         oddness = np.maximum(report.background, outliers.scores(distances, u, cover, self.cutoffs))
+        log_probabilities = np.log(params.by_cluster(params.probabilities).T)
         for codes, first in zip(
             entered.codes.T, np.cumsum(params.sizes) - params.sizes, strict=True
         ):
-            distances -= (
-                2 * (codes >= 0)[:, None] * np.log(params.probabilities.T[first + codes.clip(0)])
-            )
+            distances -= 2 * (codes >= 0)[:, None] * log_probabilities[first + codes.clip(0)]
         density = report.density + self.transform.log_slopes(rows)
         if self.rest:
             others = predictive.posterior(only(~self.relevant, seen), self.rest)[1]

@@ -42,9 +42,23 @@ def memberships(report: Report, temperature: float = 1.0) -> NDArray:
 def posterior(
     rows: Rows, params: Params, label_penalty: float = 0.0, gaps: bool = False
 ) -> tuple[NDArray, Report]:
-    """Memberships among the real clusters, and the kernel's report."""
+    """Memberships among the components but the background, and the kernel's report."""
     block = ellipsoids.prepare(params.sizes, rows)
     report = em.measure(block, params, label_penalty, gaps)
+    return memberships(report), report
+
+
+def of_clusters(rows: Rows, params: Params, label_penalty: float = 0.0) -> tuple[NDArray, Report]:
+    """The same by cluster, where one may have several components. It has the sum of their
+    memberships, and the distance from the likeliest."""
+    u, report = posterior(rows, params, label_penalty)
+    if params.clusters is None:
+        return u, report
+    parts = [params.clusters == i for i in range(params.n_clusters)]
+    logs = [np.logaddexp.reduce(report.u[:, own], axis=1) for own in parts]
+    at = np.arange(len(u))
+    q = [report.q[:, own][at, report.u[:, own].argmax(axis=1)] for own in parts]
+    report = report._replace(u=np.column_stack(logs), q=np.column_stack(q))
     return memberships(report), report
 
 

@@ -38,9 +38,16 @@ class Specification(NamedTuple):
 
 
 def fit(task: Task, specification: Specification, start: Params) -> Fit:
-    """The parameters that EM reaches from a start, on all the rows of a scaled task."""
+    """The parameters that EM reaches from a start, on all the rows of a scaled task.
+
+    Clusters of several components stay as they were fitted to the sample, with its rows held to
+    them. Left free, the components would wander across any thin gap.
+    """
     task, structure, setting = specification.task(task), *specification[2:]
     prepare = partial(ellipsoids.prepare, task.sizes)
+    if start.clusters is not None:
+        sums = em.expect(task.blocks.map(prepare), start, setting)
+        return Fit(start, -float(sums.scalars[0]), 1, True)
     rate = _MIDDLE * len(task.sample.x) / task.n_rows
     if rate < 0.5 and task.tol > 0 and not task.n_classes:
         # Thin directions, which the sample had to blur, settle slowly. Let them do so cheaply.

@@ -59,5 +59,5 @@ def learn_completer(task: Task, heaps: Heaps, gaps: Stated) -> Completer | None:
     most = min(_CLUSTERS, max(len(task.sample.x) // _ROWS_PER_CLUSTER, 1))
     count = len(sampling.distinct(task.sample, most).x)
     quick = task._replace(n_classes=0, n_init=1, max_iter=30, tol=1e-3)
-    fit, _ = select_and_fit(quick, Request(count, "shrunk", select_columns=False), found)
+    fit, _ = select_and_fit(quick, Request(count, structure="shrunk", select_columns=False), found)
     return Completer(scaler, fit.params)

@@ -20,6 +20,9 @@ from gapmeans.transforms.coding import Coding, learn_coding
 from gapmeans.transforms.scaled_task import scaled_task
 
 _SAMPLE_ROWS, _SAMPLE_ROWS_PER_CLUSTER = 4096, 40
+_MOST_HEAPED = 16
+"""A row's cost grows with the cube of its censored cells. With more than this on average, heaps are
+taken as the values that they are, unless they stand for cells that were not detected."""
 Notify = Callable[[str], None]
 
 
@@ -118,6 +121,8 @@ def _coding(source: Source, sample: Rows, needs: Needs) -> Coding:
         coding = coding.without_order()
     if needs.scale is None:  # Two values then lie as far apart as they are.
         coding = coding.all_numeric()
+    if needs.heaps is None and coding.encode(sample).bounded().sum() > _MOST_HEAPED * len(sample.x):
+        coding = coding.without_heaps(but_detached=True)
     return coding if needs.takes_bounds else coding.without_heaps()
 
 

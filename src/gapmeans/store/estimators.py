@@ -83,8 +83,16 @@ class SavedMixtureParams(Record):
     sizes: Integers
     dof: Annotated[FiniteFloat, Field(gt=2, lt=_DIGITS)]
     background: Annotated[float, Field(ge=0, lt=1)]
+    clusters: Integers | None = None
 
-    def check(self, count: int, width: int, sizes: np.ndarray) -> None:
+    def check(self, count: int | None, width: int, sizes: np.ndarray) -> None:
+        """`count` is that of the clusters, or None for any."""
+        if self.clusters is not None:
+            check_shapes(self, (self.shares.size,), "clusters")
+            found = np.unique(self.clusters).tolist()
+            require(found == [*range(count or max(len(found), 1))], "clusters is wrong")
+        if self.clusters is not None or count is None:
+            count = max(self.shares.size, 1)
         check_shapes(self, (count,), "shares")
         check_shapes(self, (count, width), "centres")
         check_shapes(self, (count, int(sizes.sum())), "probabilities")
@@ -170,7 +178,7 @@ class _Filling(Record):
         require((self.stretch > 0).all(), "stretch must be positive")
         require(np.less(*self.support.limits).all(), "limits must rise")
         for model in self.models:
-            model.check(max(model.shares.size, 1), width, sizes)
+            model.check(None, width, sizes)
 
 
 class _Mixture(Record):

@@ -26,6 +26,8 @@ class CountSearch(NamedTuple):
     runner_up: int | None
     selection_frequency: float | None = None
     """The share of resamples of the rows in which the same count scores best."""
+    by_shape: bool = False
+    """Whether the scores are those of the cuts of a spanning tree."""
 
 
 def tried_upwards(
@@ -259,8 +261,8 @@ def _likeliest(fits: Iterable[Fit]) -> Fit:
     return min(fits, key=lambda fit: fit.objective)
 
 
-def by_information(task: Task, whole: Explorer) -> CountSearch:
-    """The mixture's count.
+def by_information(task: Task, whole: Explorer) -> tuple[CountSearch, NDArray]:
+    """The count of ellipsoids, and the memberships at the best count above 1.
 
     A count's gain is what it adds to a row's log-likelihood, less a charge for its parameters;
     what covariances of their own would add counts by half. If the table is a mixture of such
@@ -279,14 +281,15 @@ def by_information(task: Task, whole: Explorer) -> CountSearch:
     count_search = conclude(
         scores, count, has_clusters(task, whole, starts, rules.LIKELY if plain else rules.EVIDENT)
     )
+    u = whole.sketch.partition(ladder.free[count].params)
     if count_search.n_clusters == 1:
         if _is_nested(task, whole):
-            return count_search._replace(n_clusters=2, runner_up=None)
-        return count_search
+            return count_search._replace(n_clusters=2, runner_up=None), u
+        return count_search, u
     size = round(ladder.worth)
     draws = task.rng(16).multinomial(size, np.full(whole.n, 1 / whole.n), rules.RESAMPLES) / size
     again = [ladder.best(added) == count for added in ladder.added(draws)]
-    return count_search._replace(selection_frequency=float(np.mean(again)))
+    return count_search._replace(selection_frequency=float(np.mean(again))), u
 
 
 def at_most(search: CountSearch, most: int) -> CountSearch:

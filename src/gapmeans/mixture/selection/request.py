@@ -15,6 +15,7 @@ class Request(NamedTuple):
     """
 
     n_clusters: int | None = None
+    components: int | None = 1
     structure: str = "auto"
     dof: float | None = None
     shrinkage: float = 1.0

@@ -42,10 +42,11 @@ def tuned(
     """The whole model of a fit. Its temperature is calibrated unless one is given."""
     (transform, kept, structure, setting), (every, part, doubts, reach) = specification, samples
     rows = only(kept, every.rows)
-    u, report = predictive.posterior(rows, params)
+    u, report = predictive.of_clusters(rows, params)
+    parts = u if params.clusters is None else predictive.posterior(rows, params)[0]
     importances = np.zeros(len(kept))
-    importances[kept] = relevance.importances(rows, setting.sizes, u)
-    models, stretch = _fillers(task, every, params, u, structure, kept.all(), tune_fills)
+    importances[kept] = relevance.importances(rows, setting.sizes, parts)
+    models, stretch = _fillers(task, every, params, parts, structure, kept.all(), tune_fills)
     return Mixture(
         structure="low-rank" if structure.form is LowRank else structure.name,
         transform=transform,
@@ -81,7 +82,7 @@ def _fillers(
     # Fills gain from correlations that the clusters do without.
     if not covers_all or (tune and structure.form is Diagonal):
         shape = every.shape("low-rank" if many else "shrunk", u.shape[1])
-        own = every.fit(u, shape, params.dof, sweeps=3).params
+        own = every.fit(u, shape, params.dof, sweeps=3).params._replace(clusters=params.clusters)
     if not tune:
         return (own,), np.ones(every.p)
     return fillers.refine(

@@ -106,7 +106,7 @@ class Checks:
         count, table = fitted.n_clusters_, self.table.take(self.rows)
         others = {1, count - 1, count + 1, search.runner_up} & search.scores.keys()
         others -= fitted.criteria_.keys()
-        if len(self.rows) * table.values.width > _RIVAL_CELLS:
+        if len(self.rows) * table.values.width > _RIVAL_CELLS or fitted.components_ > 1:
             return {}
 
         def criteria(count: int) -> dict[int, Criteria]:

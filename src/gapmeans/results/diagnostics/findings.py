@@ -236,6 +236,8 @@ class Findings:
     """Set when the n rows are a sample of a table larger than memory."""
     row_numbers: NDArray[np.integer] | None = None
     """For a sample, each row's position in the whole table, counted from 0."""
+    components: int = 1
+    """The most ellipsoids in one cluster."""
     probabilistic: bool = False
     """Whether the memberships are posterior probabilities."""
     row_weights: NDArray[np.floating] | None = None

@@ -65,7 +65,7 @@ class Members:
     def influence(self) -> tuple[NDArray, Influence] | None:
         """Some rows, and their effect on the parameters; None if those count as known."""
         f, fitted = self.findings, self.estimator
-        if f.applied or not isinstance(fitted, FuzzyMixture):
+        if f.applied or not isinstance(fitted, FuzzyMixture) or fitted.components_ > 1:
             return None
         most = min(_INFLUENCE_ROWS, max(_INFLUENCE_CELLS // len(f.columns) // f.n_clusters, 200))
         u = self.shares[rows := self.sample(most)]

@@ -50,11 +50,11 @@ def _parts(model: Mixture) -> list[tuple[Params, NDArray]]:
 def _standardised(
     model: Mixture, rows: Rows, numbers: NDArray
 ) -> Iterator[tuple[NDArray, NDArray]]:
-    """For each cluster, some numbers' residuals, weighted as its t distribution weights the rows;
+    """For each component, some numbers' residuals, weighted as its t distribution weights the rows;
     and the correlations that it gives them."""
     parts, p = _parts(model), rows.x.shape[1]
     distances = [predictive.posterior(only(mask, rows), own)[1].q for own, mask in parts]
-    for i in range(len(model.cutoffs)):
+    for i in range(len(model.params.shares)):
         z, correlations = np.zeros((len(rows.x), len(numbers))), np.zeros((len(numbers),) * 2)
         for (own, mask), q in zip(parts, distances, strict=True):
             here, cluster = np.flatnonzero(mask[numbers]), min(i, len(own.shares) - 1)
@@ -74,7 +74,8 @@ def _moments(model: Mixture, rows: Rows, mass: NDArray, kept: NDArray) -> tuple[
     numbers, others = kept[kept < p], kept[kept >= p] - p
     levels = np.concatenate([np.empty(0, int), *(np.arange(sizes[j]) for j in others)])
     owners, width = np.repeat(others, sizes[others]), len(numbers)
-    probabilities = model.centres()[1][:, (np.cumsum(sizes) - sizes)[owners] + levels]
+    each = model._replace(params=model.params._replace(clusters=None))
+    probabilities = each.centres()[1][:, (np.cumsum(sizes) - sizes)[owners] + levels]
     # The exact cells of a column with limits are a selection, and would seem related to the others.
     exact = (rows.x == rows.x) & ~rows.bounded().any(axis=0)
     seen = np.hstack([exact[:, numbers], rows.codes[:, owners] >= 0]) * 1.0
@@ -101,8 +102,10 @@ def residuals(members: Members, fitted: FuzzyMixture) -> pl.DataFrame:
     if len(kept) < 2 or not len(sample := members.sample(_MOST_ROWS)):
         return pl.DataFrame(schema=_SCHEMA)
     plain = fitted.schema_.encode(members.table.take(sample).dataset, "the model")
-    mass = members.shares[sample] * members.weights[sample, None]
-    excess, variance = _moments(model, model.transform.apply(chain.scaled(plain)), mass, kept)
+    rows, u = model.transform.apply(chain.scaled(plain)), members.shares[sample]
+    if model.params.clusters is not None:
+        u = predictive.posterior(only(model.relevant, rows), model.params)[0]
+    excess, variance = _moments(model, rows, u * members.weights[sample, None], kept)
     terms = np.divide(excess**2, variance, out=np.zeros(excess.shape), where=variance > 1e-9)
     firsts, freedom = np.cumsum(entries[kept]) - entries[kept], np.maximum(entries[kept] - 1, 1)
     chi2, told = (np.add.reduceat(np.add.reduceat(a, firsts), firsts, 1) for a in (terms, variance))

@@ -117,6 +117,8 @@ class Profile:
     """How much each column matters to the model, in the units of `scores`; 1 if it does not say."""
     bounds: dict[tuple[int, int], str]
     """By cluster and column, the words for a mean of which only bounds are known."""
+    radii: Floats
+    """How far each cluster's rows lie from its means, in standard deviations of a number."""
 
 
 _profiles: WeakKeyDictionary[Findings, Profile] = WeakKeyDictionary()
@@ -174,6 +176,9 @@ def profile(findings: Findings) -> Profile:
     np.add.at(masses, labels, mass)
     np.add.at(sums, labels, mass * x)
     categories, bounds, sizes = {}, {}, np.bincount(labels, weights, c)
+    errors = (x - (sums / np.maximum(masses, 1e-300))[labels]) / spread
+    squares = np.bincount(labels, (mass * errors**2).sum(axis=1), c)
+    radii = np.sqrt(squares / np.maximum(masses.sum(axis=1), 1e-300))
     for i, j, line in _estimated(findings):
         if line["mean"] is not None:
             masses[i, j], sums[i, j] = sizes[i], sizes[i] * line["mean"]
@@ -199,7 +204,7 @@ def profile(findings: Findings) -> Profile:
     telling = np.lexsort([-np.clip(scores, -3, 3).std(axis=0), -matters])
     centres = (as_numbers(findings.centres) - mean) / spread
     found = Profile(
-        typical, overall, categories, scores, mean, spread, centres, telling, matters, bounds
+        typical, overall, categories, scores, mean, spread, centres, telling, matters, bounds, radii
     )
     return _profiles.setdefault(findings, found)
 
@@ -304,7 +309,12 @@ def describe_cluster(findings: Findings, cluster: int, most: int = 3) -> str:
     text = "; ".join(map(str, found))
     if not found and findings.sizes[cluster] == findings.sizes.sum():
         return "The only cluster with rows in this table."
-    if not found:
+    if not found and findings.components > 1:
+        radius = number(profile(findings).radii[cluster], digits=2)
+        text = (
+            f"around the overall average, with rows typically {radius} standard deviations from it"
+        )
+    elif not found:
         text = f"close to the overall average in every {'observed ' * bool(unknown)}column"
         text += "" if profile(findings).weights.all() else " that matters"
     if findings.applied:

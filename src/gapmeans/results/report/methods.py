@@ -85,7 +85,9 @@ def _count(f: Findings) -> list[str]:
             f"{f.n_clusters} had the lowest BIC{sound}."
         ]
     tried = f"Counts up to {high} were compared by {search.name}"
-    if f.probabilistic:
+    if search.name == "shape score":
+        tried += ", a fitted sum of a partition’s cut, modularity and gaps on a graph of neighbours"
+    elif f.probabilistic:
         tried += (
             ", a score of trial fits under one covariance: the log-likelihood that the clusters "
             "add to a row, less a charge for their parameters, and discounted by the logarithm of "
@@ -138,7 +140,7 @@ def _estimates(f: Findings, fit: Fitting) -> list[str]:
     if fit.settings and f.n_clusters > 1:
         said.append(
             "Profiles are means weighted by the posterior memberships, with sandwich standard "
-            "errors that allow for the error in the model’s parameters."
+            f"errors{' that allow for the error in the model’s parameters' * (f.components == 1)}."
         )
     if f.gap_shares[f.is_number].any() and not f.profiles:
         said.append("To allow for gaps, observed values were calibrated to the other variables.")

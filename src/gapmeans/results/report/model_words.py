@@ -52,11 +52,21 @@ def _distributions(f: Findings, fit: Fitting) -> str:
             if f.given_labels
             else "held-out likelihood and agreement between structures"
         )
-        structure += f" (chosen by {how})" * ("structure" in fit.chosen)
+        structure += f" (chosen by {how})" * ("structure" in fit.chosen and f.components == 1)
         parts.append(f"numeric variables followed a multivariate {family} {structure}")
     if words := [KINDS[kind] for kind in UNORDERED if kind in kinds]:
         parts.append(f"{listed(words)} variables were independent")
     return f"Within a cluster, {'; '.join(parts)}."
+
+
+def _components(f: Findings, fit: Fitting) -> str:
+    if (size := fit.settings["components"]) == 1:
+        return ""
+    how = ", which scored above a partition into ellipsoids" * ("components" in fit.chosen)
+    return (
+        f"Each cluster was itself a mixture of up to {size} such distributions, started from the "
+        f"Genie partition of a graph of neighbours (Gagolewski, Bartoszuk and Cena 2016){how}."
+    )
 
 
 def _robust(f: Findings, fit: Fitting) -> str:
@@ -133,7 +143,7 @@ def _temperature(f: Findings, fit: Fitting) -> str:
 
 
 def _starts(f: Findings, fit: Fitting) -> str:
-    if f.n_clusters == 1 or fit.settings["supervision"]:
+    if f.n_clusters == 1 or fit.settings["supervision"] or f.components > 1:
         return ""
     if starts := f.statistics.get("starts"):
         replicated = f.statistics["replicated"]
@@ -144,6 +154,7 @@ def _starts(f: Findings, fit: Fitting) -> str:
 SENTENCES: dict[tuple[str, ...], Callable[[Findings, Fitting], str]] = {
     ("shrinkage",): _shrinkage,
     ("dof", "structure"): _distributions,
+    ("components",): _components,
     ("robust",): _robust,
     ("ordinal_as",): _ordinal,
     ("log_columns",): _logarithms,

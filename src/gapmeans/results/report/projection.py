@@ -45,7 +45,7 @@ def project(findings: Findings, most: int = 1500) -> RowMap:
 
     These are shrunken discriminant axes within the leading principal components; keeping few
     components stops a wide table from showing a separation that is only chance. With fewer than
-    three clusters, principal components supply the missing axes.
+    three clusters, or clusters that are no ellipsoids, principal components supply the axes.
     """
     rows = sample_rows(findings, most)
     points, axes = np.zeros((len(rows), 2)), ["", ""]
@@ -61,7 +61,7 @@ def project(findings: Findings, most: int = 1500) -> RowMap:
     whiten = turn / np.sqrt(within + 0.15)
     directions = np.linalg.eigh((between @ whiten).T @ (between @ whiten))[1][:, ::-1]
     for k in range(min(2, y.shape[1])):
-        if k < labels.max():
+        if k < labels.max() and findings.components == 1:
             axis = y @ whiten @ directions[:, k]
         else:
             rest = y - np.outer(points[:, 0], points[:, 0] @ y / len(rows))

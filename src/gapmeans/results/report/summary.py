@@ -188,6 +188,11 @@ def verdict(findings: Findings) -> Verdict:
     if f.n_clusters == 1:
         return Verdict("One group", " ".join([said[0], *_design(f)]), False)
     said += _design(f)
+    if f.components > 1:
+        said.append(
+            "The rows form shapes, such as rings or chains, so each cluster is made of up to "
+            f"{f.components} ellipsoids, and its mean may lie outside it."
+        )
 
     noise = counts["outlier"] * f.has_noise
     if noise:

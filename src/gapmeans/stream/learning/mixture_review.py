@@ -11,6 +11,7 @@ from gapmeans.blocks.rows import Rows, unlabelled
 from gapmeans.blocks.task import Support, Task
 from gapmeans.data.schema import Schema
 from gapmeans.errors import InputError
+from gapmeans.messages import Option
 from gapmeans.mixture import em, predictive, surprise
 from gapmeans.mixture.covariances import Diagonal, Full, Scales, Structure
 from gapmeans.mixture.em import Params, Setting
@@ -163,6 +164,9 @@ def begin(
 def _on_all_columns(mixture: Mixture) -> tuple[Transform, Params]:
     """A batch fit's clusters as they fill gaps, each under the number that its centre would get."""
     params = mixture.filling.models[0]
+    if params.clusters is not None:
+        said = "This model's clusters have several ellipsoids each. A stream can score by it, but "
+        raise InputError(said, "learns only one fitted with ", Option("components", 1, True), ".")
     if len(params.shares) != len(mixture.cutoffs):  # Fills do without clusters of a row or two.
         if mixture.rest:
             raise InputError("A cluster of this model has too few rows to go on from. Fit fewer.")
