@@ -105,3 +105,23 @@ def shapes(kind: str, number: int) -> tuple[NDArray, NDArray]:
         x = np.column_stack([x, x[:, 0] / 2 + rng.normal(0, 0.3, len(x))])
     order = rng.permutation(len(x))[:1500]
     return x[order], truth[order]
+
+
+def few_columns(number: int) -> tuple[NDArray, NDArray]:
+    """Tilted clusters in two to four columns, which overlap or touch; some have one more far off,
+    heavy tails, or scattered outliers."""
+    rng = np.random.default_rng([7, number])
+    n, p, count = (200, 600, 1500)[number % 3], int(rng.integers(2, 5)), int(rng.integers(2, 5))
+    truth, means = (
+        rng.choice(count, n, p=rng.dirichlet(np.full(count, 8))),
+        rng.normal(size=(count, p)),
+    )
+    means *= rng.uniform(2, 7) / np.sqrt(means.var(axis=0, ddof=1).sum() * 2)
+    noise = rng.standard_t(5, (n, p)) if number % 5 == 0 else rng.normal(size=(n, p))
+    x = means[truth] + noise * rng.uniform(0.6, 1.4, (count, p))[truth]
+    if number % 2:
+        truth[: n // 4], x[: n // 4] = count, noise[: n // 4] + rng.uniform(5, 30)
+    if number % 7 < 2:
+        x[-n // 15 :] = rng.uniform(x.min(axis=0) - 2, x.max(axis=0) + 2, x[-n // 15 :].shape)
+    order = rng.permutation(n)
+    return x[order] @ (np.eye(p) + rng.normal(0, 0.4, (p, p))), truth[order]
