@@ -1,12 +1,14 @@
-"""Fit the weights of the score that chooses between ellipsoids and other shapes.
+"""Fit the weights of the score that chooses the count and the kind of cluster.
 
     python benchmarks/score.py --data DIR --jobs 2
 
 `DIR` is as for accuracy.py. Where a set has an index beside it, such as `pool.csv`, its columns
-`name` and `family` say which tables belong together. Simulated mixtures, shapes and tables without
-clusters join the real ones. The weights maximise the ARI of a candidate that is drawn by the
-softmax of the scores. They go into the package's `weights.json`, with the mean ARI of the
-best-scoring candidate in five folds, each of which holds out whole families.
+`name` and `family` say which tables belong together. Simulated mixtures, latent classes, shapes and
+tables without clusters join the real ones. The weights of each round maximise the ARI of a
+candidate that is drawn by the softmax of the scores. They go into the package's `weights.json`,
+with the mean ARI of the best-scoring candidate in five folds, each of which holds out whole
+families. The second round starts from the first one's winners under the weights in the package, so
+after a change of the measures, run this twice.
 """
 
 import argparse
@@ -27,15 +29,17 @@ from scipy.optimize import minimize
 from gapmeans.blocks.rows import Rows
 from gapmeans.data.sources import open_source
 from gapmeans.metrics import adjusted_rand_index
-from gapmeans.mixture.selection import gaps, relevance, search, shapes
+from gapmeans.mixture.selection import gaps, relevance, score, search
 from gapmeans.mixture.selection.request import Request
 from gapmeans.mixture.selection.subset import Subset
 from gapmeans.preprocessing.learning import Needs, prepare
 
-FOLDS, RIDGE = 5, 0.03
-SIMPLICITY = 0.02
+FOLDS, RIDGES = 5, {"count": 0.25, "kind": 0.03}
+SIMPLICITY = 0.1
 """The ARI that a cut of the tree must gain, to be worth several ellipsoids."""
-PLACE = ["set", "family", "table", "count"]
+RIGHT = 0.1
+"""What the true count is worth beyond its ARI, where the table is drawn from a mixture."""
+PLACE = ["set", "family", "table", "given"]
 Case = tuple[str, str, str, Any, np.ndarray]
 """A set, a family, a name, the table and its classes."""
 
@@ -45,8 +49,9 @@ def _real(root: Path) -> Iterator[Case]:
         index = root / f"{group}.csv"
         families = pd.read_csv(index, index_col="name")["family"] if index.exists() else {}
         for name, table in datasets.folder(root / group).items():
-            _, frame, truth = real.drawn(group, table, 0)
-            yield group, families.get(name, name), name, frame, truth
+            for seed in range(1, 2 if group == "shapes" else 3):  # accuracy.py scores seed 0.
+                _, frame, truth = real.drawn(group, table, seed)
+                yield group, families.get(name, name), f"{name} {seed}", frame, truth
 
 
 def _invented() -> Iterator[Case]:
@@ -56,6 +61,15 @@ def _invented() -> Iterator[Case]:
         size = (200, 500, 1200)[number % 3], rng.choice([2, 3, 5, 8, 16]), rng.integers(2, 9)
         x, truth = simulated.mixture(*size, rng.uniform(4, 9), rng, rng.integers(3))
         yield "simulated mixtures", name, name, simulated.hidden(x, 0.1, rng), truth
+    for number in range(60):
+        name = f"few columns {number}"
+        yield "simulated mixtures", name, name, *simulated.few_columns(number)
+    for number in range(36):
+        name = f"categories {number}"
+        yield "simulated with categories", name, name, *simulated.with_categories(number)
+    for number in range(100, 130):
+        name = f"classes {number}"
+        yield "simulated classes", name, name, *simulated.latent_classes(number)
     for kind in simulated.SHAPES:
         for number in range(6):
             yield "simulated shapes", kind, f"{kind} {number}", *simulated.shapes(kind, number)
@@ -68,47 +82,45 @@ def _invented() -> Iterator[Case]:
 
 def _lines(group: str, family: str, name: str, table: Any, truth: np.ndarray) -> list[Line]:
     """The candidates of a default fit, without the count and with it."""
-    lines = []
-    for count in (None, int(truth.max()) + 1)[: 1 + (truth.max() > 0)]:
+    lines, true_count = [], int(truth.max()) + 1
+    for count in (None, true_count)[: 1 + (true_count > 1)]:
+        if count and name.endswith(" 2") and group in real.FOLDERS:
+            continue
         source, request = open_source(table, None, "score", 1), Request(count, components=None)
         needs = Needs(count, "standard", True, True, {}, "auto")
         task = prepare(source, needs, (10, 200, 1e-3, 1), 0, lambda _: None).task
         fitted = Rows.join(task.blocks.gather(lambda rows: rows)).observed() > 0
         _, task, whole = search.transformed(task, request, gaps.of_task(task, "auto").low)
         kept = search.view(task, whole, count, relevance.links(whole.rows, task.sizes))
-        subset, found = Subset(task, whole, kept, request._replace(n_clusters=count or 2)), None
-        if not subset.part.p or whole.n != fitted.sum():
+        subset = Subset(task, whole, kept, request._replace(n_clusters=count or 2))
+        contest, has_numbers, is_one = subset.contest, subset.part.p > 0, False
+        if whole.n != fitted.sum():
             continue
         if count:
-            candidates = subset.candidates
+            candidates = contest.kinds_at(subset.choice.partition, True) if has_numbers else []
         else:
-            found, candidates = search.count_candidates(task, subset.part)
-        classes = truth[fitted][subset.survey.places]
+            is_one = contest.ellipsoids.n_clusters == 1
+            candidates = contest.kinds() if has_numbers else []
+            if group not in ("no clusters", "shapes", "simulated shapes"):
+                candidates += contest.mixtures()
+        classes = truth[fitted][contest.survey.places]
         for own in candidates:
-            is_none = found and found.n_clusters == 1 and not own.is_tree
-            ari = adjusted_rand_index(classes, own.labels * (not is_none))
-            place = group, family, name, "given" if count else "not given"
-            lines.append(
-                dict(
-                    zip(PLACE, place, strict=True),
-                    ari=ari,
-                    **{f"={k}": v for k, v in own.measures.items()},
-                )
-            )
+            is_blank = is_one and own.round == "kind" and not own.is_tree
+            ari = adjusted_rand_index(classes, own.labels * (not is_blank))
+            is_right = group.startswith("simulated") and own.n_clusters == true_count
+            worth = RIGHT * is_right if own.round == "count" else -SIMPLICITY * own.is_tree
+            place = dict(zip(PLACE, (group, family, name, bool(count)), strict=True))
+            measures = {f"={measure}": value for measure, value in own.measures.items()}
+            lines.append(place | {"round": own.round, "ari": ari, "worth": ari + worth} | measures)
     return lines
 
 
-def fit(lines: pd.DataFrame) -> pd.Series:
+def fit(lines: pd.DataFrame, ridge: float) -> pd.Series:
     """The weights, for the columns of measures."""
-    measures, groups = (
-        lines.filter(regex="^="),
-        lines.groupby(PLACE, sort=False).ngroup().to_numpy(),
-    )
+    measures = lines.filter(regex="^=")
+    groups = lines.groupby(PLACE, sort=False).ngroup().to_numpy()
     units = (measures - measures.groupby(groups).transform("mean")).std() + 1e-9
-    x, gains = (
-        (measures / units).to_numpy(),
-        (lines["ari"] - SIMPLICITY * lines["=tree"]).to_numpy(),
-    )
+    x, gains = (measures / units).to_numpy(), lines["worth"].to_numpy()
     firsts = np.flatnonzero(np.diff(groups, prepend=-1))
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
@@ -117,22 +129,30 @@ def fit(lines: pd.DataFrame) -> pd.Series:
         chances /= np.bincount(groups, chances)[groups]
         means = np.bincount(groups, chances * gains)
         slopes = x.T @ (chances * (gains - means[groups]))
-        return RIDGE * weights @ weights - means.sum(), 2 * RIDGE * weights - slopes
+        return ridge * weights @ weights - means.sum(), 2 * ridge * weights - slopes
 
     return minimize(loss, np.zeros(x.shape[1]), jac=True, method="L-BFGS-B").x / units
 
 
-def held_out(lines: pd.DataFrame) -> pd.DataFrame:
-    """By set, the mean ARI of the ellipsoids, and of the choice by weights from other families."""
+def held_out(lines: pd.DataFrame, ridge: float) -> pd.DataFrame:
+    """By set, the mean ARI of the choice by weights from other families, of the choice by weights
+    from all, and of the best candidate."""
     families = lines.drop_duplicates("family").sort_values(["set", "family"])["family"]
     folds = lines["family"].map({name: i % FOLDS for i, name in enumerate(families)})
-    scores = pd.concat(
-        lines[folds == fold].filter(regex="^=") @ fit(lines[folds != fold]) for fold in range(FOLDS)
-    )
-    chosen = lines.loc[lines.assign(score=scores).groupby(PLACE)["score"].idxmax()]
-    found = {"ellipsoids": lines[lines["=tree"] == 0], "chosen": chosen}
+    measures = lines.filter(regex="^=")
+    scores = {
+        "held out": pd.concat(
+            measures[folds == fold] @ fit(lines[folds != fold], ridge) for fold in range(FOLDS)
+        ),
+        "fitted": measures @ fit(lines, ridge),
+        "hindsight": lines["ari"],
+    }
+    chosen = {
+        name: lines.loc[lines.assign(score=own).groupby(PLACE)["score"].idxmax()]
+        for name, own in scores.items()
+    }
     return pd.DataFrame(
-        {k: own.groupby(["set", "count"])["ari"].mean() for k, own in found.items()}
+        {k: own.groupby(["set", "given"])["ari"].mean() for k, own in chosen.items()}
     )
 
 
@@ -144,12 +164,15 @@ def main() -> None:
     parser.add_argument("--jobs", type=harness.positive, default=1, help="processes")
     options = parser.parse_args()
     lines = harness.run(_lines, [*_real(options.data), *_invented()], options.jobs)
-    figures = held_out(lines).round(3).reset_index()
-    harness.show("ARI of the candidates, in held-out families", figures)
-    weights = {name[1:]: round(weight, 2) for name, weight in fit(lines).items()}
-    saved = {"weights": weights, "held out": figures.to_dict("records")}
+    saved: dict[str, dict[str, Any]] = {"weights": {}, "figures": {}}
+    for name, ridge in RIDGES.items():
+        own = lines[lines["round"] == name].dropna(axis=1, how="all").fillna(0.0)
+        figures = held_out(own, ridge).round(3).reset_index()
+        harness.show(f"ARI of the candidates: {name}", figures)
+        saved["weights"][name] = {k[1:]: round(w, 2) for k, w in fit(own, ridge).items()}
+        saved["figures"][name] = figures.to_csv(index=False).splitlines()
     text = json.dumps(saved, indent=1, ensure_ascii=False) + "\n"
-    Path(shapes.__file__).with_name("weights.json").write_text(text, "utf-8")
+    Path(score.__file__).with_name("weights.json").write_text(text, "utf-8")
 
 
 if __name__ == "__main__":

@@ -125,3 +125,17 @@ def few_columns(number: int) -> tuple[NDArray, NDArray]:
         x[-n // 15 :] = rng.uniform(x.min(axis=0) - 2, x.max(axis=0) + 2, x[-n // 15 :].shape)
     order = rng.permutation(n)
     return x[order] @ (np.eye(p) + rng.normal(0, 0.4, (p, p))), truth[order]
+
+
+def with_categories(number: int) -> tuple[NDArray, NDArray]:
+    """Gaussian clusters with yes/no columns after their numbers. Some differ between the clusters;
+    the first may shift the numbers within each, as sex does size."""
+    rng = np.random.default_rng([10, number])
+    n, p, count = (250, 500, 1200)[number % 3], int(rng.integers(3, 8)), int(rng.integers(2, 6))
+    x, truth = mixture(n, p, count, rng.uniform(5, 9), rng, factors=1)
+    chances = rng.choice([0.05, 0.5, 0.95], (count, 1 + number % 4))
+    if shifts := number % 3 > 0:
+        chances[:, 0] = 0.5
+    flags = rng.random((n, chances.shape[1])) < chances[truth]
+    x += np.outer(flags[:, 0] * shifts, rng.uniform(0.5, 2.5, p))
+    return hidden(np.column_stack([x, flags]), 0.05, rng), truth

@@ -16,9 +16,10 @@ from gapmeans.experiments import baselines
 from gapmeans.experiments.trials import HiddenCells
 from gapmeans.metrics import adjusted_rand_index
 from parts import peers
-from parts.real import RATES, sample
+from parts.real import sample
 from parts.trial import Score, Trial, mixture
 
+RATES = 0.1, 0.3
 NOT_LOW = {"random": simulated.hidden, "following a column": conditions.following}
 
 

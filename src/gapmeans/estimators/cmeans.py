@@ -174,7 +174,7 @@ class FuzzyCMeans(BatchClusterer):
     def count_score_name(self) -> str:
         """See `Clusterer`."""
         by_gain = self.scale == "rows" and not several_counts(self.n_clusters)
-        return "information gain" if by_gain else "fuzzy silhouette"
+        return "support" if by_gain else "fuzzy silhouette"
 
     def _check_own_settings(self) -> None:
         check_number("m", self.m, 1, also=("auto",))
@@ -262,7 +262,7 @@ class FuzzyCMeans(BatchClusterer):
         if count is None:
             asked, plain = several_counts(self.n_clusters), task._replace(sample=mixed)
             if self.scale == "rows" and not asked:
-                count_search = counting.by_information(task)
+                count_search = counting.by_score(task)
             else:
                 count_search = counting.by_silhouette(plain, self._trial, asked)
             self._found(count_search)

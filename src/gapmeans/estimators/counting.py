@@ -10,8 +10,9 @@ from gapmeans.blocks import sampling
 from gapmeans.blocks.rows import with_indicators
 from gapmeans.blocks.task import Task
 from gapmeans.data.suitability import too_few_distinct
-from gapmeans.mixture.selection import counts
+from gapmeans.mixture.selection import clusterability, counts
 from gapmeans.mixture.selection.explorer import Explorer
+from gapmeans.mixture.selection.score import Contest
 
 _SILHOUETTE_ROWS = 1000
 
@@ -45,15 +46,10 @@ def by_silhouette(
         try_counts(count for count in asked if count > 1)
         return counts.conclude(scores, best(), True)
     counts.tried_upwards(whole, try_counts, best)
-    return counts.conclude(
-        scores,
-        best(),
-        counts.has_clusters(
-            task, whole, [partitions[k] for k in dict.fromkeys([best(), 2, 3]) if k in partitions]
-        ),
-    )
+    starts = [partitions[k] for k in dict.fromkeys([best(), 2, 3]) if k in partitions]
+    return counts.conclude(scores, best(), clusterability.has_clusters(task, whole, starts))
 
 
-def by_information(task: Task) -> counts.CountSearch:
+def by_score(task: Task) -> counts.CountSearch:
     """The mixture's count. On the sphere of profiles, silhouettes hardly differ between counts."""
-    return counts.by_information(task, Explorer.of(task, 2))[0]
+    return Contest(task, Explorer.of(task, 2)).ellipsoids

@@ -272,9 +272,7 @@ class FuzzyMixture(BatchClusterer):
     @property
     def count_score_name(self) -> str:
         """See `Clusterer`."""
-        if self.count_search and self.count_search.by_shape:
-            return "shape score"
-        return "BIC" if self._compares else "information gain"
+        return "BIC" if self._compares else "support"
 
     def _settled(self, fills: bool) -> dict[str, Any]:
         keys = column_keys(self.schema_)

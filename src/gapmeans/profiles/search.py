@@ -10,7 +10,7 @@ from gapmeans.blocks.iterate import progress
 from gapmeans.blocks.local import LocalBlocks
 from gapmeans.blocks.rows import Rows
 from gapmeans.blocks.task import Task
-from gapmeans.mixture.selection import counts
+from gapmeans.mixture.selection import clusterability
 from gapmeans.mixture.selection.explorer import Explorer
 from gapmeans.mixture.selection.rules import MANY_COLUMNS, MOST_COUNTS
 from gapmeans.profiles import blob
@@ -109,7 +109,7 @@ def _beats_blob(task: Task, rows: Directions, shapes: Shapes, score: float) -> b
     own = task._replace(blocks=LocalBlocks.of(sample), sample=sample)
     whole = Explorer.of(own := scaled_task(own, "standard", False, {})[0], None)
     partitions = [whole.kmeans(whole.seeder, k, task.rng(22, k)) for k in (2, 3)]
-    return counts.has_clusters(own, whole, [shapes.posterior(rows) + 1e-6, *partitions])
+    return clusterability.has_clusters(own, whole, [shapes.posterior(rows) + 1e-6, *partitions])
 
 
 def without_noise(task: Task, shapes: Shapes) -> tuple[Task, Scaler]:

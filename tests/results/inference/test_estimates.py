@@ -108,11 +108,8 @@ def test_the_criteria_of_latent_classes():
     chances = given.profile.filter(level="1")["probability"].to_numpy().reshape(2, 1, 5)
     likelihood = np.log(u.mean(axis=0) @ stats.bernoulli.pmf(x, chances).prod(axis=2)).sum()
     entropy = stats.entropy(u, axis=1).sum()
-    assert given.counts["fit"].to_list() == ["final"] and counts["fit"].to_list() == [
-        "full",
-        "final",
-        "full",
-    ]
+    assert given.counts["fit"].to_list() == ["final"]
+    assert counts["fit"].to_list()[:3] == ["full", "final", "full"]
     assert found["aic"] == pytest.approx(22 - 2 * likelihood, abs=1)
     assert found["icl"] == pytest.approx(found["bic"] + 2 * entropy)
     assert found["relative_entropy"] == pytest.approx(1 - entropy / 500 / np.log(2))

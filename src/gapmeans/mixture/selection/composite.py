@@ -11,7 +11,7 @@ from gapmeans.mixture import predictive
 from gapmeans.mixture.em import Params
 from gapmeans.mixture.selection import rules
 from gapmeans.mixture.selection.explorer import Explorer
-from gapmeans.mixture.selection.shapes import Survey
+from gapmeans.mixture.selection.survey import Survey
 
 _SIZES = 2, 4, 8, 16
 _CLOSE = 0.005

@@ -173,11 +173,9 @@ class Explorer:
         return float(np.log1p(n_rows * shares).sum() / np.log1p(n_rows))
 
     def charge(self, n_rows: float) -> float:
-        """For one more cluster, on each of so many rows."""
-        numeric = self.p / self.width
+        """The BIC's for one more cluster, on each of so many rows."""
         parameters = self.p + 1 + self._category_charge(n_rows)
-        share = numeric + (1 - numeric) * rules.CATEGORY_CHARGE
-        return float(share * parameters * np.log1p(n_rows) / 2 / n_rows)
+        return float(parameters * np.log1p(n_rows) / 2 / n_rows)
 
     def effective_parameters(self) -> float:
         """Of one more cluster, where a rare category counts for less than one."""
@@ -324,3 +322,13 @@ def merged(u: NDArray, count: int) -> NDArray:
 def entropy(u: NDArray) -> float:
     """The mean entropy of rows of probabilities."""
     return float(-(u * np.log(u + 1e-300)).sum() / len(u))
+
+
+def agreement(first: NDArray, second: NDArray) -> float:
+    """The adjusted Rand index of two sets of labels."""
+    width = second.max() + 1
+    table = np.bincount(first * width + second, minlength=(first.max() + 1) * width)
+    table = table.reshape(-1, width).astype(np.float64)
+    both, own, other = ((n * (n - 1)).sum() for n in (table, table.sum(axis=0), table.sum(axis=1)))
+    chance = own * other / max(len(first) * (len(first) - 1), 1)
+    return float((both - chance) / max((own + other) / 2 - chance, 1e-9))

@@ -52,14 +52,14 @@ class Graph:
         self.points, n = points, len(points)
         lengths, ends = (a[:, 1:] for a in KDTree(points).query(points, min(_NEIGHBOURS + 1, n)))
         self.edges = np.column_stack([np.arange(n).repeat(ends.shape[1]), ends.ravel()])
-        self.tree = self._spanned(csr_array((lengths.ravel(), tuple(self.edges.T)), (n, n)))
-        """The edges of a minimum spanning tree, shortest first."""
-        apart = np.linalg.norm(points[self.tree[:, 0]] - points[self.tree[:, 1]], axis=1)
-        self.stretches = apart / lengths[self.tree, -1].max(axis=1)
-        """The length of each, over the reach of its ends' neighbours."""
+        self._lengths = csr_array((lengths.ravel(), tuple(self.edges.T)), (n, n))
 
-    def _spanned(self, lengths: csr_array) -> NDArray:
-        """Parts that no neighbours join get their shortest links to the rest."""
+    def _tree(self) -> NDArray:
+        """The edges of a minimum spanning tree, shortest first.
+
+        Parts that no neighbours join get their shortest links to the rest.
+        """
+        lengths = self._lengths
         while (parts := connected_components(lengths, directed=False))[0] > 1:
             links = []
             for part in np.argsort(np.bincount(parts[1]))[:-1]:
@@ -77,5 +77,5 @@ class Graph:
         2016): single linkage that keeps the clusters' sizes fairly even."""
         n = len(self.points)
         found = np.zeros((min(most, n - 1) + 1, n), np.int64)
-        _merge_evenly(self.tree, _MOST_GINI, np.empty((3, n), np.int64), found)
+        _merge_evenly(self._tree(), _MOST_GINI, np.empty((3, n), np.int64), found)
         return {k: np.unique(found[k], return_inverse=True)[1] for k in range(2, len(found))}

@@ -32,7 +32,7 @@ def links(rows: Rows, sizes: NDArray) -> NDArray:
     squares = scores**2
     # Under independence, a sum of products has the variance of the sum of their squares.
     z = np.abs(scores.T @ scores) / np.sqrt(squares.T @ squares + 1e-12)
-    first, second = np.nonzero(z > -ndtri(rules.LINK_BY_CHANCE / len(owners) / (len(owners) - 1)))
+    first, second = np.nonzero(z > -ndtri(rules.BY_CHANCE / len(owners) / (len(owners) - 1)))
     linked = np.eye(width, dtype=bool)
     linked[np.take(owners, first), np.take(owners, second)] = True
     return linked

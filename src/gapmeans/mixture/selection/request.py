@@ -16,6 +16,8 @@ class Request(NamedTuple):
 
     n_clusters: int | None = None
     components: int | None = 1
+    by_tree: bool = False
+    """Whether a cut of the spanning tree has won the choice of the count."""
     structure: str = "auto"
     dof: float | None = None
     shrinkage: float = 1.0

@@ -69,8 +69,8 @@ CONTENDING = 2.0
 
 # Relevance
 
-LINK_BY_CHANCE = 0.01
-"""The chance that a table of independent columns shows any link."""
+BY_CHANCE = 0.01
+"""The level of a test over all columns, such as that of their links."""
 COMMON = 0.05
 """A rarer category is too lopsided for a test of correlation."""
 MOST_LINKED = 2000
@@ -83,26 +83,12 @@ more than to keep a noisy one."""
 
 FIRST_COUNTS, MOST_COUNTS = 12, 48
 """Larger counts than the first are tried only while the best is at the top."""
-LEAST_ROWS, LEAST_SHARE = 5, 0.05
-"""A group below both is a few outliers, and no reason for a larger count."""
-CATEGORY_CHARGE = 0.7
-"""Of the BIC's charge. Unlike numbers, categories gain nothing from a wrong shape."""
-RESTATED = 0.5
-"""A category that shifts the numbers, as sex does size, gains from a split that only restates it.
-So this much of what clusters tell of the categories is not counted, times the numbers' share."""
-NAMING = 3
-"""Gain is divided by ln(count + this). Less stops at the first wide split; more slices clusters."""
-EVIDENT = 2.2
-"""The log-likelihood for each parameter that clusters must add. Noise adds about 1, and under 2."""
-LIKELY = 1.3
-"""The same, where the table as it stands is plainly a mixture and nothing else."""
-NOISE_FREE = 0.7
-"""What a parameter of a cluster's own covariance adds to the log-likelihood of noise."""
-LOW_ENTROPY = 0.12
-"""A row's entropy over that of the cluster sizes, up to which the normalised entropy is low."""
-BULK = 0.7
-"""A blob with its long tail cut off has low entropy too, but keeps more than this share of the
-rows."""
+GRAPH_ROWS, MOST_CUTS = 1500, 20
+"""The rows of the graph of neighbours, and the largest count of a cut of its tree."""
+LEAST_ROWS = 5
+"""For a cluster."""
+EVIDENT = 2.0
+"""The log-likelihood for each parameter that clusters must add. Noise adds about 1."""
 DEEP = 3.7
 """The dip between two modes, in standard errors. Single blobs of many shapes and sizes stay under
 3.4."""

@@ -19,15 +19,14 @@ from gapmeans.mixture.selection import (
     gaps,
     hidden,
     relevance,
-    rules,
     scales,
-    shapes,
     structures,
     tuning,
 )
 from gapmeans.mixture.selection.explorer import Explorer
 from gapmeans.mixture.selection.gaps import Mechanisms
 from gapmeans.mixture.selection.request import Request
+from gapmeans.mixture.selection.score import Contest
 from gapmeans.mixture.selection.subset import Start, Subset
 from gapmeans.mixture.specification import Specification
 from gapmeans.transforms.logarithm import LogScale
@@ -104,28 +103,6 @@ def _log_scale(task: Task, request: Request, low: MissingnessModel, whole: Explo
     return hidden.with_logarithms(log_scale, low.as_bounds(task.sample), task.support, stated)
 
 
-def count_candidates(
-    task: Task, sample: Explorer
-) -> tuple[counts.CountSearch, list[shapes.Candidate]]:
-    """The count of ellipsoids; and their partition, followed by the tree's at each count."""
-    found, u = counts.by_information(task, sample)
-    survey = shapes.Survey(sample, task.rng(19))
-    return found, [survey.of_mixture(u), *survey.of_tree(None, found.n_clusters == 1)]
-
-
-def _count(task: Task, sample: Explorer, components: int | None) -> counts.CountSearch:
-    """That of the ellipsoids, unless a cut of the tree scores higher."""
-    if components == 1 or not (components or sample.p) or sample.n < 4 * rules.LEAST_ROWS:
-        return counts.by_information(task, sample)[0]
-    found, candidates = count_candidates(task, sample)
-    cuts = candidates[1:]
-    best = shapes.best(cuts if components and cuts else candidates)
-    if not best.is_tree or best.n_clusters == found.n_clusters:
-        return found
-    scores = {cut.n_clusters: cut.score for cut in cuts}
-    return counts.conclude(scores, best.n_clusters, True)._replace(by_shape=True)
-
-
 def _search(
     task: Task, whole: Explorer, request: Request
 ) -> tuple[Subset, counts.CountSearch | None]:
@@ -137,8 +114,11 @@ def _search(
         linked = relevance.links(whole.rows, task.sizes)
         kept = view(task, whole, count, linked)
     if count is None:
-        count_search = _count(task, whole.with_columns(kept), request.components)
-        request = request._replace(n_clusters=count_search.n_clusters)
+        count_search, by_tree = Contest(task, whole.with_columns(kept)).count(request.components)
+        components = request.components or (None if by_tree else 1)
+        request = request._replace(
+            n_clusters=count_search.n_clusters, components=components, by_tree=by_tree
+        )
     made: dict[bytes, Subset] = {}
 
     def subset(kept: NDArray) -> Subset:

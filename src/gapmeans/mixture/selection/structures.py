@@ -13,7 +13,7 @@ from gapmeans.blocks.iterate import Fit, progress
 from gapmeans.blocks.task import Task
 from gapmeans.mixture import em
 from gapmeans.mixture.selection import multimodality, rules
-from gapmeans.mixture.selection.explorer import STRUCTURES, Explorer, merged
+from gapmeans.mixture.selection.explorer import STRUCTURES, Explorer, agreement, merged
 
 _SIMPLE = STRUCTURES[:2]
 
@@ -82,13 +82,7 @@ def _distinct(explorer: Explorer, fits: list[Fit], most: int) -> list[NDArray]:
 
 
 def _agreement(u: NDArray, v: NDArray) -> float:
-    """The adjusted Rand index of two partitions."""
-    table = np.eye(u.shape[1])[u.argmax(axis=1)].T @ np.eye(v.shape[1])[v.argmax(axis=1)]
-    both, first, second = (
-        (n * (n - 1)).sum() for n in (table, table.sum(axis=0), table.sum(axis=1))
-    )
-    chance = first * second / max(len(u) * (len(u) - 1), 1)
-    return float((both - chance) / max((first + second) / 2 - chance, 1e-9))
+    return agreement(u.argmax(axis=1), v.argmax(axis=1))
 
 
 def _starts(task: Task, whole: Explorer, count: int) -> tuple[list[NDArray], list[Fit]]:

@@ -10,10 +10,11 @@ from gapmeans.blocks.task import Task
 from gapmeans.mixture.covariances import Structure
 from gapmeans.mixture.em import Params, Setting
 from gapmeans.mixture.model import only
-from gapmeans.mixture.selection import composite, labels, maxima, rules, shapes, structures
+from gapmeans.mixture.selection import composite, labels, maxima, rules, score, structures
 from gapmeans.mixture.selection.explorer import Explorer
 from gapmeans.mixture.selection.request import Request
 from gapmeans.mixture.selection.structures import Choice
+from gapmeans.mixture.selection.survey import Survey, are_alike
 
 
 class Start(NamedTuple):
@@ -51,14 +52,14 @@ class Subset:
         return choice._replace(unlabelled_weight=request.unlabelled_weight or 1.0)
 
     @remembered
-    def survey(self) -> shapes.Survey:
-        """Of the sample's neighbours."""
-        return shapes.Survey(self.part, self.task.rng(19))
+    def contest(self) -> score.Contest:
+        """Between the ellipsoids and a cut of the tree."""
+        return score.Contest(self.task, self.part)
 
-    @remembered
-    def candidates(self) -> list[shapes.Candidate]:
-        """The ellipsoids' partition, and the tree's if there are rows enough."""
-        return [self.survey.of_mixture(self.choice.partition), *self.survey.of_tree(self.count)]
+    @property
+    def survey(self) -> Survey:
+        """Of the sample's neighbours."""
+        return self.contest.survey
 
     @remembered
     def shaped(self) -> NDArray | None:
@@ -68,18 +69,20 @@ class Subset:
             return None
         if self.count == 1:
             return np.zeros(len(self.survey.places), np.intp) if asked else None
-        found = self.survey.of_tree(self.count)[0].labels
+        found = self.survey.graph.cuts(self.count)[self.count]
         y = part.rows.y[self.survey.places]
         if (y >= 0).any():
-            agrees = self.by_labels and shapes.are_alike(found[y >= 0], y[y >= 0])
+            agrees = self.by_labels and are_alike(found[y >= 0], y[y >= 0])
             found = structures.aligned(np.eye(self.count)[found], y).argmax(axis=1)
             if not agrees:
                 own = self.choice.partition[self.survey.places].argmax(axis=1)
                 return own if asked and len(np.unique(own)) == self.count else None
         if asked:
             return found
-        mixture = self.candidates[0]
-        wins = shapes.best(self.candidates).is_tree and not shapes.are_alike(found, mixture.labels)
+        u = self.choice.partition
+        if are_alike(found, u[self.survey.places].argmax(axis=1)):
+            return None
+        wins = self.request.by_tree or score.best(self.contest.kinds_at(u)).is_tree
         return found if wins else None
 
     @remembered

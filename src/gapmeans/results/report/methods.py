@@ -85,13 +85,10 @@ def _count(f: Findings) -> list[str]:
             f"{f.n_clusters} had the lowest BIC{sound}."
         ]
     tried = f"Counts up to {high} were compared by {search.name}"
-    if search.name == "shape score":
-        tried += ", a fitted sum of a partition’s cut, modularity and gaps on a graph of neighbours"
-    elif f.probabilistic:
+    if search.name == "support":
         tried += (
-            ", a score of trial fits under one covariance: the log-likelihood that the clusters "
-            "add to a row, less a charge for their parameters, and discounted by the logarithm of "
-            "the count unless larger counts added no more than chance"
+            ", the softmax of a weighted sum of each trial partition’s gain in BIC, its modularity "
+            "on a graph of neighbours and other measures, with weights fitted to public tables"
         )
     if not f.has_clusters:
         return [f"{tried}; a test of structure found none convincingly better than one group."]

@@ -1,0 +1,47 @@
+"""Whether the rows are more than one population.
+
+A mixture also fits a flat or a skewed population better than one cluster does, so likelihood alone
+cannot tell.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gapmeans.blocks.task import Task
+from gapmeans.mixture.selection import multimodality, rules
+from gapmeans.mixture.selection.explorer import Explorer
+
+
+def _is_evident(ranked: Explorer, start: NDArray) -> bool:
+    """Whether clusters add more than they do to noise, with one covariance or with their own."""
+    if ranked.evidence(ranked.likeliest(start, ranked.shape("shared"))) > rules.EVIDENT:
+        return True
+    each = ranked.effective_parameters() + ranked.p * (ranked.p + 1) / 2
+    parameters = each * (start.shape[1] - 1)
+    gain = ranked.single.objective - ranked.likeliest(start, ranked.shape("full")).objective
+    return bool(ranked.p and gain > parameters + np.sqrt(parameters))
+
+
+def _ranked(task: Task, whole: Explorer) -> Explorer:
+    return whole.with_numbers(*multimodality.normal_scores(whole.rows, task.rng(6)))
+
+
+def has_clusters(task: Task, whole: Explorer, starts: list[NDArray]) -> bool:
+    """Whether a column is multimodal, or clusters are still evident after every column has been
+    given a Gaussian shape. `starts` are good partitions, the best one first."""
+    ranked, rng = _ranked(task, whole).sketch, task.rng(6)
+    if any(_is_evident(ranked, start) for start in starts):
+        return True
+    columns = (multimodality.untied(x[x == x].astype(np.float64), rng) for x in whole.rows.x.T)
+    return any(multimodality.depth(column) > rules.DEEP for column in columns)
+
+
+def is_nested(task: Task, whole: Explorer) -> bool:
+    """Whether one cluster lies within another: the rows thin out at some distance from the centre.
+
+    Ties and rows of few cells would leave such a dip too.
+    """
+    told = (whole.rows.x == whole.rows.x).sum(axis=1) >= rules.LEAST_CELLS
+    if not told.any():
+        return False
+    return multimodality.depth(_ranked(task, whole).remoteness[told]) > rules.DEEP

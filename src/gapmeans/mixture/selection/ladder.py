@@ -1,0 +1,128 @@
+"""Quick fits of the mixture at successive counts, and what their likelihoods say of each."""
+
+from collections.abc import Iterable
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gapmeans.blocks.iterate import Fit, progress
+from gapmeans.blocks.local import remembered
+from gapmeans.blocks.task import Task
+from gapmeans.mixture import em
+from gapmeans.mixture.selection import rules
+from gapmeans.mixture.selection.explorer import Explorer, merged
+
+_BY_CHANCE = 0.3
+"""About what a needless cluster adds to the log-likelihood, in units of the BIC's charge."""
+MOST_FURTHER = float(np.log(10))
+
+
+def _independent_rows(whole: Explorer, u: NDArray) -> float:
+    """How many independent rows the sample is worth: a copy adds nothing, and in a slowly varying
+    log a row adds little to the last."""
+    x = whole.rows.x[:, whole.setting.floor < 2e-3]  # Few values make rows agree by chance.
+    varied = (x == x).sum(axis=1) > 1
+    n = len({row.tobytes() for row in np.nan_to_num(x[varied]) + 0.0}) + int((~varied).sum())
+    if not whole.p or whole.n < 30:
+        return n
+    x = whole.sketch.completed
+    residuals = x - u @ (u.T @ x / np.maximum(u.sum(axis=0), 1e-9)[:, None])
+    axes = np.linalg.svd(residuals, full_matrices=False)[0]
+    lag = float(np.clip(np.median((axes[1:] * axes[:-1]).sum(axis=0)), 0.0, 0.98))
+    return max(n * (1 - lag) / (1 + lag), 20.0) if lag > rules.SLOW and whole.p > 1 else n
+
+
+def _likeliest(fits: Iterable[Fit]) -> Fit:
+    return min(fits, key=lambda fit: fit.objective)
+
+
+class Ladder:
+    """A fit for each count, with one covariance for all clusters and with one for each."""
+
+    def __init__(self, task: Task, whole: Explorer) -> None:
+        self.task, self.whole, self.sketch = task, whole, (sketch := whole.sketch)
+        self._seeders = [whole.seeder, *whole.whitened[:1]]
+        few = whole.kmeans(whole.seeder, min(4, max(whole.n // 4, 1)), task.rng(7))
+        dof = sketch.likeliest(few, sketch.shape("shared")).params.dof
+        self._fit = partial(sketch.fit, shape=sketch.shape("shared"), dof=dof)
+        self.shared: dict[int, Fit] = {}
+        self.free: dict[int, Fit] = {}
+
+    def extend(self, counts: Iterable[int]) -> None:
+        """Fit each new count from k-means, and from the next larger with some clusters merged."""
+        whole, sketch, fits = self.whole, self.sketch, self.shared
+        new = [count for count in counts if count not in fits]
+
+        def attempt(count: int) -> Fit:
+            progress.debug("Trying %d clusters", count)
+            rng = partial(self.task.rng, 7, count)
+            return _likeliest(self._fit(whole.kmeans(s, count, rng())) for s in self._seeders)
+
+        def unconstrained(count: int) -> Fit:
+            params = fits[count].params
+            return sketch.resume(params, sketch.shape("full"), 15) if sketch.p else fits[count]
+
+        fits.update(zip(new, sketch.each(attempt, new), strict=True))
+        for larger, count in pairwise(self.counts[::-1]):
+            if count in new:
+                start = merged(self.partition(larger), count)
+                fits[count] = _likeliest([fits[count], self._fit(start)])
+        self.free.update(zip(new, sketch.each(unconstrained, new), strict=True))
+
+    @property
+    def counts(self) -> list[int]:
+        """Those that have been fitted, in order."""
+        return sorted(self.shared)
+
+    def partition(self, count: int, free: bool = False) -> NDArray:
+        """The memberships of one fit."""
+        return self.sketch.partition((self.free if free else self.shared)[count].params)
+
+    @remembered
+    def worth(self) -> float:
+        """How many independent rows the sample is worth."""
+        return _independent_rows(self.whole, self.partition(max(self.shared)))
+
+    def added(self, weights: NDArray | None = None) -> NDArray:
+        """What each count adds to a row's log-likelihood, shared and free: 2 × counts; or that
+        for each of some weightings of the rows."""
+        fits = [own[count] for own in (self.shared, self.free) for count in self.counts]
+        one, block = self.sketch.single, self.sketch.block
+        if weights is None:
+            return np.reshape([(one.objective - f.objective) / self.whole.n for f in fits], (2, -1))
+        densities = np.array([em.measure(block, fit.params).density for fit in (one, *fits)])
+        return (weights @ (densities[1:] - densities[0]).T).reshape(len(weights), 2, -1)
+
+    def _told(self, count: int) -> float:
+        """What a count's clusters tell of a row's categories."""
+        shares, chances = self.shared[count].params.shares, self.shared[count].params.probabilities
+        return float(shares @ (chances * np.log(chances / (shares @ chances))).sum(axis=1))
+
+    def measures(self, added: NDArray | None = None) -> dict[str, NDArray]:
+        """By name, a figure for each count. docs/methods.md defines them."""
+        shared, free = self.added() if added is None else added
+        extra, p = np.array(self.counts) - 1, self.sketch.p
+        free = free - extra * p * (p + 1) / 2 / self.worth  # Akaike's charge for the covariances.
+        fitted, charge = (shared + np.maximum(shared, free)) / 2, self.sketch.charge(self.worth)
+        gains = fitted - extra * charge
+
+        def steps(added: NDArray) -> NDArray:
+            """What each further cluster adds, over its charge."""
+            return (
+                np.diff(np.maximum.accumulate(added), prepend=0)
+                / np.diff(extra, prepend=0)
+                / charge
+            )
+
+        later = np.r_[steps(free)[1:], steps(free)[-1]]
+        further = np.maximum.accumulate(later[::-1])[::-1].clip(0)
+        told = np.array([*map(self._told, self.counts)]) * self.whole.p / self.whole.width
+        return {
+            "gain": (gains / max(gains.max(), 1e-9)).clip(0),
+            "peak": (gains == gains.max()) & (extra < extra[-1]),
+            "pays": steps(fitted).clip(max=1 + _BY_CHANCE),
+            "further": np.log(further + _BY_CHANCE).clip(max=MOST_FURTHER),
+            "categories": (told / np.maximum(fitted, 1e-9)).clip(0, 1),
+        }

@@ -1,0 +1,169 @@
+"""The score that chooses the clusters: a weighted sum of what can be measured without labels.
+
+It has two rounds. "count" compares the mixtures of each count. "kind" compares the best of them
+with the cuts of a spanning tree, which can have any shape. The weights are in `weights.json`, and
+`benchmarks/score.py` fits them.
+"""
+
+import json
+from collections.abc import Iterable, Sequence
+from functools import cache
+from importlib.resources import files
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import softmax
+
+from gapmeans.blocks.local import remembered
+from gapmeans.blocks.task import Task
+from gapmeans.mixture.selection import clusterability, counts, rules
+from gapmeans.mixture.selection.explorer import Explorer, entropy
+from gapmeans.mixture.selection.ladder import MOST_FURTHER, Ladder
+from gapmeans.mixture.selection.survey import Survey
+
+
+@cache
+def _weights() -> dict[str, dict[str, float]]:
+    return json.loads(files(__package__).joinpath("weights.json").read_text("utf-8"))["weights"]
+
+
+class Candidate(NamedTuple):
+    """A partition of the rows of a `Survey`, and its measures by name."""
+
+    n_clusters: int
+    labels: NDArray
+    round: str
+    measures: dict[str, float]
+
+    @property
+    def is_tree(self) -> bool:
+        """Whether it is a cut of the tree."""
+        return bool(self.measures.get("tree"))
+
+    @property
+    def score(self) -> float:
+        """Higher is better."""
+        weights = _weights()[self.round]
+        return float(sum(weights[name] * value for name, value in self.measures.items()))
+
+
+def best(candidates: Iterable[Candidate]) -> Candidate:
+    """By the score."""
+    return max(candidates, key=lambda candidate: candidate.score)
+
+
+def _concluded(candidates: Sequence[Candidate], has_clusters: bool) -> counts.CountSearch:
+    """The counts' scores are given as shares of 1, by their softmax."""
+    shares = softmax([own.score for own in candidates]).tolist()
+    support = {own.n_clusters: share for own, share in zip(candidates, shares, strict=True)}
+    support = {1: float(not has_clusters)} | support
+    return counts.conclude(support, best(candidates).n_clusters, has_clusters)
+
+
+class Contest:
+    """The candidates on one sample, each made when it is first needed."""
+
+    def __init__(self, task: Task, sample: Explorer) -> None:
+        self.task, self.sample = task, sample
+        self._on_graph: dict[int, tuple[NDArray, dict[str, float]]] = {}
+
+    @remembered
+    def survey(self) -> Survey:
+        """Of the sample's neighbours."""
+        return Survey(self.sample, self.task.rng(19))
+
+    @remembered
+    def ladder(self) -> Ladder:
+        """The mixtures of the counts that were tried."""
+        return Ladder(self.task, self.sample)
+
+    def mixtures(self, added: NDArray | None = None) -> list[Candidate]:
+        """The first round, at the counts tried so far. `added` is as in `Ladder.measures`."""
+        measures, found = self.ladder.measures(added), []
+        for i, count in enumerate(self.ladder.counts):
+            if count not in self._on_graph:
+                labels = self.ladder.partition(count, True)[self.survey.places].argmax(axis=1)
+                own = self.survey.measures(count, labels)
+                del own["normalised cut"]
+                self._on_graph[count] = labels, own | {"Ward": self.survey.with_ward(count, labels)}
+            labels, own = self._on_graph[count]
+            own = own | {name: float(values[i]) for name, values in measures.items()}
+            found.append(Candidate(count, labels, "count", own))
+        return found
+
+    def _try(self, asked: range) -> None:
+        """Those between 6 and 12 only if the BIC has not peaked well below them."""
+        half = rules.FIRST_COUNTS // 2
+        if half in asked:
+            self.ladder.extend([*range(2, half + 1), asked[-1]])
+            if self.ladder.measures()["peak"][: half - 2].any():
+                return
+        self.ladder.extend(asked)
+
+    @remembered
+    def ellipsoids(self) -> counts.CountSearch:
+        """The winner of the first round, or one cluster if the rows are one population."""
+        counts.tried_upwards(self.sample, self._try, lambda: best(self.mixtures()).n_clusters)
+        candidates, ladder = self.mixtures(), self.ladder
+        count = best(candidates).n_clusters
+        starts = [ladder.partition(k) for k in dict.fromkeys([count, 2, 3]) if k in ladder.shared]
+        if clusterability.has_clusters(self.task, self.sample, starts):
+            frequency = self._selection_frequency(count)
+            return _concluded(candidates, True)._replace(selection_frequency=frequency)
+        if clusterability.is_nested(self.task, self.sample):
+            return _concluded(candidates[:1], True)
+        return _concluded(candidates, False)
+
+    def _selection_frequency(self, count: int) -> float:
+        n, size = self.sample.n, round(self.ladder.worth)
+        draws = self.task.rng(16).multinomial(size, np.full(n, 1 / n), rules.RESAMPLES) / size
+        again = [best(self.mixtures(added)).n_clusters for added in self.ladder.added(draws)]
+        return again.count(count) / len(again)
+
+    def _kinds(
+        self, u: NDArray, cuts: dict[int, NDArray], further: float, doubted: bool = False
+    ) -> list[Candidate]:
+        """The second round: a mixture's memberships, and then some cuts of the tree."""
+        survey, count = self.survey, u.shape[1]
+        of_tree = {
+            "tree": 1.0,
+            "tree × columns": np.log(self.sample.width),
+            "tree × further": further,
+            "tree × overlap": np.log(entropy(u) / np.log(count) + 0.02),
+            "tree × no clusters": float(doubted),
+        }
+        own = u[survey.places].argmax(axis=1)
+        return [
+            Candidate(count, own, "kind", survey.measures(count, own)),
+            *(Candidate(k, y, "kind", survey.measures(k, y) | of_tree) for k, y in cuts.items()),
+        ]
+
+    def kinds(self) -> list[Candidate]:
+        """The second round, where the count is open."""
+        doubted, first = self.ellipsoids.n_clusters == 1, best(self.mixtures())
+        cuts = self.survey.graph.cuts(min(rules.MOST_CUTS, len(first.labels) // rules.LEAST_ROWS))
+        u = self.ladder.partition(first.n_clusters, True)
+        return self._kinds(u, cuts, first.measures["further"], doubted)
+
+    def count(self, components: int | None) -> tuple[counts.CountSearch, bool]:
+        """The search, and whether a cut of the tree won it. With `components`, one does."""
+        sample = self.sample
+        if components == 1 or not (components or sample.p) or sample.n < 4 * rules.LEAST_ROWS:
+            return self.ellipsoids, False
+        cuts = (candidates := self.kinds())[1:]
+        if cuts and (components or best(candidates).is_tree):
+            return _concluded(cuts, True), True
+        return self.ellipsoids, False
+
+    def kinds_at(self, u: NDArray, hopeless: bool = False) -> list[Candidate]:
+        """The second round at the count of a mixture's memberships.
+
+        What further ellipsoids add is not measured if the cut would lose anyway, unless `hopeless`.
+        """
+        count = u.shape[1]
+        cut = {count: self.survey.graph.cuts(count)[count]}
+        if not (best(at_best := self._kinds(u, cut, MOST_FURTHER)).is_tree or hopeless):
+            return at_best
+        self.ladder.extend([count, count + 1, count + 2, 2 * count + 4])
+        return self._kinds(u, cut, self.ladder.measures()["further"][0])

@@ -1,0 +1,90 @@
+"""A sample as a graph of neighbours: partitions by other methods, and measures of any partition."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.cluster.hierarchy import fcluster, ward
+from scipy.stats import ks_2samp
+
+from gapmeans.blocks.local import remembered
+from gapmeans.mixture import ellipsoids
+from gapmeans.mixture.selection import rules
+from gapmeans.mixture.selection.explorer import Explorer, agreement
+from gapmeans.mixture.selection.graph import Graph
+
+
+def _half_whitened(x: NDArray) -> NDArray:
+    """Halfway to a sphere, or neighbours would lie across thin clusters that are side by side."""
+    variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(x.T)))
+    evened = x @ axes / (variances.clip(0) + 1e-3 * variances.mean() + 1e-12) ** 0.25
+    return evened * np.sqrt(variances.sum() / (evened.var(axis=0).sum() + 1e-12))
+
+
+def _surveyed(sample: Explorer) -> NDArray:
+    """The places of the complete rows, if they are most and the others are like them; or of all.
+
+    A fill may lie between two clusters, and would join them.
+    """
+    rows = sample.rows
+    complete = rows.known().all(axis=1) & (rows.codes >= 0).all(axis=1)
+    if not sample.n / 2 < complete.sum() < sample.n:
+        return np.arange(sample.n)
+    for column in rows.x.T:
+        parts = [column[which & (column == column)] for which in (complete, ~complete)]
+        if (
+            min(map(len, parts)) > 1
+            and ks_2samp(*parts, method="asymp")[1] < rules.BY_CHANCE / sample.p
+        ):
+            return np.arange(sample.n)
+    return np.flatnonzero(complete)
+
+
+def _points(sample: Explorer, rng: np.random.Generator) -> tuple[NDArray, NDArray]:
+    """Some of the rows' places, and those rows as points.
+
+    Noise as wide as a column's rounding keeps ties from forming islands.
+    """
+    rows, setting, sketch = sample.rows, sample.setting, sample.sketch
+    places = np.sort(rng.permutation(_surveyed(sample))[: rules.GRAPH_ROWS])
+    x = sketch.completed[places]
+    rounding = np.sqrt((sketch.setting.floor - ellipsoids.LEAST_FLOOR).clip(0))
+    parts = [_half_whitened(x + rounding * rng.normal(size=x.shape))] if sample.p else []
+    runs = np.split(setting.frequencies, setting.sizes.cumsum())[:-1]
+    for codes, shares in zip(rows.codes[places].T, runs, strict=True):
+        parts.append(np.vstack([np.eye(len(shares)), shares])[codes] / np.sqrt(2))
+    points = np.hstack(parts)
+    return places, points + 1e-6 * rng.normal(size=points.shape)
+
+
+class Survey:
+    """Of the rows at some `places` of a sample. Labels are of those rows."""
+
+    def __init__(self, sample: Explorer, rng: np.random.Generator) -> None:
+        self.places, self.points = _points(sample, rng)
+        self.graph = Graph(self.points)
+
+    @remembered
+    def _merges(self) -> NDArray:
+        return ward(self.points)
+
+    def with_ward(self, count: int, labels: NDArray) -> float:
+        """The adjusted Rand index with Ward's partition into as many clusters."""
+        return agreement(labels, fcluster(self._merges, count, "maxclust"))
+
+    def measures(self, count: int, labels: NDArray) -> dict[str, float]:
+        """Of how the graph's edges lie within and between the clusters."""
+        first, second = labels[self.graph.edges].T
+        flows = np.bincount(first * count + second, minlength=count**2).reshape(count, -1) / 2
+        inner, volumes = 2 * flows.diagonal(), (flows + flows.T).sum(axis=1)
+        return {
+            "count": np.log(count),
+            "modularity": inner.sum() / volumes.sum() - volumes @ volumes / volumes.sum() ** 2,
+            "normalised cut": np.log(np.mean((volumes - inner + 1) / (volumes + 1))),
+        }
+
+
+def are_alike(first: NDArray, second: NDArray) -> bool:
+    """Whether two sets of labels give all but a few rows the same clusters, under any numbers."""
+    table = np.zeros((first.max() + 1, second.max() + 1))
+    np.add.at(table, (first, second), 1)
+    shared = min(table.max(axis=0).sum(), table.max(axis=1).sum())
+    return bool(shared >= rules.SAME_ROWS * len(first))
