@@ -13,7 +13,8 @@ test: .venv/.test
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest -n 2 -q
+	$(BIN)/python -m compileall -q src
+	$(BIN)/pytest -n 2 --dist worksteal -q
 
 # The tests, with the lowest allowed version of each direct dependency.
 test-lowest:

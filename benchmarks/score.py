@@ -34,11 +34,13 @@ from gapmeans.mixture.selection.request import Request
 from gapmeans.mixture.selection.subset import Subset
 from gapmeans.preprocessing.learning import Needs, prepare
 
-FOLDS, RIDGES = 5, {"count": 0.25, "kind": 0.03}
-SIMPLICITY = 0.1
+FOLDS, RIDGES = 5, {"count": 0.1, "kind": 0.03}
+SIMPLICITY = 0.05
 """The ARI that a cut of the tree must gain, to be worth several ellipsoids."""
 RIGHT = 0.1
 """What the true count is worth beyond its ARI, where the table is drawn from a mixture."""
+CLOSE = 0.03
+"""In ARI."""
 PLACE = ["set", "family", "table", "given"]
 Case = tuple[str, str, str, Any, np.ndarray]
 """A set, a family, a name, the table and its classes."""
@@ -123,15 +125,24 @@ def fit(lines: pd.DataFrame, ridge: float) -> pd.Series:
     x, gains = (measures / units).to_numpy(), lines["worth"].to_numpy()
     firsts = np.flatnonzero(np.diff(groups, prepend=-1))
 
-    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        scores = x @ weights
+    def softmax(scores: np.ndarray) -> np.ndarray:
         chances = np.exp(scores - np.maximum.reduceat(scores, firsts)[groups])
-        chances /= np.bincount(groups, chances)[groups]
+        return chances / np.bincount(groups, chances)[groups]
+
+    def cross_entropy(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        chances, best = softmax(x @ weights), softmax(gains / CLOSE)
+        own = ridge * weights @ weights - best @ np.log(chances + 1e-300)
+        return own, 2 * ridge * weights - x.T @ (best - chances)
+
+    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        chances = softmax(x @ weights)
         means = np.bincount(groups, chances * gains)
         slopes = x.T @ (chances * (gains - means[groups]))
         return ridge * weights @ weights - means.sum(), 2 * ridge * weights - slopes
 
-    return minimize(loss, np.zeros(x.shape[1]), jac=True, method="L-BFGS-B").x / units
+    # The loss has many minima, so it starts from that of a convex one.
+    start = minimize(cross_entropy, np.zeros(x.shape[1]), jac=True, method="L-BFGS-B").x
+    return minimize(loss, start, jac=True, method="L-BFGS-B").x / units
 
 
 def held_out(lines: pd.DataFrame, ridge: float) -> pd.DataFrame:

@@ -1,8 +1,14 @@
+import gc
 from types import SimpleNamespace
 
 import pytest
 
 from gapmeans.cli import main
+
+
+def pytest_collection_finish():
+    """Spare the collector from walking all that the tests have imported, again and again."""
+    gc.freeze()
 
 
 @pytest.fixture

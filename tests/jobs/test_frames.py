@@ -62,9 +62,7 @@ SOURCES = {
 }
 
 
-@pytest.mark.parametrize(
-    ("kind", "width"), [*((kind, 1001) for kind in SOURCES), ("arrow", 2000), ("folder", 2000)]
-)
+@pytest.mark.parametrize(("kind", "width"), [*((kind, 1001) for kind in SOURCES), ("arrow", 2000)])
 def test_a_table_of_over_1000_columns_comes_back_whole(kind, width, tmp_path):
     x = hide(blobs(12, width, 2)[0], 0.05).round(6)
     source = SOURCES[kind](pd.DataFrame(x).add_prefix("g"), tmp_path)

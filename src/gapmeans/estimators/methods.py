@@ -45,6 +45,7 @@ _TEXTBOOK = {
     "heaps": False,
     "ordinal_as": "category",
     "unlabelled_weight": 1,
+    "blend": False,
     "gaps": "random",
     "tune_fills": False,
     "max_iter": 2000,

@@ -103,6 +103,10 @@ class FuzzyMixture(BatchClusterer):
         How ordinal columns enter: as scores, or with a probability for each level.
     unlabelled_weight : float or "auto"
         With labels, what a row without one counts for. "auto" cross-validates it.
+    blend : bool or "auto"
+        Where the clusters are the labels' classes, whether an unlabelled row's memberships are the
+        mean of the mixture's, a logistic regression's and its neighbours'. "auto" does so unless a
+        `temperature` is stated.
     supervision : {None, "clamp", "penalty"}
         Whether labelled rows are held to their class or drawn towards it. None ignores `y`.
     scale : {"standard", "minmax", "rows", None}
@@ -139,6 +143,7 @@ class FuzzyMixture(BatchClusterer):
     covariances_ : array, clusters × columns × columns
         In the table's units, or those of a column's logarithm. NaN for a category or a constant.
     dof_, shrinkage_, temperature_, unlabelled_weight_ : float
+    blend_ : bool
     log_columns_ : dict
         By column, the origin of its logarithm.
     log_likelihood_, n_parameters_ : float, int
@@ -206,6 +211,7 @@ class FuzzyMixture(BatchClusterer):
         heaps: bool | str | Collection[Any] = "auto",
         ordinal_as: str = "number",
         unlabelled_weight: float | str = "auto",
+        blend: bool | str = "auto",
         supervision: str | None = None,
         scale: str | None = "standard",
         tune_fills: bool = True,
@@ -231,6 +237,7 @@ class FuzzyMixture(BatchClusterer):
         self.heaps = heaps
         self.ordinal_as = ordinal_as
         self.unlabelled_weight = unlabelled_weight
+        self.blend = blend
         self.supervision = supervision
         self.scale = scale
         self.tune_fills = tune_fills
@@ -246,6 +253,7 @@ class FuzzyMixture(BatchClusterer):
         check_choice("criterion", self.criterion, ("auto", "bic"))
         check_count("components", self.components, ("auto",))
         check_choice("structure", self.structure, ("auto", *STRUCTURES))
+        check_choice("blend", self.blend, ("auto", True, False))
         check_choice("ordinal_as", self.ordinal_as, ("number", "category"))
         check_number("dof", self.dof, 2, also=("auto", "inf", math.inf))
         check_number("shrinkage", self.shrinkage, 0, inclusive=True, also=("auto",))
@@ -288,6 +296,7 @@ class FuzzyMixture(BatchClusterer):
             "select_columns": mixture_settings.stated_selection(self.model_, self._chain),
             "heaps": [keys[j] for j in self.heaps_] or False,
             "unlabelled_weight": getattr(self, "unlabelled_weight_", self.unlabelled_weight),
+            "blend": self.blend_,
         }
         if not is_open(self.log_columns):
             del chosen["log_columns"]
@@ -330,6 +339,7 @@ class FuzzyMixture(BatchClusterer):
             gaps=among(scaler.used, stated) if chain.keeps_bounds else "random",
             label_penalty=self._label_penalty,
             unlabelled_weight=_stated(self.unlabelled_weight),
+            blend=is_open(self.temperature) if is_open(self.blend) else bool(self.blend),
             tune_fills=self.tune_fills,
         )
 
@@ -433,6 +443,7 @@ class FuzzyMixture(BatchClusterer):
         self.components_ = 1 if clusters is None else max(int(np.bincount(clusters).max()), 2)
         self.dof_ = float(model.params.dof) if model.params.dof < NORMAL else math.inf
         self.temperature_, self.shrinkage_ = float(model.temperature), self._shrinkage
+        self.blend_ = model.blend is not None
         self.log_columns_ = mixture_settings.stated_origins(model, self._chain)
         # The plain logarithm has no parameter.
         self.n_parameters_ = model.n_parameters() - [*self.log_columns_.values()].count(0.0)

@@ -16,7 +16,7 @@ from gapmeans.jobs.fitted import FittedModel
 from gapmeans.jobs.options import optional_tables
 from gapmeans.jobs.origin import is_array
 from gapmeans.jobs.source import Input
-from gapmeans.messages import for_command
+from gapmeans.messages import Message, Option, for_command
 from gapmeans.results.diagnostics import drift
 from gapmeans.results.diagnostics.assessment import Assessment, centres
 from gapmeans.results.diagnostics.checks import Checks
@@ -92,12 +92,15 @@ class Run:
         then = manifest.baseline, manifest.references
         return drift.compare(self.model.estimator, scored.table, scored.found, *then)
 
+    def _worded(self, message: str) -> str:
+        """A run on a path names its options as flags."""
+        return for_command(message) if self._source.path else str(message)
+
     @cached_property
     def _outline(self) -> Findings:
-        """The findings that take no further fit. A run on a path names its options as flags."""
+        """The findings that take no further fit."""
         source, table, found = self._source, self._scored.table, self._scored.found
         manifest, fitted = self.model.manifest, self.model.estimator
-        word = for_command if source.path else str
         kind = "an array" if is_array(source.given) else "a data frame"
         checks = self._checks
         counts, given, weights = None, None, {}
@@ -133,9 +136,9 @@ class Run:
             has_clusters=not one_by_choice,
             given_labels=given,
             weights=weights,
-            left_out={name: word(reason) for name, reason in table.left_out.items()},
-            notices=tuple(map(word, self.notices)),
-            hints=tuple(map(word, table.hints)),
+            left_out={name: self._worded(reason) for name, reason in table.left_out.items()},
+            notices=tuple(map(self._worded, self.notices)),
+            hints=tuple(map(self._worded, table.hints)),
             command=self._command,
             profiles=fitted.scaler_.profiles,
             has_noise=fitted.preprocessing.has_noise,
@@ -183,6 +186,9 @@ class Run:
         if given := outline.given_labels:
             helped, alone = checks.label_accuracy
             given = replace(given, accuracy=helped, baseline_accuracy=alone)
+        if other := checks.alternative:
+            option = self._worded(Message(Option("k", other.n_clusters)))
+            outline = replace(outline, alternative=other, alternative_option=option)
         done = checks.seed, self._source.max_missing, len(scored.draws.models)
         return replace(
             outline,

@@ -10,6 +10,7 @@ from gapmeans.blocks.rows import Rows, count_by_row
 from gapmeans.blocks.scores import Scores
 from gapmeans.blocks.task import Support
 from gapmeans.mixture import fills, predictive
+from gapmeans.mixture.blend import Blend
 from gapmeans.mixture.em import Params, renumbered
 from gapmeans.mixture.kernels.conditioning import NORMAL
 from gapmeans.transforms.missingness import MissingnessModel, Transform
@@ -95,6 +96,8 @@ class Mixture(NamedTuple):
     """The limit on a row's surprise, if it was measured."""
     surprise_rows: float | None = None
     """How many rows the categories' probabilities that it goes by were counted on."""
+    blend: Blend | None = None
+    """What votes beside the mixture on rows without a label."""
 
     @property
     def relevant(self) -> NDArray:
@@ -113,6 +116,7 @@ class Mixture(NamedTuple):
         return self._replace(
             params=renumbered(self.params, order),
             cutoffs=self.cutoffs[order],
+            blend=self.blend and self.blend.reordered(order),
             filling=self.filling._replace(models=(own, *finer)),
         )
 
@@ -161,6 +165,9 @@ class Mixture(NamedTuple):
         if self.rest:
             others = predictive.posterior(only(~self.relevant, seen), self.rest)[1]
             density, oddness = density + others.density, np.maximum(oddness, others.background)
+        if self.blend:
+            guided = (rows.y >= 0) & bool(label_penalty)
+            u = np.where(guided[:, None], u, self.blend.with_mixture(entered, u))
         scores = Scores(u, distances, oddness, density)
         if not fill:
             return scores

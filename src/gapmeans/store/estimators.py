@@ -13,6 +13,7 @@ from gapmeans.estimators.batch import BatchClusterer
 from gapmeans.estimators.cmeans import FuzzyCMeans
 from gapmeans.estimators.mixture import FuzzyMixture
 from gapmeans.mixture import em
+from gapmeans.mixture.blend import Blend, Voter
 from gapmeans.mixture.covariances import Diagonal, Full, LowRank
 from gapmeans.mixture.model import Filling, Mixture
 from gapmeans.preprocessing.chain import Preprocessing
@@ -181,6 +182,27 @@ class _Filling(Record):
             model.check(None, width, sizes)
 
 
+class _Voter(Record):
+    target = Voter
+    slopes: Finite
+    intercepts: Finite
+    classes: Integers
+
+
+class _Blend(Record):
+    target = Blend
+    population: SavedMixtureParams
+    voters: tuple[_Voter, ...]
+
+    def check(self, count: int, width: int, sizes: np.ndarray) -> None:
+        self.population.check(1, width, sizes)
+        for voter in self.voters:
+            scores = max(voter.classes.size, 1)
+            check_shapes(voter, (scores,), "classes", "intercepts")
+            check_shapes(voter, (scores, width + int(sizes.sum())), "slopes")
+            require(np.isin(voter.classes, np.arange(count)).all(), "classes is out of range")
+
+
 class _Mixture(Record):
     target = Mixture
     structure: str
@@ -193,12 +215,15 @@ class _Mixture(Record):
     filling: _Filling
     surprise: Positive | None
     surprise_rows: Positive | None
+    blend: _Blend | None = None
 
     def check(self, scaler: SavedScaler) -> None:
         width, sizes = int(scaler.used.sum()), scaler.sizes[scaler.sizes > 0]
         check_shapes(self, (width + len(sizes),), "importances")
         numbers, others = np.split((self.importances > 0) | (self.rest is None), [width])
         self.params.check(self.cutoffs.size, int(numbers.sum()), sizes[others])
+        if self.blend:
+            self.blend.check(self.cutoffs.size, int(numbers.sum()), sizes[others])
         if self.rest:
             self.rest.check(1, int((~numbers).sum()), sizes[~others])
         self.transform.check(width)

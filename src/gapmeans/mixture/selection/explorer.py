@@ -282,17 +282,11 @@ class Explorer:
         return [starts.Seeder(self.axes[0] / self.axes[1] ** power) for power in powers]
 
     def kmeans(
-        self,
-        seeder: starts.Seeder,
-        count: int,
-        rng: np.random.Generator,
-        trim: float = 0.0,
-        tries: int = 3,
+        self, seeder: starts.Seeder, count: int, rng: np.random.Generator, trim: float = 0.0
     ) -> NDArray:
-        """The best of a few k-means partitions."""
-        runs = [seeder.kmeans(seeder.seed(count, rng, trim=trim), trim, 12) for _ in range(tries)]
-        centres, labels, _ = min(runs, key=lambda run: run[2])
-        if not trim and count > 6 and tries > 1:
+        """A k-means partition."""
+        centres, labels, _ = seeder.kmeans(seeder.seed(count, rng, trim=trim), trim, 12)
+        if not trim and count > rules.FIRST_COUNTS:
             labels = seeder.costs(seeder.relocate(centres, rng)).argmin(axis=0)
         u = np.eye(count)[labels]
         if trim:
@@ -322,13 +316,3 @@ def merged(u: NDArray, count: int) -> NDArray:
 def entropy(u: NDArray) -> float:
     """The mean entropy of rows of probabilities."""
     return float(-(u * np.log(u + 1e-300)).sum() / len(u))
-
-
-def agreement(first: NDArray, second: NDArray) -> float:
-    """The adjusted Rand index of two sets of labels."""
-    width = second.max() + 1
-    table = np.bincount(first * width + second, minlength=(first.max() + 1) * width)
-    table = table.reshape(-1, width).astype(np.float64)
-    both, own, other = ((n * (n - 1)).sum() for n in (table, table.sum(axis=0), table.sum(axis=1)))
-    chance = own * other / max(len(first) * (len(first) - 1), 1)
-    return float((both - chance) / max((own + other) / 2 - chance, 1e-9))

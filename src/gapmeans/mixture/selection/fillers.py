@@ -92,7 +92,7 @@ def refine(
         drawn = Explorer(
             every.guessed(predictive.draw(masked.rows, again, rng)), setting, every.threads
         )
-        start = drawn.fit(drawn.kmeans(drawn.seeder, count, rng, tries=1), shape, first.dof, 1)
+        start = drawn.fit(drawn.kmeans(drawn.seeder, count, rng), shape, first.dof, 1)
         blind = masked.resume(start.params, shape, _SWEEPS).params
         return blind, _without_spurious(every.resume(blind, shape, 3).params, every.n)
 

@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 
 from gapmeans.simd.compiling import kernel
 
-_NEIGHBOURS = 10
+NEIGHBOURS = 10
 _MOST_GINI = 0.3
 """Genie's own default."""
 
@@ -50,7 +50,7 @@ class Graph:
 
     def __init__(self, points: NDArray) -> None:
         self.points, n = points, len(points)
-        lengths, ends = (a[:, 1:] for a in KDTree(points).query(points, min(_NEIGHBOURS + 1, n)))
+        lengths, ends = (a[:, 1:] for a in KDTree(points).query(points, min(NEIGHBOURS + 1, n)))
         self.edges = np.column_stack([np.arange(n).repeat(ends.shape[1]), ends.ravel()])
         self._lengths = csr_array((lengths.ravel(), tuple(self.edges.T)), (n, n))
 

@@ -29,18 +29,24 @@ _TRIALS = (
 )
 """Structures, and the weight of an unlabelled row. The first stands unless another does better.
 The last all but ignores them: items that repeat each other would lead them to other clusters."""
-_FOLDS, _SWEEPS = 4, 12
+_FOLDS, _SWEEPS, _WIDE_SWEEPS = 4, 12, 3
 
 
 def grown(
-    whole: Explorer, y: NDArray, count: int, dof: float, name: str, weight: float
+    whole: Explorer,
+    y: NDArray,
+    count: int,
+    dof: float,
+    name: str,
+    weight: float,
+    sweeps: int = _SWEEPS,
 ) -> tuple[Params, Structure]:
     """EM from the labelled rows alone. A class without any starts as the whole table."""
     setting = whole.setting._replace(unlabelled_weight=weight)
     explorer = Explorer(whole.rows._replace(y=y), setting, 1)
     shape = whole.shape(name, count, rows=float(np.where(y < 0, weight, 1).sum()))
     u = (y[:, None] == np.arange(count)) + 1e-6
-    return explorer.fit(u, shape, dof, _SWEEPS).params, shape
+    return explorer.fit(u, shape, dof, sweeps).params, shape
 
 
 def _folds(y: NDArray, rng: np.random.Generator) -> list[NDArray]:
@@ -80,12 +86,16 @@ def choose(
     fixed = asked or (None if (y < 0).any() else 1.0)
     trials = list(dict.fromkeys((name, fixed or weight) for name, weight in trials))
 
+    if whole.wide:  # There, a sweep is dear, and more so with bounded cells.
+        whole = Explorer(whole.exact, whole.setting, whole.threads)
+    sweeps = _WIDE_SWEEPS if whole.wide else _SWEEPS
+
     def losses(trial: tuple[str, float]) -> NDArray:
         found = []
         for held in folds:
             hidden = y.copy()
             hidden[held] = -1
-            params = grown(whole, hidden, count, dof or DOFS[0], *trial)[0]
+            params = grown(whole, hidden, count, dof or DOFS[0], *trial, sweeps)[0]
             u = predictive.posterior(whole.rows.take(held), params)[0]
             found.append(((u - np.eye(count)[y[held]]) ** 2).sum(axis=1))
         return np.concatenate(found)
@@ -98,5 +108,5 @@ def choose(
             np.argmin(excess.mean(axis=1) + excess.std(axis=1) / np.sqrt(excess.shape[1]) / 2)
         )
     name, weight = trials[best]
-    params = grown(whole, y, count, dof or DOFS[0], name, weight)[0]
+    params = grown(whole, y, count, dof or DOFS[0], name, weight, sweeps)[0]
     return Choice(name, params.dof, weight, whole.partition(params))

@@ -100,29 +100,35 @@ class Ladder:
         shares, chances = self.shared[count].params.shares, self.shared[count].params.probabilities
         return float(shares @ (chances * np.log(chances / (shares @ chances))).sum(axis=1))
 
+    def _charged(self, added: NDArray) -> tuple[NDArray, NDArray]:
+        """The same, with Akaike's charge for the free covariances."""
+        entries = self.sketch.p * (self.sketch.p + 1) / 2
+        return added[0], added[1] - (np.array(self.counts) - 1) * entries / self.worth
+
+    def _steps(self, added: NDArray) -> NDArray:
+        """What each further cluster adds, over the BIC's charge for it."""
+        each = np.diff(np.maximum.accumulate(added), prepend=0) / np.diff(self.counts, prepend=1)
+        return each / self.sketch.charge(self.worth)
+
     def measures(self, added: NDArray | None = None) -> dict[str, NDArray]:
         """By name, a figure for each count. docs/methods.md defines them."""
-        shared, free = self.added() if added is None else added
-        extra, p = np.array(self.counts) - 1, self.sketch.p
-        free = free - extra * p * (p + 1) / 2 / self.worth  # Akaike's charge for the covariances.
-        fitted, charge = (shared + np.maximum(shared, free)) / 2, self.sketch.charge(self.worth)
-        gains = fitted - extra * charge
-
-        def steps(added: NDArray) -> NDArray:
-            """What each further cluster adds, over its charge."""
-            return (
-                np.diff(np.maximum.accumulate(added), prepend=0)
-                / np.diff(extra, prepend=0)
-                / charge
-            )
-
-        later = np.r_[steps(free)[1:], steps(free)[-1]]
-        further = np.maximum.accumulate(later[::-1])[::-1].clip(0)
-        told = np.array([*map(self._told, self.counts)]) * self.whole.p / self.whole.width
+        (shared, free), counts = (
+            self._charged(self.added() if added is None else added),
+            self.counts,
+        )
+        fitted = (shared + np.maximum(shared, free)) / 2
+        gains = fitted - (np.array(counts) - 1) * self.sketch.charge(self.worth)
+        told = np.array([*map(self._told, counts)]) * self.whole.p / self.whole.width
         return {
             "gain": (gains / max(gains.max(), 1e-9)).clip(0),
-            "peak": (gains == gains.max()) & (extra < extra[-1]),
-            "pays": steps(fitted).clip(max=1 + _BY_CHANCE),
-            "further": np.log(further + _BY_CHANCE).clip(max=MOST_FURTHER),
+            "peak": (gains == gains.max()) & (np.array(counts) < counts[-1]),
+            "pays": self._steps(fitted).clip(max=1 + _BY_CHANCE),
             "categories": (told / np.maximum(fitted, 1e-9)).clip(0, 1),
         }
+
+    def further(self, count: int) -> float:
+        """The log of the most that a larger count's free ellipsoid adds, over its charge. It is low
+        where `count` ellipsoids describe the rows."""
+        steps = self._steps(self._charged(self.added())[1])
+        later = steps[min(self.counts.index(count) + 1, len(steps) - 1) :]
+        return min(float(np.log(max(later.max(), 0.0) + _BY_CHANCE)), MOST_FURTHER)

@@ -32,4 +32,5 @@ class Request(NamedTuple):
     gaps: Stated = "auto"
     label_penalty: float = 0.0
     unlabelled_weight: float | None = None
+    blend: bool = False
     tune_fills: bool = True

@@ -15,7 +15,7 @@ rank."""
 
 # Scales
 
-SHIFTS = (0.03, 0.08, 0.2, 0.5, 1.2)
+SHIFTS = (0.03, 0.2, 1.2)
 """Origins to try, beyond a column's least value, in units of its distance from the median.
 Farther ones bend a column too little to help, and blur clusters that differ in size."""
 BENDING = 0.12
@@ -48,9 +48,6 @@ FOLDS = 3
 """For the held-out likelihood of a structure."""
 ROUGH = 0.1
 """A `tol` from which the best trial is not polished. It serves refits that need only labels."""
-RACED_ROWS = 300
-"""From this many rows, short cuts are safe: one fold can rule a structure out before it has been
-fitted in full, and the best start under a shared covariance serves a low-rank one."""
 
 # Maximum likelihood
 

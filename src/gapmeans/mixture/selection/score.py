@@ -86,7 +86,7 @@ class Contest:
                 labels = self.ladder.partition(count, True)[self.survey.places].argmax(axis=1)
                 own = self.survey.measures(count, labels)
                 del own["normalised cut"]
-                self._on_graph[count] = labels, own | {"Ward": self.survey.with_ward(count, labels)}
+                self._on_graph[count] = labels, own
             labels, own = self._on_graph[count]
             own = own | {name: float(values[i]) for name, values in measures.items()}
             found.append(Candidate(count, labels, "count", own))
@@ -144,7 +144,7 @@ class Contest:
         doubted, first = self.ellipsoids.n_clusters == 1, best(self.mixtures())
         cuts = self.survey.graph.cuts(min(rules.MOST_CUTS, len(first.labels) // rules.LEAST_ROWS))
         u = self.ladder.partition(first.n_clusters, True)
-        return self._kinds(u, cuts, first.measures["further"], doubted)
+        return self._kinds(u, cuts, self.ladder.further(first.n_clusters), doubted)
 
     def count(self, components: int | None) -> tuple[counts.CountSearch, bool]:
         """The search, and whether a cut of the tree won it. With `components`, one does."""
@@ -166,4 +166,4 @@ class Contest:
         if not (best(at_best := self._kinds(u, cut, MOST_FURTHER)).is_tree or hopeless):
             return at_best
         self.ladder.extend([count, count + 1, count + 2, 2 * count + 4])
-        return self._kinds(u, cut, self.ladder.measures()["further"][0])
+        return self._kinds(u, cut, self.ladder.further(count))

@@ -22,6 +22,7 @@ from gapmeans.mixture.selection import (
     scales,
     structures,
     tuning,
+    voters,
 )
 from gapmeans.mixture.selection.explorer import Explorer
 from gapmeans.mixture.selection.gaps import Mechanisms
@@ -54,6 +55,8 @@ def select_and_fit(
         1.0 if task.n_classes or fit.params.clusters is not None else None
     )
     mixture = tuning.tuned(task, *given, temperature, request.tune_fills, request.robust)
+    if request.blend and fit.params.clusters is None and len(fit.params.shares) == task.n_classes:
+        mixture = mixture._replace(blend=voters.fitted(task, chosen.samples.part))
     return fit._replace(params=mixture), chosen
 
 

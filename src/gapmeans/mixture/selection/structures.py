@@ -13,7 +13,7 @@ from gapmeans.blocks.iterate import Fit, progress
 from gapmeans.blocks.task import Task
 from gapmeans.mixture import em
 from gapmeans.mixture.selection import multimodality, rules
-from gapmeans.mixture.selection.explorer import STRUCTURES, Explorer, agreement, merged
+from gapmeans.mixture.selection.explorer import STRUCTURES, Explorer, merged
 
 _SIMPLE = STRUCTURES[:2]
 
@@ -27,9 +27,7 @@ class Choice(NamedTuple):
     partition: NDArray
 
 
-def kinds(
-    whole: Explorer, count: int, tries: int = 3
-) -> list[Callable[[np.random.Generator], NDArray]]:
+def kinds(whole: Explorer, count: int) -> list[Callable[[np.random.Generator], NDArray]]:
     """Ways to partition the rows. Each finds clusters that the others miss."""
     sketch = whole.sketch
 
@@ -40,8 +38,8 @@ def kinds(
         fit = blind.fit(whole.kmeans(whole.seeder, more, rng), sketch.shape("shared"))
         return merged(blind.partition(fit.params), count)
 
-    plain = partial(whole.kmeans, whole.seeder, count, tries=tries)
-    evened = [partial(whole.kmeans, seeder, count, tries=tries) for seeder in whole.whitened]
+    plain = partial(whole.kmeans, whole.seeder, count)
+    evened = [partial(whole.kmeans, seeder, count) for seeder in whole.whitened]
     return [plain, *evened, overfitted, partial(plain, trim=starts.TRIM)]
 
 
@@ -82,7 +80,13 @@ def _distinct(explorer: Explorer, fits: list[Fit], most: int) -> list[NDArray]:
 
 
 def _agreement(u: NDArray, v: NDArray) -> float:
-    return agreement(u.argmax(axis=1), v.argmax(axis=1))
+    """The adjusted Rand index of two partitions."""
+    count = u.shape[1]
+    table = np.bincount(u.argmax(axis=1) * count + v.argmax(axis=1), minlength=count**2)
+    table = table.reshape(count, count).astype(np.float64)
+    both, own, other = ((n * (n - 1)).sum() for n in (table, table.sum(axis=0), table.sum(axis=1)))
+    chance = own * other / max(len(u) * (len(u) - 1), 1)
+    return float((both - chance) / max((own + other) / 2 - chance, 1e-9))
 
 
 def _starts(task: Task, whole: Explorer, count: int) -> tuple[list[NDArray], list[Fit]]:
@@ -126,9 +130,7 @@ class Partitions:
 
     def of(self, name: str) -> NDArray:
         """The partition for a structure."""
-        simple = name in (*_SIMPLE, "shared-diagonal") or (
-            name == "low-rank" and self.whole.n < rules.RACED_ROWS
-        )
+        simple = name in (*_SIMPLE, "shared-diagonal")
         free = name in ("shrunk", "full")
         if self.count == 1 or not self.whole.p or not (simple or free):
             return self.leads[0]
@@ -138,23 +140,15 @@ class Partitions:
         return self._found[name]
 
     def _simple(self, name: str) -> NDArray:
-        """With few rows a shared covariance overfits, so plain k-means has its chance too."""
+        """From plain k-means, or from shells about the centre if the rows thin out between."""
         whole, count = self.whole, self.count
-        shape = whole.shape(name, count)
-        fits = whole.each(partial(whole.fit, shape=shape), [self._seed, self.leads[0]])
+        fits = [whole.fit(self._seed, shape := whole.shape(name, count))]
         may_nest = name == "diagonal" and not self.task.n_classes
         if may_nest and multimodality.depth(whole.remoteness) > rules.DEEP:
-            # Clusters may lie one within another. A heavy tail would pass for the outer one.
-            rings = np.eye(count)[whole.remoteness.argsort().argsort() * count // whole.n]
-            fits.append(whole.fit(rings, shape, rules.DOFS[-1]))
-
-        def merit(fit: Fit) -> tuple[int, float]:
-            """A low-rank distribution can make up for wrong clusters with more factors, at this
-            charge."""
-            charge = fit.params.n_parameters() * np.log(whole.n) / 2
-            return _rank(whole, fit)[0], fit.objective + charge
-
-        return whole.partition(min(fits, key=merit).params)
+            # A heavy tail would pass for the outer cluster.
+            shells = np.eye(count)[whole.remoteness.argsort().argsort() * count // whole.n]
+            fits.append(whole.fit(shells, shape, rules.DOFS[-1]))
+        return whole.partition(min(fits, key=partial(_rank, whole)).params)
 
     def _free(self) -> NDArray:
         """Free covariances have many fits of nearly equal likelihood, and the likeliest often
@@ -173,7 +167,7 @@ class Partitions:
 def _contenders(whole: Explorer, u: NDArray) -> list[str]:
     """The structures that, in a short fit to one fold, lead or could catch up at their pace."""
     names = _worth_trying(whole)
-    if len(names) == 1 or whole.n < rules.RACED_ROWS:
+    if len(names) == 1:
         return list(names)
     held, kept, hidden = whole.folds[0]
 

@@ -1,14 +1,12 @@
-"""A sample as a graph of neighbours: partitions by other methods, and measures of any partition."""
+"""A sample as a graph of neighbours: and the measures of a partition on it."""
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.cluster.hierarchy import fcluster, ward
 from scipy.stats import ks_2samp
 
-from gapmeans.blocks.local import remembered
 from gapmeans.mixture import ellipsoids
 from gapmeans.mixture.selection import rules
-from gapmeans.mixture.selection.explorer import Explorer, agreement
+from gapmeans.mixture.selection.explorer import Explorer
 from gapmeans.mixture.selection.graph import Graph
 
 
@@ -61,14 +59,6 @@ class Survey:
     def __init__(self, sample: Explorer, rng: np.random.Generator) -> None:
         self.places, self.points = _points(sample, rng)
         self.graph = Graph(self.points)
-
-    @remembered
-    def _merges(self) -> NDArray:
-        return ward(self.points)
-
-    def with_ward(self, count: int, labels: NDArray) -> float:
-        """The adjusted Rand index with Ward's partition into as many clusters."""
-        return agreement(labels, fcluster(self._merges, count, "maxclust"))
 
     def measures(self, count: int, labels: NDArray) -> dict[str, float]:
         """Of how the graph's edges lie within and between the clusters."""

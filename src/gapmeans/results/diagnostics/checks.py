@@ -16,6 +16,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 from scipy.special import ndtri
+from sklearn.base import clone
 
 from gapmeans.blocks.iterate import progress
 from gapmeans.blocks.local import in_threads, serial_blas, thread_count
@@ -26,6 +27,7 @@ from gapmeans.estimators.batch import BatchClusterer
 from gapmeans.estimators.criteria import Criteria
 from gapmeans.estimators.mixture import FuzzyMixture
 from gapmeans.metrics import validity
+from gapmeans.results.diagnostics.alternative import Alternative, related
 from gapmeans.results.diagnostics.assessment import (
     complete,
     count_missing,
@@ -46,6 +48,8 @@ _ROWS_PER_CLUSTER, _MOST_CELLS = 10, 1_000_000
 _STARTS = 3
 _RIVAL_CELLS = 100_000
 """Past this many cells, other counts are fitted in full only if they are asked for."""
+_NEARLY = 0.25
+"""Of the chosen count's support."""
 _HIDDEN_SHARE, _LEAST_HIDDEN = 0.1, 3
 _INTERVAL_WIDTH = 2 * ndtri((1 + LEVEL) / 2)
 """In standard deviations."""
@@ -119,6 +123,26 @@ class Checks:
         with serial_blas():
             found = in_threads(criteria, [*others], thread_count(fitted.n_jobs))
         return {count: own for each in found for count, own in each.items()}
+
+    @cached_property
+    def alternative(self) -> Alternative | None:
+        """What a fit of the runner-up gives, if that count has nearly as much support."""
+        fitted, search = self.estimator, self.estimator.count_search
+        if not (search and search.runner_up and fitted.count_score_name == "support"):
+            return None
+        count = search.runner_up
+        if (
+            search.n_clusters == 1
+            or search.scores[count] < _NEARLY * search.scores[search.n_clusters]
+        ):
+            return None
+        progress.debug("Fitting the runner-up")
+        table = self.table.take(self._sample(self.rows, _FILL_ROWS))
+        other = clone(fitted).set_params(n_clusters=count)
+        with quietly(), suppress(InputError):
+            labels = other.fit(table.dataset, None, table.weights).labels_
+            return related(fitted.predict(table.dataset), labels, count)
+        return None
 
     @cached_property
     def _refitted(self) -> tuple[dict[str, FillError], NDArray | None]:

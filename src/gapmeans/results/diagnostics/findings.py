@@ -13,6 +13,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from gapmeans.results.diagnostics.alternative import Alternative
+
 STATUSES = ("clear", "between", "sparse", "outlier", "disputed", "empty")
 INTERCEPT = "(intercept)"
 """The first term of the table `covariates`."""
@@ -205,6 +207,10 @@ class Findings:
     """c values from 0 to 1: each cluster's mean Jaccard overlap with its match under resampling."""
     count_scores: CountScores | None = None
     """Absent when the user gave the count."""
+    alternative: Alternative | None = None
+    """Another count that scores nearly as well."""
+    alternative_option: str = ""
+    """The option that asks for it."""
     has_clusters: bool = True
     """False when the search for a count found no clear clusters; c is then 1."""
     fill_errors: Mapping[str, FillError] = field(default_factory=dict)

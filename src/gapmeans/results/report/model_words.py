@@ -136,6 +136,12 @@ def _labels(f: Findings, fit: Fitting) -> str:
 def _temperature(f: Findings, fit: Fitting) -> str:
     if f.n_clusters == 1:
         return ""
+    if fit.settings["blend"]:
+        return (
+            "An unlabelled row’s memberships were the mean of the posterior probabilities, those "
+            "of a logistic regression, and those of prototypes fitted to labels spread over a "
+            "graph of neighbours (Zhou et al. 2004)."
+        )
     if (temperature := fit.settings["temperature"]) == 1:
         return "Memberships were the posterior probabilities."
     how = ", calibrated by cross-validation" * ("temperature" in fit.chosen)
@@ -161,7 +167,7 @@ SENTENCES: dict[tuple[str, ...], Callable[[Findings, Fitting], str]] = {
     ("heaps",): _censored,
     ("select_columns",): _selection,
     ("supervision", "unlabelled_weight"): _labels,
-    ("temperature",): _temperature,
+    ("temperature", "blend"): _temperature,
     ("n_init",): _starts,
 }
 """By the settings that each speaks of. It is empty where they play no part."""

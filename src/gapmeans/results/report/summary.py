@@ -156,6 +156,20 @@ def _at_the_top(f: Findings) -> str:
     return "No larger count was tried, and one may have a lower BIC." * is_top
 
 
+def _alternative(f: Findings) -> str:
+    if (other := f.alternative) is None:
+        return ""
+
+    def named(clusters: list[int]) -> str:
+        return f"cluster{'s' * (len(clusters) > 1)} {listed([str(i) for i in clusters], 6)}"
+
+    changes = [f"splits {named(other.splits)}"] if other.splits else []
+    changes += [f"joins {named(group)}" for group in other.joins]
+    how = ", and ".join(changes) if 0 < len(changes) <= 3 else "groups the rows in another way"
+    count = counted(other.n_clusters, "cluster")
+    return f"A fit of {count} ({f.alternative_option}) scores nearly as well: it {how}."
+
+
 def verdict(findings: Findings) -> Verdict:
     """How many clusters there are, how clear and how stable."""
     f, counts = findings, findings.status_counts
@@ -177,12 +191,12 @@ def verdict(findings: Findings) -> Verdict:
         said = [f"Guided by the labels in “{f.given_labels.column}”, {rows} form {clusters}."]
     elif f.count_scores:
         second = f.count_scores.runner_up
-        tail = f"; the runner-up was {second}" if second else ""
+        tail = f"; the runner-up was {second}" if second and not f.alternative else ""
         said = [f"Of the counts tried, these {rows} are best described by {clusters}{tail}."]
         if (selection_frequency := f.count_scores.selection_frequency) is not None:
             doubt = ", so it is not firm" if selection_frequency < STABLE else ""
             said.append(f"That count wins in {percent(selection_frequency)} of resamples{doubt}.")
-        said += filter(None, [against_bic(f), _at_the_top(f)])
+        said += filter(None, [_alternative(f), against_bic(f), _at_the_top(f)])
     else:
         said = [f"The {rows} were put into {clusters}, a count that was given, not tested."]
     if f.n_clusters == 1:
