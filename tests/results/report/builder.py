@@ -17,6 +17,7 @@ from gapmeans.results.diagnostics.findings import (
 )
 
 SETTINGS = {"structure": "shared", "dof": 8.0, "shrinkage": 1, "temperature": 1, "n_init": 10}
+SETTINGS |= {"blend": False}
 SETTINGS |= {"robust": True, "select_columns": False, "supervision": None, "components": 1}
 AWKWARD = [
     "<script>document.title='ran'</script>",

@@ -282,10 +282,16 @@ class Explorer:
         return [starts.Seeder(self.axes[0] / self.axes[1] ** power) for power in powers]
 
     def kmeans(
-        self, seeder: starts.Seeder, count: int, rng: np.random.Generator, trim: float = 0.0
+        self,
+        seeder: starts.Seeder,
+        count: int,
+        rng: np.random.Generator,
+        trim: float = 0.0,
+        tries: int = 1,
     ) -> NDArray:
-        """A k-means partition."""
-        centres, labels, _ = seeder.kmeans(seeder.seed(count, rng, trim=trim), trim, 12)
+        """The best of some k-means partitions."""
+        runs = [seeder.kmeans(seeder.seed(count, rng, trim=trim), trim, 12) for _ in range(tries)]
+        centres, labels, _ = min(runs, key=lambda run: run[2])
         if not trim and count > rules.FIRST_COUNTS:
             labels = seeder.costs(seeder.relocate(centres, rng)).argmin(axis=0)
         u = np.eye(count)[labels]

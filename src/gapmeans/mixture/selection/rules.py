@@ -34,6 +34,8 @@ DOFS = (5.0, 12.0, 60.0)
 """The degrees of freedom to choose from. Searches start with the fewest."""
 SWEEPS = 25
 """The most for a trial fit: its rank among the others seldom changes later."""
+TRIES = 3
+"""Of k-means, for one start."""
 AGREEING = 4
 """Once this many unlike starts have reached the best fit, no more are tried."""
 SAME_ROWS = 0.97

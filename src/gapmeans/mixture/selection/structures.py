@@ -27,7 +27,9 @@ class Choice(NamedTuple):
     partition: NDArray
 
 
-def kinds(whole: Explorer, count: int) -> list[Callable[[np.random.Generator], NDArray]]:
+def kinds(
+    whole: Explorer, count: int, tries: int = rules.TRIES
+) -> list[Callable[[np.random.Generator], NDArray]]:
     """Ways to partition the rows. Each finds clusters that the others miss."""
     sketch = whole.sketch
 
@@ -38,8 +40,8 @@ def kinds(whole: Explorer, count: int) -> list[Callable[[np.random.Generator], N
         fit = blind.fit(whole.kmeans(whole.seeder, more, rng), sketch.shape("shared"))
         return merged(blind.partition(fit.params), count)
 
-    plain = partial(whole.kmeans, whole.seeder, count)
-    evened = [partial(whole.kmeans, seeder, count) for seeder in whole.whitened]
+    plain = partial(whole.kmeans, whole.seeder, count, tries=tries)
+    evened = [partial(whole.kmeans, seeder, count, tries=tries) for seeder in whole.whitened]
     return [plain, *evened, overfitted, partial(plain, trim=starts.TRIM)]
 
 

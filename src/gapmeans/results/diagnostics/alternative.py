@@ -25,7 +25,8 @@ def related(chosen: NDArray, other: NDArray, count: int) -> Alternative:
     table = np.zeros((chosen.max() + 1, count))
     np.add.at(table, (chosen[both], other[both]), 1)
     # Two clusters are kin if one has more of the other's rows than any has.
-    kin = (table > 0) & ((table == table.max(axis=0)) | (table == table.max(axis=1)[:, None]))
+    kin = np.eye(count, dtype=bool)[table.argmax(axis=1)]
+    kin = (kin | np.eye(len(table), dtype=bool)[table.argmax(axis=0)].T) & (table > 0)
     if table[kin].sum() < _NESTED * table.sum():
         return Alternative(count, [], [])
     joins = [np.flatnonzero(column).tolist() for column in kin.T if column.sum() > 1]
