@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from gapmeans.blocks.task import Task
 from gapmeans.mixture.selection import multimodality, rules
-from gapmeans.mixture.selection.explorer import Explorer
+from gapmeans.mixture.selection.explorer import Explorer, entropy
 
 
 def _is_evident(ranked: Explorer, start: NDArray) -> bool:
@@ -22,15 +22,24 @@ def _is_evident(ranked: Explorer, start: NDArray) -> bool:
     return bool(ranked.p and gain > parameters + np.sqrt(parameters))
 
 
+def _is_crisp(sketch: Explorer, start: NDArray) -> bool:
+    """Whether clusters add that much even with each row given to just one, as slices of one
+    population do not (Biernacki, Celeux and Govaert 2000). Ranks would hide those of few rows."""
+    fit = sketch.likeliest(start, sketch.shape("shared"))
+    doubt = sketch.n * entropy(sketch.partition(fit.params))
+    is_evident = sketch.evidence(fit._replace(objective=fit.objective + doubt)) > rules.EVIDENT
+    return is_evident and bool(fit.params.shares.max() < 1 - rules.TAIL)
+
+
 def _ranked(task: Task, whole: Explorer) -> Explorer:
     return whole.with_numbers(*multimodality.normal_scores(whole.rows, task.rng(6)))
 
 
 def has_clusters(task: Task, whole: Explorer, starts: list[NDArray]) -> bool:
-    """Whether a column is multimodal, or clusters are still evident after every column has been
-    given a Gaussian shape. `starts` are good partitions, the best one first."""
+    """Whether clusters are crisp, or still evident after every column has been given a Gaussian
+    shape, or a column is multimodal. `starts` are good partitions, the best one first."""
     ranked, rng = _ranked(task, whole).sketch, task.rng(6)
-    if any(_is_evident(ranked, start) for start in starts):
+    if any(_is_evident(ranked, start) or _is_crisp(whole.sketch, start) for start in starts):
         return True
     columns = (multimodality.untied(x[x == x].astype(np.float64), rng) for x in whole.rows.x.T)
     return any(multimodality.depth(column) > rules.DEEP for column in columns)

@@ -88,6 +88,8 @@ LEAST_ROWS = 5
 """For a cluster."""
 EVIDENT = 2.0
 """The log-likelihood for each parameter that clusters must add. Noise adds about 1."""
+TAIL = 0.2
+"""Clusters with under this share of the rows together may be the tail of the largest."""
 DEEP = 3.7
 """The dip between two modes, in standard errors. Single blobs of many shapes and sizes stay under
 3.4."""
