@@ -103,7 +103,7 @@ def _lines(group: str, family: str, name: str, table: Any, truth: np.ndarray) ->
         else:
             is_one = contest.ellipsoids.n_clusters == 1
             candidates = contest.kinds() if has_numbers else []
-            if group not in ("no clusters", "shapes", "simulated shapes"):
+            if group != "no clusters":
                 candidates += contest.mixtures()
         classes = truth[fitted][contest.survey.places]
         for own in candidates:

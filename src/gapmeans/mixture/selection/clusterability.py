@@ -22,9 +22,12 @@ def _is_evident(ranked: Explorer, start: NDArray) -> bool:
     return bool(ranked.p and gain > parameters + np.sqrt(parameters))
 
 
-def _is_crisp(sketch: Explorer, start: NDArray) -> bool:
+def is_crisp(sketch: Explorer, start: NDArray) -> bool:
     """Whether clusters add that much even with each row given to just one, as slices of one
-    population do not (Biernacki, Celeux and Govaert 2000). Ranks would hide those of few rows."""
+    population do not (Biernacki, Celeux and Govaert 2000). Ranks would hide those of few rows.
+
+    It takes skew for a cluster, so it is for columns whose scales have been learnt.
+    """
     fit = sketch.likeliest(start, sketch.shape("shared"))
     doubt = sketch.n * entropy(sketch.partition(fit.params))
     is_evident = sketch.evidence(fit._replace(objective=fit.objective + doubt)) > rules.EVIDENT
@@ -36,10 +39,10 @@ def _ranked(task: Task, whole: Explorer) -> Explorer:
 
 
 def has_clusters(task: Task, whole: Explorer, starts: list[NDArray]) -> bool:
-    """Whether clusters are crisp, or still evident after every column has been given a Gaussian
-    shape, or a column is multimodal. `starts` are good partitions, the best one first."""
+    """Whether clusters are still evident after every column has been given a Gaussian shape, or a
+    column is multimodal. `starts` are good partitions, the best one first."""
     ranked, rng = _ranked(task, whole).sketch, task.rng(6)
-    if any(_is_evident(ranked, start) or _is_crisp(whole.sketch, start) for start in starts):
+    if any(_is_evident(ranked, start) for start in starts):
         return True
     columns = (multimodality.untied(x[x == x].astype(np.float64), rng) for x in whole.rows.x.T)
     return any(multimodality.depth(column) > rules.DEEP for column in columns)

@@ -83,9 +83,10 @@ class Contest:
         measures, found = self.ladder.measures(added), []
         for i, count in enumerate(self.ladder.counts):
             if count not in self._on_graph:
-                labels = self.ladder.partition(count, True)[self.survey.places].argmax(axis=1)
-                own = self.survey.measures(count, labels)
+                u = self.ladder.partition(count, True)
+                own = self.survey.measures(count, labels := u[self.survey.places].argmax(axis=1))
                 del own["normalised cut"]
+                own |= {"count ÷ columns": own["count"] / self.sample.width, "entropy": entropy(u)}
                 self._on_graph[count] = labels, own
             labels, own = self._on_graph[count]
             own = own | {name: float(values[i]) for name, values in measures.items()}
@@ -108,7 +109,8 @@ class Contest:
         candidates, ladder = self.mixtures(), self.ladder
         count = best(candidates).n_clusters
         starts = [ladder.partition(k) for k in dict.fromkeys([count, 2, 3]) if k in ladder.shared]
-        if clusterability.has_clusters(self.task, self.sample, starts):
+        are_crisp = (clusterability.is_crisp(self.sample.sketch, start) for start in starts)
+        if clusterability.has_clusters(self.task, self.sample, starts) or any(are_crisp):
             frequency = self._selection_frequency(count)
             return _concluded(candidates, True)._replace(selection_frequency=frequency)
         if clusterability.is_nested(self.task, self.sample):
