@@ -19,6 +19,8 @@ On some of the labelled set:
   conditions     ARI on nine tables with skew, zeros, ratings, detection limits or noise columns
   censoring      fills and intervals of their lowest 30%, with the limits given and not
   false-low      how often gaps that are not low are called so, and what that costs
+On the shapes of three columns:
+  shape-gaps     ARI before and after 10% of the cells are hidden
 On the file of --ubiquitin:
   ubiquitin      the filled fold change of proteins that are absent from the controls
 On simulated tables:
@@ -72,6 +74,8 @@ def trials(parts: list[str], options: Namespace) -> Iterator[Trial]:
             yield from real.hidden(sets, shared, seed)
         if "outliers" in parts:
             yield from real.outliers(labelled, seed)
+        if "shape-gaps" in parts:
+            yield from real.shape_gaps(sets.get("shapes", {}), seed)
         if "conditions" in parts or "censoring" in parts:
             yield from changed.changed(labelled, parts, seed)
         if "false-low" in parts:

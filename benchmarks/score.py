@@ -66,6 +66,9 @@ def _invented() -> Iterator[Case]:
     for number in range(60):
         name = f"few columns {number}"
         yield "simulated mixtures", name, name, *simulated.few_columns(number)
+    for number in range(12):
+        name = f"many clusters {number}"
+        yield "simulated mixtures", name, name, *simulated.many_clusters(number)
     for number in range(36):
         name = f"categories {number}"
         yield "simulated with categories", name, name, *simulated.with_categories(number)

@@ -127,6 +127,17 @@ def few_columns(number: int) -> tuple[NDArray, NDArray]:
     return x[order] @ (np.eye(p) + rng.normal(0, 0.4, (p, p))), truth[order]
 
 
+def many_clusters(number: int) -> tuple[NDArray, NDArray]:
+    """Six to thirty round clusters in two or three columns, on a shaken grid with places empty."""
+    rng = np.random.default_rng([11, number])
+    p, count = 2 + number % 2, int(rng.integers(6, 31))
+    side = int(np.ceil((1.5 * count) ** (1 / p)))
+    places = np.transpose(np.unravel_index(rng.choice(side**p, count, replace=False), (side,) * p))
+    means = (places + rng.uniform(-0.15, 0.15, places.shape)) * rng.uniform(5, 10)
+    truth = rng.integers(count, size=1500)
+    return means[truth] + rng.normal(size=(1500, p)), truth
+
+
 def with_categories(number: int) -> tuple[NDArray, NDArray]:
     """Gaussian clusters with yes/no columns after their numbers. Some differ between the clusters;
     the first may shift the numbers within each, as sex does size."""

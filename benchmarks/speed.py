@@ -20,6 +20,7 @@ import polars as pl
 from numpy.typing import NDArray
 from simulated import factor_table
 from sklearn.cluster import KMeans
+from sklearn.datasets import make_circles
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer
@@ -187,20 +188,30 @@ def _peak(job: Callable[[], object]) -> int:
     return peak
 
 
+def _tenfold(
+    name: str, count: int | str, what: str, tables: list[NDArray], target: float, rounds: int
+) -> None:
+    fit = gm.method(name, n_clusters=count, random_state=0).fit
+    jobs = {i: partial(fit, x) for i, x in enumerate(tables)}
+    fit(tables[0])  # Imports and compiling are no part of the memory.
+    small, large = map(_peak, jobs.values())
+    took, detail = by_turns(jobs, rounds), f"{large / 1e6:.0f} and {small / 1e6:.0f} MB"
+    show_ratio(f"{name}: time for ten times the {what}", took[1], took[0], "≤", target)
+    show(f"{name}: memory for ten times the {what}", large / small, "≤", target, detail)
+
+
+def rings(rounds: int) -> None:
+    for n in (150, 1500, 50_000):
+        tables = [make_circles(k, noise=0.05, factor=0.4, random_state=0)[0] for k in (n, 10 * n)]
+        _tenfold("mixture", "auto", f"{n:,} rows of two rings", tables, 10, rounds)
+
+
 def growth(rounds: int) -> None:
     long = with_gaps(ellipsoids(2_000_000)[0])
     wide = [factor_table(2000, p, 6, np.random.default_rng(0))[0] for p in (200, 2000)]
     for name in ("pds-fcm", "mixture"):
-        for what, count, tables, target in (
-            ("rows", 8, [long[:200_000], long], 11),
-            ("columns", 6, [*map(with_gaps, wide)], 15),
-        ):
-            fit = gm.method(name, n_clusters=count, random_state=0).fit
-            jobs = {i: partial(fit, x) for i, x in enumerate(tables)}
-            small, large = map(_peak, jobs.values())
-            took, detail = by_turns(jobs, rounds), f"{large / 1e6:.0f} and {small / 1e6:.0f} MB"
-            show_ratio(f"{name}: time for ten times the {what}", took[1], took[0], "≤", target)
-            show(f"{name}: memory for ten times the {what}", large / small, "≤", target, detail)
+        _tenfold(name, 8, "rows", [long[:200_000], long], 11, rounds)
+        _tenfold(name, 6, "columns", [*map(with_gaps, wide)], 15, rounds)
     x, model = long[:1_000_000], gm.FuzzyCMeans(8, random_state=0)
     extra = _peak(partial(model.fit, x)) - model.memberships_.nbytes
     what = "pds-fcm: peak memory beyond input and memberships, in inputs"
@@ -231,7 +242,7 @@ def start_up(rounds: int) -> None:
         show_ratio(what, seconds, took["unit"], "≤", target)
 
 
-_PARTS = sweeps, variants, float32, mixture, whole_job, censored, growth, start_up
+_PARTS = sweeps, variants, float32, mixture, whole_job, censored, growth, rings, start_up
 PARTS = {part.__name__: part for part in _PARTS}
 
 if __name__ == "__main__":

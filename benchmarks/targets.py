@@ -11,6 +11,7 @@ PARTS = {
     "fills": "Fills of hidden numeric cells",
     "labels": "Error with 10% of each class labelled",
     "outliers": "10% gross outliers and 10% gaps",
+    "shape-gaps": "ARI on shapes, whole and with 10% of the cells hidden",
     "conditions": "ARI on changed tables, with the count given and not",
     "censoring": "Fills of the lowest 30%",
     "false-low": "Gaps that are not low",
@@ -85,6 +86,10 @@ def _of_set(part: str, group: str, scores: pd.DataFrame) -> Iterator[Target]:
     if part == "conditions":
         yield "mean ARI, count given", ours["given"], ARI[group][0], None
         yield "mean ARI, count not given", ours["auto"], ARI[group][1], None
+    elif part == "shape-gaps":
+        for asked in ("given", "auto"):
+            kept = ours[f"hidden, {asked}"] / ours[f"whole, {asked}"]
+            yield f"share of the ARI kept, count {asked}", kept, 0.8, None
     elif part == "censoring":
         yield "coverage of the 90% intervals", ours["coverage"], CENSORED_COVERAGE[group], None
     elif part == "false-low":

@@ -138,3 +138,18 @@ def outliers(tables: datasets.Tables, seed: int) -> Iterator[Trial]:
     """The robust methods' ARI on the clean rows, and the shares of rows that they flag."""
     for name in (name for name in OUTLIER_TABLES if name in tables):
         yield Trial("labelled", name, seed, 0.1, partial(_outliers, tables[name], seed))
+
+
+def _shape_gaps(table: datasets.Table, seed: int, with_peers: bool) -> Iterator[Score]:
+    whole, truth = sample(table, seed)
+    for state, frame in (("whole", whole), ("hidden", gm.mask_at_random(whole, 0.1, seed))):
+        for asked, count in (("given", int(truth.max()) + 1), ("auto", "auto")):
+            ari = adjusted_rand_index(truth, mixture(seed, count).fit_predict(frame))
+            yield "shape-gaps", "mixture", f"{state}, {asked}", ari
+
+
+def shape_gaps(tables: datasets.Tables, seed: int) -> Iterator[Trial]:
+    """The tables of three columns, before and after a tenth of their cells is hidden."""
+    for name, table in tables.items():
+        if table[0].shape[1] == 3:
+            yield Trial("three columns", name, seed, 0.1, partial(_shape_gaps, table, seed))

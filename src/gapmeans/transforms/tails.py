@@ -8,6 +8,8 @@ fences.
 import numpy as np
 from numpy.typing import NDArray
 
+from gapmeans.transforms.fences import middles
+
 _USUAL_SHARE, _LEAST_ROWS = 0.005, 2
 """Up to this share of a column's cells, or so many, are outliers in the ordinary way."""
 _OFTEN = 0.1
@@ -30,8 +32,11 @@ def starts(x: NDArray, blamed: NDArray, skewed: NDArray) -> NDArray | None:
     """2 × columns: where each lower and upper tail starts; None if there is no tail.
 
     Only a `skewed` side can have one: far cells beside a symmetric bulk are faults, however many.
+    A row that is blamed for such a fault, or for a wild cell, which x lacks, shows no tail.
     """
-    found = np.full(skewed.shape, np.inf)
+    found, is_high = np.full(skewed.shape, np.inf), x > middles(x)[0]
+    on_long_side = np.where(is_high, skewed[1], skewed[0]) & (x == x)
+    x = np.where((blamed & ~on_long_side).any(axis=1, keepdims=True), np.nan, x)
     for side, j in np.argwhere(skewed):
         seen = x[:, j] == x[:, j]
         found[side, j] = _start(x[seen, j] * (2 * side - 1), blamed[seen, j])

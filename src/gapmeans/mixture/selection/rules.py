@@ -81,7 +81,9 @@ more than to keep a noisy one."""
 # The count
 
 FIRST_COUNTS, MOST_COUNTS = 12, 48
-"""Larger counts than the first are tried only while the best is at the top."""
+"""Larger counts than the first are tried only while one at the top is nearly the best."""
+NEARLY = 0.25
+"""A count with this share of the best one's support is nearly as good."""
 GRAPH_ROWS, MOST_CUTS = 1500, 20
 """The rows of the graph of neighbours, and the largest count of a cut of its tree."""
 LEAST_ROWS = 5

@@ -102,10 +102,14 @@ class Contest:
                 return
         self.ladder.extend(asked)
 
+    def _largest_contender(self) -> int:
+        least = best(candidates := self.mixtures()).score + np.log(rules.NEARLY)
+        return max(own.n_clusters for own in candidates if own.score >= least)
+
     @remembered
     def ellipsoids(self) -> counts.CountSearch:
         """The winner of the first round, or one cluster if the rows are one population."""
-        counts.tried_upwards(self.sample, self._try, lambda: best(self.mixtures()).n_clusters)
+        counts.tried_upwards(self.sample, self._try, self._largest_contender)
         candidates, ladder = self.mixtures(), self.ladder
         count = best(candidates).n_clusters
         starts = [ladder.partition(k) for k in dict.fromkeys([count, 2, 3]) if k in ladder.shared]

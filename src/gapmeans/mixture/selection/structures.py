@@ -64,9 +64,11 @@ def _around_classes(task: Task, whole: Explorer, count: int) -> list[NDArray]:
 
 
 def _rank(explorer: Explorer, fit: Fit) -> tuple[int, float]:
-    """Fits that leave a cluster without rows come last; the rest go by likelihood."""
-    used = np.unique(explorer.partition(fit.params).argmax(axis=1))
-    return -len(used), fit.objective
+    """Fits that spend a cluster on a few stray rows, or none, come last; the rest go by
+    likelihood."""
+    sizes = np.bincount(explorer.partition(fit.params).argmax(axis=1))
+    least = min(rules.LEAST_ROWS, explorer.n / len(fit.params.shares) / rules.LEAST_ROWS)
+    return -int((sizes >= least).sum()), fit.objective
 
 
 def _distinct(explorer: Explorer, fits: list[Fit], most: int) -> list[NDArray]:

@@ -27,6 +27,7 @@ from gapmeans.estimators.batch import BatchClusterer
 from gapmeans.estimators.criteria import Criteria
 from gapmeans.estimators.mixture import FuzzyMixture
 from gapmeans.metrics import validity
+from gapmeans.mixture.selection.rules import NEARLY
 from gapmeans.results.diagnostics.alternative import Alternative, related
 from gapmeans.results.diagnostics.assessment import (
     complete,
@@ -48,8 +49,6 @@ _ROWS_PER_CLUSTER, _MOST_CELLS = 10, 1_000_000
 _STARTS = 3
 _RIVAL_CELLS = 100_000
 """Past this many cells, other counts are fitted in full only if they are asked for."""
-_NEARLY = 0.25
-"""Of the chosen count's support."""
 _HIDDEN_SHARE, _LEAST_HIDDEN = 0.1, 3
 _INTERVAL_WIDTH = 2 * ndtri((1 + LEVEL) / 2)
 """In standard deviations."""
@@ -133,7 +132,7 @@ class Checks:
         count = search.runner_up
         if (
             search.n_clusters == 1
-            or search.scores[count] < _NEARLY * search.scores[search.n_clusters]
+            or search.scores[count] < NEARLY * search.scores[search.n_clusters]
         ):
             return None
         progress.debug("Fitting the runner-up")
