@@ -14,9 +14,15 @@ from gapmeans.mixture.selection import multimodality, rules
 
 
 def links(rows: Rows, sizes: NDArray) -> NDArray:
-    """Columns × columns: which have a rank correlation beyond a Bonferroni bound."""
+    """Columns × columns: which have a rank correlation beyond a Bonferroni bound.
+
+    Among few columns, distances from the middle count too: only those link the columns of a ring.
+    """
     x = rows.at_limits().x
     parts, owners = [multimodality.tied_scores(x)], list(range(x.shape[1]))
+    if x.shape[1] <= rules.SKETCH_COLUMNS:
+        parts.append(multimodality.tied_scores(np.where(x == x, np.abs(parts[0]), np.nan)))
+        owners *= 2
     for j, (codes, size) in enumerate(zip(rows.codes.T, sizes, strict=True)):
         shares = np.bincount(codes[codes >= 0], minlength=size) / max((codes >= 0).sum(), 1)
         levels = np.flatnonzero((shares >= rules.COMMON) & (shares <= 1 - rules.COMMON))[

@@ -144,9 +144,10 @@ class Partitions:
         return self._found[name]
 
     def _simple(self, name: str) -> NDArray:
-        """From plain k-means, or from shells about the centre if the rows thin out between."""
+        """From plain k-means, the best shared fit, and shells if the rows thin out between any."""
         whole, count = self.whole, self.count
-        fits = [whole.fit(self._seed, shape := whole.shape(name, count))]
+        shape = whole.shape(name, count)
+        fits = [whole.fit(u, shape) for u in (self._seed, self.leads[0])]
         may_nest = name == "diagonal" and not self.task.n_classes
         if may_nest and multimodality.depth(whole.remoteness) > rules.DEEP:
             # A heavy tail would pass for the outer cluster.
