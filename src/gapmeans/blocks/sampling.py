@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from gapmeans.blocks.local import Blocks
 from gapmeans.blocks.rows import Rows
 
-_LEAST_PER_CLASS = 200
+_LEAST_PER_CLASS, _MEASURED_VALUES = 200, 10
 
 
 def lottery(numbers: NDArray, seed: int) -> NDArray:
@@ -84,6 +84,25 @@ def thin(rows: Rows, size: int, rng: np.random.Generator) -> Rows:
     if len(rows.x) <= size:
         return rows
     return rows.take(np.sort(rng.choice(len(rows.x), size, replace=False)))
+
+
+def without_copies(rows: Rows) -> Rows:
+    """Where nine in ten rows of measurements come at least m times, an m-th of each row's copies.
+
+    Copies would pass for tight clusters. Rows of few values agree by chance, and are left alone.
+    """
+    measured = (np.diff(np.sort(rows.x, axis=0), axis=0) > 0).sum(axis=0) >= _MEASURED_VALUES
+    if measured.sum() < 2:
+        return rows
+    cells = np.column_stack([np.nan_to_num(rows.x, nan=np.inf) + 0.0, rows.codes, rows.y])
+    whole = np.ascontiguousarray(cells).view(np.dtype((np.void, cells[0].nbytes)))[:, 0]
+    _, firsts, counts = np.unique(whole, return_index=True, return_counts=True)
+    values = [len(np.unique(column)) for column in rows.x[firsts][:, measured].T]
+    least = np.quantile(counts, 0.1, method="lower")
+    if least < 2 or np.log(values).sum() < 1.5 * np.log(len(firsts)):
+        return rows
+    copies = np.maximum(counts // least, 1)
+    return rows.take(np.sort(firsts.repeat(copies)))
 
 
 def distinct(rows: Rows, most: int) -> Rows:

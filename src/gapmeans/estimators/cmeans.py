@@ -309,7 +309,7 @@ class FuzzyCMeans(BatchClusterer):
             z, codes = self.scaler_.split(completed[rows.start : rows.start + len(rows.x)])
             gaps = (rows.x != rows.x) & (rows.observed() > 0)[:, None]
             restored = self.scaler_.restore(z, rows.x), self.scaler_.restore_codes(codes)
-            x = np.where(gaps, self._chain.coding.decode(*restored)[0], rows.x)
+            x = np.where(gaps, self._chain.coding.decode(*restored, rows)[0], rows.x)
             return self.scorer.only(tuple(BY_ROW), rows._replace(x=x))
 
         return source.collect(assess)

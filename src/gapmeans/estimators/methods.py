@@ -43,6 +43,7 @@ _TEXTBOOK = {
     "log_columns": False,
     "select_columns": False,
     "heaps": False,
+    "keep_restated": True,
     "ordinal_as": "category",
     "unlabelled_weight": 1,
     "blend": False,

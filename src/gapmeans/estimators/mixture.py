@@ -99,6 +99,9 @@ class FuzzyMixture(BatchClusterer):
         Those in which the clusters differ. The others have one distribution for all.
     heaps : "auto", False or a list of columns
         Those whose lowest or highest value stands for any beyond it.
+    keep_restated : bool or a list of columns
+        Those that count even if others determine them, as a recode, a band, a formula or an
+        indicator. Otherwise such a column is left out, and filled to agree with the others.
     ordinal_as : {"number", "category"}
         How ordinal columns enter: as scores, or with a probability for each level.
     unlabelled_weight : float or "auto"
@@ -154,6 +157,8 @@ class FuzzyMixture(BatchClusterer):
     feature_importances_ : array, columns
         Each column's share in telling the clusters apart; 0 if it is irrelevant.
     transforms_ : list of {"none", "log", "reflected log"}
+    restated_ : dict
+        By the place of each column that was left out for restating others, their places.
     heaps_ : dict
         By a column's place, its floor or ceiling values that are taken as censored.
     objective_ : float
@@ -209,6 +214,7 @@ class FuzzyMixture(BatchClusterer):
         log_columns: bool | str | Collection[Any] = "auto",
         select_columns: bool | str | Collection[Any] = "auto",
         heaps: bool | str | Collection[Any] = "auto",
+        keep_restated: bool | Collection[Any] = False,
         ordinal_as: str = "number",
         unlabelled_weight: float | str = "auto",
         blend: bool | str = "auto",
@@ -235,6 +241,7 @@ class FuzzyMixture(BatchClusterer):
         self.log_columns = log_columns
         self.select_columns = select_columns
         self.heaps = heaps
+        self.keep_restated = keep_restated
         self.ordinal_as = ordinal_as
         self.unlabelled_weight = unlabelled_weight
         self.blend = blend
@@ -263,6 +270,8 @@ class FuzzyMixture(BatchClusterer):
             check_choice(name, getattr(self, name), (True, False))
         for name in ("log_columns", "select_columns", "heaps"):
             check_columns(name, getattr(self, name))
+        if isinstance(self.keep_restated, str) or not isinstance(self.keep_restated, Collection):
+            check_choice("keep_restated", self.keep_restated, (True, False))
         for origin in self.log_columns.values() if isinstance(self.log_columns, Mapping) else ():
             check_number("log_columns", origin, -math.inf)
         if self.bootstrap != 0:
@@ -312,7 +321,10 @@ class FuzzyMixture(BatchClusterer):
     def _needs(self, schema: Schema, count: int | None) -> Needs:
         heaps = None if is_open(self.heaps) else places_of("heaps", _listed(self.heaps), schema)
         needs, ordered = super()._needs(schema, count), self.ordinal_as == "number"
-        return needs._replace(fenced=self.robust, heaps=heaps, ordered=ordered)
+        kept: Collection[int] = range(len(schema.columns))
+        if self.keep_restated is not True:
+            kept = places_of("keep_restated", _listed(self.keep_restated), schema)
+        return needs._replace(fenced=self.robust, heaps=heaps, ordered=ordered, keep_restated=kept)
 
     def _components(self) -> int | None:
         if is_open(self.components):
@@ -444,6 +456,11 @@ class FuzzyMixture(BatchClusterer):
         self.dof_ = float(model.params.dof) if model.params.dof < NORMAL else math.inf
         self.temperature_, self.shrinkage_ = float(model.temperature), self._shrinkage
         self.blend_ = model.blend is not None
+        self.restated_ = {
+            j: [other for other in own.columns.tolist() if other != j]
+            for own in self._chain.coding.restatements
+            for j in own.restating.tolist()
+        }
         self.log_columns_ = mixture_settings.stated_origins(model, self._chain)
         # The plain logarithm has no parameter.
         self.n_parameters_ = model.n_parameters() - [*self.log_columns_.values()].count(0.0)

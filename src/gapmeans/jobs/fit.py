@@ -231,7 +231,7 @@ def _fit(
     if options.settings.get("bootstrap") and source.table.subjects is not None:
         said = " draws independent rows, so its test does not hold where values of "
         raise InputError(Option("bootstrap"), said, Option("id"), " repeat. Go by the BIC.")
-    settle_columns(estimator, source.table.rules)
+    settle_columns(estimator, source.table.rules, options.use)
     with quietly():
         estimator.fit(x, y, **({} if weights is None else {"sample_weight": weights}))
         draws = Draws()

@@ -242,10 +242,11 @@ def shell_command(words: list[str], options: Mapping[str, Any], *settings: Optio
     return shell_line(["gapmeans", *words, *(word for option in given for word in option.words())])
 
 
-def settle_columns(estimator: Clusterer, rules: Sequence[ColumnRule]) -> None:
+def settle_columns(estimator: Clusterer, rules: Sequence[ColumnRule], use: Any = None) -> None:
     """Pass on the kinds asked of number columns, and spell out the lists and patterns in `gaps`.
 
-    The estimator's own `kinds` come first. In `gaps`, a column's own name wins over a pattern.
+    The estimator's own `kinds` come first. In `gaps`, a column's own name wins over a pattern. A
+    column that `use` has by its own name counts even if it restates others.
     """
     if not isinstance(estimator, BatchClusterer):
         return
@@ -253,8 +254,11 @@ def settle_columns(estimator: Clusterer, rules: Sequence[ColumnRule]) -> None:
     asked = {rule.name: rule.treat_as for rule in rules if rule.kind == "number" and rule.treat_as}
     if asked:
         estimator.set_params(kinds={**asked, **(estimator.kinds or {})})
+    names = [rule.name for rule in rules]
+    if use is not None and estimator.get_params().get("keep_restated") is False:
+        given = find_columns(as_names(use), names, Option("use"), patterns=False)
+        estimator.set_params(keep_restated=given or False)
     if isinstance(stated := estimator.gaps, Mapping):
-        names = [rule.name for rule in rules]
         gaps = {
             name: why
             for patterns in (True, False)

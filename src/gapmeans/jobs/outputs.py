@@ -16,7 +16,7 @@ from gapmeans.results.diagnostics.checks import Checks
 from gapmeans.results.diagnostics.findings import Findings
 from gapmeans.results.inference.draws import Draws
 from gapmeans.results.inference.estimates import Estimates
-from gapmeans.results.report.describe import describe_cluster
+from gapmeans.results.report.describe import describe_cluster, listed
 from gapmeans.tables import Table, fill_cells, numeric_cells, write_csv, write_workbook
 from gapmeans.tables.writing.atomic import Content
 from gapmeans.tables.writing.cells import as_held, fill_places
@@ -208,6 +208,10 @@ _COLUMNS = {
 }
 
 
+def _restates(others: Sequence[str] | None) -> str | None:
+    return f"restates {listed([repr(name) for name in others], 6)}" if others else None
+
+
 def _columns(run: WholeRun) -> pl.DataFrame:
     """A line for each input column: why it was left out, or how the model takes it."""
     outline, table, how = run.outline, run.scored.table, run.outline.treatment
@@ -218,7 +222,8 @@ def _columns(run: WholeRun) -> pl.DataFrame:
     for name, missing, censored in zip(outline.columns, *outline.cell_counts.tolist(), strict=True):
         if name in table.sources:
             lines[table.sources[name]] = {
-                "used": True,
+                "used": name not in how.restated,
+                "reason": _restates(how.restated.get(name)),
                 "kind": how.kinds[name],
                 "transform": how.transforms.get(name, "none"),
                 "missing": missing,

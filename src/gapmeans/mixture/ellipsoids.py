@@ -21,6 +21,7 @@ MOST_CORRELATED = 160
 """With more columns than this, full covariances cost too much."""
 LEAST_FLOOR = 0.001
 """That of a column with no ties."""
+_MOST_VOIDS, _LEAST_SHARE = 5, 1e-4
 NEVER = -1e300
 """A log probability that stands for zero, and can still be added to and multiplied by zero."""
 
@@ -224,10 +225,24 @@ def floors(x: NDArray) -> NDArray:
     Likelihood loves a spike on a value that many rows share, so the floor grows with the chance t
     that two of a column's cells tie. A column of 1/t equally common values has steps of about 3.5·t
     standard deviations, and rounding to those hides a variance of t²; the floor is twice that.
+    The empty stretch to a far group is no part of the variance that is meant.
     """
     ordered, places = np.sort(np.ascontiguousarray(x.T), axis=1), np.arange(1, len(x))
     # Each cell ties with those that come before it in its run of equal values.
     runs = np.maximum.accumulate((ordered[:, 1:] != ordered[:, :-1]) * places, axis=1)
     cells = (x == x).sum(axis=0)
     ties = 2 * (places.sum() - runs.sum(axis=1)) / np.maximum(cells * (cells - 1), 1)
-    return LEAST_FLOOR + np.minimum(2 * ties**2, 1.0)
+    return (LEAST_FLOOR + np.minimum(2 * ties**2, 1.0)) * _without_voids(ordered, cells)
+
+
+def _without_voids(ordered: NDArray, cells: NDArray) -> NDArray:
+    """The share of each sorted column's variance that is left once its few widest steps are no
+    wider than all the others together."""
+    steps = np.nan_to_num(np.diff(ordered, axis=1).astype(np.float64))
+    shares, spans = np.ones(len(steps)), steps.sum(axis=1)
+    for j in np.flatnonzero(steps.max(axis=1, initial=0.0) * _MOST_VOIDS > spans):
+        own = steps[j, : cells[j] - 1]
+        if len(rising := np.sort(own[own > 0])) > 4 * _MOST_VOIDS:
+            closed = np.minimum(own, rising[:-_MOST_VOIDS].sum())
+            shares[j] = np.r_[0, closed].cumsum().var() / np.r_[0, own].cumsum().var()
+    return np.maximum(shares, _LEAST_SHARE)

@@ -81,7 +81,7 @@ class Preprocessing:
         completed = self.completed(coded)
         scaled, wild = scaler.transform(completed), count_by_row(scaler.wild_cells(coded.x)) > 0
         if coded is not rows:  # A number that is none of its column's levels is wild too.
-            wild |= coded.observed() < rows.observed()
+            wild |= count_by_row(self.coding.strays(rows)) > 0
         empty = scaled.observed() == 0
         if (lost := empty & wild).any():  # With only wild cells to go by, go by their side.
             fenced = coded.take(lost)._replace(x=np.clip(coded.x[lost], scaler.low, scaler.high))
@@ -111,9 +111,9 @@ class Preprocessing:
         """Scaled centres in original units; a category is its place in order."""
         scaler, sizes = self.scaler, self.scaler.sizes[self.scaler.sizes > 0]
         codes = scaler.restore_codes(likeliest(probabilities, sizes))
-        last = codes.astype(np.float64)
-        last[:, scaler.sizes > 0] = probabilities[:, np.cumsum(sizes) - 1]
-        return self.coding.centres(scaler.restore(x), codes, last)
+        places = compress(self.coding.inner.categorical, scaler.sizes)
+        chances = dict(zip(places, np.hsplit(probabilities, np.cumsum(sizes)), strict=False))
+        return self.coding.centres(scaler.restore(x), codes, chances)
 
     def used_places(self) -> list[int]:
         """The places of the columns that the model uses: its numbers, and then its categories."""
@@ -141,12 +141,15 @@ class Preprocessing:
 
     def faulty(self, rows: Rows) -> NDArray:
         """Which numeric cells are wild, or none of their column's levels."""
-        levels = self.coding.decode(*self.coding.encode(rows)[:2])[0]
-        coded = np.isin(self.schema.numeric, list(self.coding.inner.categorical))
-        return self.wild_cells(rows.x) | (coded & (rows.x == rows.x) & (levels != levels))
+        return self.wild_cells(rows.x) | self.coding.strays(rows)
 
     def hidden(self, rows: Rows, cells: NDArray, low_gaps: bool) -> Rows:
-        """The rows with gaps that say nothing in some numeric cells."""
+        """The rows with gaps that say nothing in some numeric cells, and in any that restate."""
+        if self.coding.restatements:
+            none = np.zeros(rows.codes.shape, bool)
+            both = self.coding.with_restating(self.schema.matrix(cells, none))
+            cells, codes = both[:, self.schema.numeric], both[:, list(self.schema.categorical)]
+            rows = rows._replace(codes=np.where(codes, -1, rows.codes))
         bounds = no_bounds(rows.x.shape) if rows.bounds is None else rows.bounds.copy()
         # A limit that says nothing keeps a hidden cell from counting as low.
         reads_bounds = self.completer or self.keeps_bounds

@@ -47,7 +47,7 @@ def fills(
 
     x = coding.hold(restored(scores.x, np.nan_to_num(scaler.typical)), coded.bounds)
     codes = np.where(empty[:, None], scaler.modes, scaler.restore_codes(scores.codes))
-    numbers, categories = coding.decode(x, codes)
+    numbers, categories = coding.decode(x, codes, rows)
     found, ends = {"x": numbers}, []
     if chain.completer and intervals:  # The model itself has seen no gap.
         ends = [held(end.astype(np.float64)) for end in chain.completer.ends(coded)]
@@ -65,8 +65,8 @@ def fills(
         sure = np.ones(codes.shape, bool)
         sure[:, scaler.sizes > 0] = scores.certainty is not None and scores.certainty >= LEVEL
         codes[empty] = -1
-        found["low"] = coding.decode_intervals(np.minimum(ends[0], x), codes, sure, 0)
-        found["high"] = coding.decode_intervals(np.maximum(ends[1], x), codes, sure, 1)
+        low, high = coding.decode_intervals(ends[0], ends[1], codes, sure, rows)
+        found |= {"low": np.minimum(low, numbers), "high": np.maximum(high, numbers)}
     return _in_gaps(rows, found, categories)
 
 
@@ -81,5 +81,6 @@ def draw(
     z = chain.shapes.redraw(drawn.x, completed.x, scaler, rng) if chain.shapes else drawn.x
     x = np.where(completed.x == completed.x, completed.x, scaler.restore(z, completed.x))
     x = _within_bounds(np.nan_to_num(scaler.plausible(x)), coded)
-    x, codes = coding.decode(coding.hold(x, coded.bounds), scaler.restore_codes(drawn.codes))
+    x, codes = coding.hold(x, coded.bounds), scaler.restore_codes(drawn.codes)
+    x, codes = coding.decode(x, codes, rows, rng)
     return _in_gaps(rows, {"x": x}, codes)

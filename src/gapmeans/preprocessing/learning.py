@@ -1,6 +1,7 @@
 """Learn the chain from a table, and give the scaled task that a batch fit takes."""
 
 from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from gapmeans.data.sources import Source, WeightedSource
 from gapmeans.data.suitability import check_scale, too_few_distinct
 from gapmeans.mixture.selection.gaps import Stated
 from gapmeans.mixture.selection.rare import with_rare_groups
+from gapmeans.preprocessing import redundancy
 from gapmeans.preprocessing.chain import Preprocessing
 from gapmeans.preprocessing.completion import Completer, learn_completer
 from gapmeans.profiles import search as profiles
@@ -20,6 +22,7 @@ from gapmeans.transforms.coding import Coding, learn_coding
 from gapmeans.transforms.scaled_task import scaled_task
 
 _SAMPLE_ROWS, _SAMPLE_ROWS_PER_CLUSTER = 4096, 40
+_RESTATED_ROWS = 1000
 _MOST_HEAPED = 16
 """A row's cost grows with the cube of its censored cells. With more than this on average, heaps are
 taken as the values that they are, unless they stand for cells that were not detected."""
@@ -42,6 +45,8 @@ class Needs(NamedTuple):
     """The columns that have any; None if those are to be found."""
     ordered: bool = True
     """Whether ordinal columns enter as numbers."""
+    keep_restated: Collection[int] | None = None
+    """The columns that count even if they restate others; None if there is to be no search."""
 
 
 class Prepared(NamedTuple):
@@ -78,10 +83,13 @@ def prepare(
     sample, n_rows, n_empty = sampling.draw(source.blocks, size, n_classes, seed)
     if not n_rows:
         raise too_few_distinct(0, n_rows, count)
+    sample = sampling.without_copies(sample) if needs.guarded else sample
     weighted = isinstance(source, WeightedSource)
     even = sampling.evenly(source.blocks, size, n_classes, seed) if weighted else None
 
     coding, unknown = _coding(source, even or sample, needs), np.empty(0)
+    if needs.keep_restated is not None and needs.scale != "rows":
+        coding = _counted_once(coding, even or sample, needs.keep_restated, seed, notify)
     coded = source.blocks.map(coding.encode), coding.encode(sample), n_rows, coding.inner.sizes
     task = Task(*coded, unknown, unknown, n_classes, *effort, seed, n_empty=n_empty)
     completer = most = shapes = None
@@ -100,8 +108,10 @@ def prepare(
         )
     else:
         fenced = even and coding.encode(even)
+        places = coding.inner.numeric, list(coding.inner.categorical)
+        numbers, others = (np.isin(own, coding.restating) for own in places)
         task, scaler = scaled_task(
-            task, needs.scale, needs.guarded, coding.heaps, fenced, needs.fenced
+            task, needs.scale, needs.guarded, coding.heaps, fenced, needs.fenced, (numbers, others)
         )
     if not task.variance.any():
         raise too_few_distinct(1, n_rows, count)
@@ -126,6 +136,23 @@ def _coding(source: Source, sample: Rows, needs: Needs) -> Coding:
     return coding if needs.takes_bounds else coding.without_heaps()
 
 
+def _counted_once(
+    coding: Coding, sample: Rows, kept: Collection[int], seed: int, notify: Notify
+) -> Coding:
+    """The coding with the restatements that it is to leave out."""
+    sample, found = sampling.thin(sample, _RESTATED_ROWS, np.random.default_rng(seed)), []
+    with np.errstate(all="ignore"):
+        restatements = redundancy.find(coding, sample)
+    for own in restatements:
+        said = redundancy.described(own, coding.schema)
+        if np.isin(own.restating, list(kept)).any():
+            notify(f"{said}. They all count, as was asked, which may make clusters of its own.")
+        else:
+            notify(f"{said}, so they count once, and are filled to agree.")
+            found.append(own)
+    return replace(coding, restatements=tuple(found))
+
+
 def _completed(
     task: Task, coding: Coding, needs: Needs, notify: Notify
 ) -> tuple[Task, Completer | None]:
@@ -146,7 +173,7 @@ def _name_unused(chain: Preprocessing, notify: Notify) -> None:
     schema, scaler = chain.coding.inner, chain.scaler
     used = schema.matrix(scaler.used[None], scaler.sizes[None] > 0)[0]
     seen = schema.matrix(scaler.typical[None] == scaler.typical, scaler.modes[None] >= 0)[0]
-    for j in np.flatnonzero(~used).tolist():
+    for j in np.setdiff1d(np.flatnonzero(~used), chain.coding.restating).tolist():
         reason = "is constant" if seen[j] else "has no values"
         notify(f"Column {schema.label(j)} {reason}, and is left out.")
 

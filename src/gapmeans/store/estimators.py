@@ -30,6 +30,7 @@ from gapmeans.store.fields import (
     check_shapes,
     require,
 )
+from gapmeans.store.restatements import Restatements
 from gapmeans.transforms.coding import Coding
 from gapmeans.transforms.logarithm import LogScale
 from gapmeans.transforms.missingness import MissingnessModel, Transform
@@ -248,7 +249,10 @@ class _Shapes(Record):
 
 
 class _Preprocessing(WithColumns):
-    target = staticmethod(lambda schema, **own: Preprocessing(Coding(schema), **own))
+    target = staticmethod(
+        lambda schema, restatements, **own: Preprocessing(Coding(schema, restatements), **own)
+    )
+    restatements: Restatements
     scaler: SavedScaler
     takes_bounds: bool
     completer: _Completer | None
@@ -256,7 +260,9 @@ class _Preprocessing(WithColumns):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        inner = Coding(self.saved_schema()).inner
+        for own in self.restatements:
+            own.check(self.saved_schema())
+        inner = Coding(self.saved_schema(), tuple(r.restored() for r in self.restatements)).inner
         self.scaler.check_suits(inner)
         if self.shapes:
             self.shapes.check(self.scaler)

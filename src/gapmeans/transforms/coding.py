@@ -1,12 +1,13 @@
 """From a table's own columns to those that a model sees, by their kinds, and back.
 
 Numbers of two values become a category, ordered categories become numbers, and the cells of a heap
-become bounded. Everything here is in the table's own units.
+become bounded. Columns that restate others tell of their gaps. Everything here is in the table's
+own units.
 """
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +18,7 @@ from gapmeans.data import kinds as kinds_of
 from gapmeans.data.kinds import MOST_LEVELS, Category, Kind, Number, Ordinal
 from gapmeans.data.schema import Schema
 from gapmeans.errors import InputError
+from gapmeans.transforms.restatements import Completion, Formula, Indicators, Lookup, Restatement
 
 _MOST_ASKED_LEVELS = 1000
 
@@ -26,6 +28,7 @@ class Coding:
     """The transform that a schema's kinds imply."""
 
     schema: Schema
+    restatements: tuple[Restatement, ...] = ()
 
     @property
     def kinds(self) -> tuple[Kind, ...]:
@@ -36,8 +39,32 @@ class Coding:
     def inner(self) -> Schema:
         """The columns as a model sees them."""
         pairs = zip(self.kinds, self.schema.categories, strict=True)
-        found = ((k.levels or own) if isinstance(k, Category) else None for k, own in pairs)
+        found = [(k.levels or own) if isinstance(k, Category) else None for k, own in pairs]
+        for merged in self._sets:
+            found[merged.columns[-1]] = tuple(range(len(merged.shares)))
         return Schema.of(self.schema.names, found)
+
+    @cached_property
+    def _sets(self) -> list[Indicators]:
+        return [own for own in self.restatements if isinstance(own, Indicators)]
+
+    @cached_property
+    def _relations(self) -> list[Formula | Lookup]:
+        """Twice over, since a band may be of a formula's column."""
+        return [own for own in self.restatements if not isinstance(own, Indicators)] * 2
+
+    @cached_property
+    def restating(self) -> list[int]:
+        """The places of the columns that a model is to leave out."""
+        return [j for own in self.restatements for j in own.restating.tolist()]
+
+    def with_restating(self, hidden: NDArray) -> NDArray:
+        """A mask of rows × columns, widened to the cells that would give those away."""
+        hidden = hidden.copy()
+        for own in self.restatements:
+            places = own.columns if isinstance(own, Indicators) else own.restating
+            hidden[:, places] |= hidden[:, own.columns].any(axis=1, keepdims=True)
+        return hidden
 
     @cached_property
     def numbers(self) -> list[Number | Ordinal]:
@@ -51,7 +78,7 @@ class Coding:
 
     @cached_property
     def _moves(self) -> bool:
-        return self.inner.numeric != self.schema.numeric
+        return self.inner.numeric != self.schema.numeric or bool(self.restatements)
 
     def without_heaps(self, but_detached: bool = False) -> "Coding":
         """For a model that takes a heap's cells as they are."""
@@ -82,18 +109,55 @@ class Coding:
         )
         return Coding(self.schema.with_kinds(kinds))
 
+    def cells(self, rows: Rows) -> NDArray:
+        """Rows × the table's columns, with a model's categories as their codes, and NaN in gaps."""
+        cells = self.schema.matrix(rows.x, np.where(rows.codes < 0, np.nan, rows.codes)).copy()
+        for j, kind in self._levelled.items():
+            cells[:, j] = np.where((codes := kind.codes(cells[:, j])) < 0, np.nan, codes)
+        return cells
+
+    def strays(self, rows: Rows) -> NDArray:
+        """Which numeric cells are none of their column's levels."""
+        found = np.zeros(rows.x.shape, bool)
+        for j, kind in self._levelled.items():
+            own = rows.x[:, i := self.schema.numeric.index(j)]
+            found[:, i] = (own == own) & (kind.codes(own) < 0)
+        return found
+
+    def _deduced(self, rows: Rows) -> tuple[NDArray, NDArray | None]:
+        """The `cells`, with those that restatements give; and their bounds, if there are any."""
+        cells = self.cells(rows)
+
+        @cache
+        def bounds() -> NDArray:
+            found = no_bounds(cells.shape)
+            if rows.bounds is not None:
+                found[:, self.schema.numeric] = rows.bounds
+            return found
+
+        for relation in self._relations:
+            relation.deduce(cells, bounds)
+            for j in relation.columns:
+                if not isinstance(self.kinds[j], Number):
+                    cells[:, j] = self._held(j, cells[:, j])
+        if rows.bounds is None and not bounds.cache_info().currsize:
+            return cells, None
+        bounds()[cells == cells] = -np.inf, np.inf
+        return cells, bounds()
+
+    def _held(self, place: int, cells: NDArray) -> NDArray:
+        if isinstance(kind := self.kinds[place], Category):
+            return cells.round().clip(0, len(self.inner.categorical[place]) - 1)
+        return kind.fill(cells)
+
     def encode(self, rows: Rows) -> Rows:
         """The rows as a model sees them."""
         if self._moves:
-            cells = self.schema.matrix(rows.x, np.where(rows.codes < 0, np.nan, rows.codes)).copy()
-            for j, kind in self._levelled.items():
-                cells[:, j] = kind.codes(cells[:, j])
+            cells, bounds = self._deduced(rows)
+            for merged in self._sets:
+                cells[:, merged.columns[-1]] = merged.merged(cells)
             x, codes = _split(self.inner, cells)
-            bounds = rows.bounds
-            if bounds is not None:
-                bounds = no_bounds(cells.shape)
-                bounds[:, self.schema.numeric] = rows.bounds
-                bounds = bounds[:, self.inner.numeric]
+            bounds = None if bounds is None else bounds[:, self.inner.numeric]
             rows = rows._replace(x=x, codes=codes, bounds=bounds)
         if not self.heaps:
             return rows
@@ -134,33 +198,87 @@ class Coding:
         for j, kind in self._constrained.items():
             low[:, j], high[:, j] = kind.interval(low[:, j], high[:, j])
 
-    def decode(self, x: NDArray, codes: NDArray) -> tuple[NDArray, NDArray]:
-        """A model's numbers and codes as the table's own."""
-        if not self._moves:
-            return x, codes
-        cells = self.inner.matrix(x, np.where(codes < 0, np.nan, codes)).copy()
+    def _joined(self, x: NDArray, codes: NDArray) -> NDArray:
+        return self.inner.matrix(x, np.where(codes < 0, np.nan, codes)).copy()
+
+    def _own(self, cells: NDArray) -> tuple[NDArray, NDArray]:
+        """The inverse of `cells`."""
         for j, kind in self._levelled.items():
             places = np.nan_to_num(cells[:, j], nan=-1).astype(np.intp)
             cells[:, j] = np.array([*kind.levels, np.nan])[places]
         return _split(self.schema, cells)
 
-    def decode_intervals(self, ends: NDArray, codes: NDArray, sure: NDArray, end: int) -> NDArray:
-        """The same for one `end` of the intervals. Numbers as categories span all unless `sure`."""
-        last = np.maximum(self.inner.sizes - 1, 0)
-        return self.decode(ends, np.where(sure | (codes < 0), codes, end * last))[0]
+    def decode(
+        self, x: NDArray, codes: NDArray, rows: Rows, rng: np.random.Generator | None = None
+    ) -> tuple[NDArray, NDArray]:
+        """A model's completion of some rows, in the table's own columns, which then agree with
+        each other. `rng` says that it is a draw."""
+        if not self._moves:
+            return x, codes
+        cells = self._joined(x, codes)
+        if self.restatements:
+            filled, known = cells, self._deduced(rows)[0]
+            cells = np.where(known == known, known, filled)
+            done = Completion(cells, known != known, self._held, rng)
+            for relation in self._relations:
+                relation.reconcile(done)
+            for merged in self._sets:
+                merged.split(done, filled[:, merged.columns[-1]])
+        return self._own(cells)
+
+    def decode_intervals(
+        self, low: NDArray, high: NDArray, codes: NDArray, sure: NDArray, rows: Rows
+    ) -> list[NDArray]:
+        """The same for the ends of intervals. Numbers as categories span all unless `sure`."""
+        if not self._moves:
+            return [low, high]
+        last, is_sure = np.maximum(self.inner.sizes - 1, 0), sure | (codes < 0)
+        low = self._joined(low, np.where(is_sure, codes, 0))
+        high = self._joined(high, np.where(is_sure, codes, last))
+        if self.restatements:
+            own, known = self.cells(rows), self._deduced(rows)[0]
+            low, high = (np.where(known == known, known, end) for end in (low, high))
+            for relation in self._relations:
+                relation.span(low, high, own != own, known != known)
+            for merged in self._sets:
+                merged.span(low, high, known)
+            for j in self._levelled:
+                low[:, j], high[:, j] = self._held(j, low[:, j]), self._held(j, high[:, j])
+        return [self._own(end)[0] for end in (low, high)]
 
     def numeric(self, values: NDArray, modes: NDArray) -> NDArray:
         """One figure for each of a model's numbers and categories, for the table's own numbers."""
         values = values.copy()
         values[[self.schema.categories[j] is not None for j in self.inner.numeric]] = 0.0
-        return self.decode(values[None], modes[None])[0][0]
+        cells = self._joined(values[None], modes[None])
+        for merged in self._sets:
+            is_on = cells[:, (own := merged.columns[-1])] == len(merged.shares) - 1
+            cells[:, own] = np.where(cells[:, own] >= 0, is_on == merged.on[-1], np.nan)
+        return self._own(cells)[0][0]
 
-    def centres(self, x: NDArray, codes: NDArray, last: NDArray) -> NDArray:
-        """A matrix of centres. Numbers of two values are averaged, by the `last` one's share."""
-        cells = self.schema.matrix(*self.decode(x, codes))
-        for j, share in zip(self.inner.categorical, last.T, strict=True):
-            if len(levels := self._levelled.get(j, Category()).levels) == 2:
-                cells[:, j] = levels[0] + share * (levels[1] - levels[0])
+    def centres(self, x: NDArray, codes: NDArray, chances: Mapping[int, NDArray]) -> NDArray:
+        """A matrix of centres, given the `chances` of the used categories by their places.
+
+        Numbers of two values are averaged. A restating column follows the others' centres.
+        """
+        cells = self._joined(x, codes).astype(np.float64)
+        for j, own in chances.items():
+            if self.kinds[j].name == "binary" and own.shape[1] == 2:
+                cells[:, j] = own[:, 1]
+        free = np.zeros(cells.shape, bool)
+        free[:, self.restating] = True
+        for relation in self._relations:
+            relation.reconcile(Completion(cells, free, lambda _, own: own))
+        for merged in self._sets:
+            cells[:, merged.columns] = merged.codes(
+                chances.get(merged.columns[-1], merged.shares[None])
+            )
+        shares, places = cells.copy(), list(self.inner.categorical)
+        cells[:, places] = cells[:, places].round()
+        cells = self.schema.matrix(*self._own(cells))
+        for j, kind in self._levelled.items():
+            if len(kind.levels) == 2:
+                cells[:, j] = kind.levels[0] + shares[:, j] * (kind.levels[1] - kind.levels[0])
         return cells
 
 

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from functools import partial
 
+from numpy.typing import NDArray
+
 from gapmeans.blocks.local import Blocks
 from gapmeans.blocks.rows import Rows
 from gapmeans.blocks.task import Support, Task
@@ -19,13 +21,14 @@ def scaled_task(
     heaps: Heaps,
     even: Rows | None = None,
     fenced: bool = True,
+    ignored: tuple[NDArray, NDArray] | None = None,
 ) -> tuple[Task, Scaler]:
     """Learn a scaler, and give the task's rows to it. Its `sizes` cover all category columns.
 
     Any fences come from the `even` sample, if there is one.
     """
     rows = task.blocks, even or task.sample, task.sizes
-    scaler, variance, counts = fit_scaler(*rows, scale, guarded, fenced)
+    scaler, variance, counts = fit_scaler(*rows, scale, guarded, fenced, ignored)
     sample = scaler.transform(task.sample, fitting=True)
     blocks: Blocks = task.blocks.map(partial(scaler.transform, fitting=True))
     return task._replace(

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -175,11 +176,13 @@ def fit_scaler(
     scale: str | None,
     guarded: bool,
     fenced: bool = True,
+    ignored: tuple[NDArray, NDArray] | None = None,
 ) -> tuple[Scaler, NDArray, NDArray]:
     """Learn a scaler; also return each entering column's variance and count of observed cells.
 
     Fences come from the sample, means and spreads from all rows. Every scale
     centres the columns, which no method notices and which keeps far origins from costing digits.
+    Masks may mark numeric and other columns that are to be `ignored`.
     """
     sample = sample.at_limits()
     p, profiles = sample.x.shape[1], scale == "rows"
@@ -200,14 +203,16 @@ def fit_scaler(
     variance = np.maximum(parts.squares.sum(axis=0) / divisor - mean**2, 0.0)
     offset, deviation = draft.offset + mean * draft.spread, np.sqrt(variance) * draft.spread
     varies = (most > least) & (deviation > 0)
-    used = varies if guarded and not profiles else count > 0
+    numbers, others = ignored or (np.zeros(p, bool), np.zeros(len(sizes), bool))
+    used = (varies if guarded and not profiles else count > 0) & ~numbers
     spread = {"standard": deviation, "minmax": most - least}.get(scale or "", np.ones(p))
     spread = np.where(varies, spread, 1.0)
     typical = parts.level.sum(axis=0) / divisor if profiles else offset
     typical = np.where(count == 0, np.nan, np.where(most > least, typical, least))
 
     tallies = np.split(parts.tallies.sum(axis=0), np.cumsum(sizes)[:-1]) if len(sizes) else []
-    kept = [tally for tally in tallies if (tally > 0).sum() > 1]
+    enters = np.array([(tally > 0).sum() > 1 for tally in tallies], bool) & ~others
+    kept = list(compress(tallies, enters))
     scaler = replace(
         draft,
         used=used,
@@ -216,7 +221,7 @@ def fit_scaler(
         least=least,
         most=most,
         typical=typical,
-        sizes=np.array([len(t) * ((t > 0).sum() > 1) for t in tallies], np.intp),
+        sizes=(sizes * enters).astype(np.intp),
         modes=np.array([t.argmax() if t.any() else -1 for t in tallies], np.int32),
     )
     variances = [

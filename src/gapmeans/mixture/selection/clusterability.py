@@ -16,7 +16,7 @@ def _is_evident(ranked: Explorer, start: NDArray) -> bool:
     """Whether clusters add more than they do to noise, with one covariance or with their own."""
     if ranked.evidence(ranked.likeliest(start, ranked.shape("shared"))) > rules.EVIDENT:
         return True
-    each = ranked.effective_parameters() + ranked.p * (ranked.p + 1) / 2
+    each = ranked.centre_parameters() + ranked.p * (ranked.p + 1) / 2
     parameters = each * (start.shape[1] - 1)
     gain = ranked.single.objective - ranked.likeliest(start, ranked.shape("full")).objective
     return bool(ranked.p and gain > parameters + np.sqrt(parameters))

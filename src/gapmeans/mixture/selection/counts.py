@@ -1,5 +1,6 @@
 """The record of a search for the number of clusters, and the counts that any such search tries."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -19,9 +20,12 @@ class CountSearch(NamedTuple):
 
 
 def most_clusters(rows: Explorer) -> int:
-    """As many as the different rows allow."""
-    most = min(rules.MOST_COUNTS, max(rows.n // (rules.LEAST_ROWS - 1), 2))
-    return len(sampling.distinct(rows.rows, most).x)
+    """As many as the different rows allow, and as a table of three or more categories can tell
+    apart: one has only so many cells for their parameters."""
+    most, sizes = min(rules.MOST_COUNTS, rows.n // (rules.LEAST_ROWS - 1)), rows.setting.sizes
+    if not rows.p and len(sizes) > 2:
+        most = min(most, math.prod(sizes.tolist()) // rows.centre_parameters())
+    return len(sampling.distinct(rows.rows, max(most, 2)).x)
 
 
 def tried_upwards(

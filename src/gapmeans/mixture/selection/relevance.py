@@ -16,13 +16,11 @@ from gapmeans.mixture.selection import multimodality, rules
 def links(rows: Rows, sizes: NDArray) -> NDArray:
     """Columns × columns: which have a rank correlation beyond a Bonferroni bound.
 
-    Among few columns, distances from the middle count too: only those link the columns of a ring.
+    Among few columns, distances from the middle count too, as for the columns of a ring. They
+    only extend other links: alone they show a difference in spread, which no trial of a group sees.
     """
     x = rows.at_limits().x
     parts, owners = [multimodality.tied_scores(x)], list(range(x.shape[1]))
-    if x.shape[1] <= rules.SKETCH_COLUMNS:
-        parts.append(multimodality.tied_scores(np.where(x == x, np.abs(parts[0]), np.nan)))
-        owners *= 2
     for j, (codes, size) in enumerate(zip(rows.codes.T, sizes, strict=True)):
         shares = np.bincount(codes[codes >= 0], minlength=size) / max((codes >= 0).sum(), 1)
         levels = np.flatnonzero((shares >= rules.COMMON) & (shares <= 1 - rules.COMMON))[
@@ -30,6 +28,10 @@ def links(rows: Rows, sizes: NDArray) -> NDArray:
         ]
         parts.append(((codes[:, None] == levels) - shares[levels]) * (codes >= 0)[:, None])
         owners += [x.shape[1] + j] * len(levels)
+    plain = len(owners)
+    if x.shape[1] <= rules.SKETCH_COLUMNS:
+        parts.append(multimodality.tied_scores(np.where(x == x, np.abs(parts[0]), np.nan)))
+        owners += range(x.shape[1])
     width, scores = x.shape[1] + len(sizes), np.hstack(parts)
     if width > rules.MOST_LINKED or len(owners) < 2:
         return (
@@ -39,8 +41,9 @@ def links(rows: Rows, sizes: NDArray) -> NDArray:
     # Under independence, a sum of products has the variance of the sum of their squares.
     z = np.abs(scores.T @ scores) / np.sqrt(squares.T @ squares + 1e-12)
     first, second = np.nonzero(z > -ndtri(rules.BY_CHANCE / len(owners) / (len(owners) - 1)))
-    linked = np.eye(width, dtype=bool)
-    linked[np.take(owners, first), np.take(owners, second)] = True
+    pairs, linked = np.take(owners, [first, second]), np.eye(width, dtype=bool)
+    anchors = pairs[0, (first < plain) & (second < plain) & (pairs[0] != pairs[1])]
+    linked[*pairs[:, np.isin(pairs, anchors).any(axis=0)]] = True
     return linked
 
 

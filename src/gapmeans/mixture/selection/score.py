@@ -114,6 +114,8 @@ class Contest:
         count = best(candidates).n_clusters
         starts = [ladder.partition(k) for k in dict.fromkeys([count, 2, 3]) if k in ladder.shared]
         are_crisp = (clusterability.is_crisp(self.sample.sketch, start) for start in starts)
+        if self.sample.n < 2 * (rules.LEAST_ROWS - 1):
+            return _concluded(candidates, False)
         if clusterability.has_clusters(self.task, self.sample, starts) or any(are_crisp):
             frequency = self._selection_frequency(count)
             return _concluded(candidates, True)._replace(selection_frequency=frequency)

@@ -205,7 +205,7 @@ class Checks:
         for j in map(table.values.get_column_index, treatment(self.estimator).low_gaps):
             order = np.argsort(np.where(known[:, j], ranks[:, j], np.inf))
             hidden[order, j] = np.arange(len(order)) < _HIDDEN_SHARE * known[:, j].sum()
-        return hidden
+        return self.estimator.preprocessing.coding.with_restating(hidden) & known
 
     def _expected_errors(self, table: Table) -> dict[str, float]:
         """By its own intervals, the model's error in each column's low gaps.

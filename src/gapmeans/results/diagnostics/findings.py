@@ -110,6 +110,8 @@ class Treatment:
     """Where each of those logarithms is measured from."""
     heaps: Mapping[str, Sequence[float]] = field(default_factory=dict)
     """The values at a floor or a ceiling that are modelled as censored."""
+    restated: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """The columns that are left out for restating others, and those."""
     low_gaps: Sequence[str] = ()
     """The columns whose values are missing because they are low."""
     doubtful_gaps: Sequence[str] = ()

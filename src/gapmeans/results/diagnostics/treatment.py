@@ -53,6 +53,10 @@ def treatment(estimator: Clusterer) -> Treatment:
         transforms={name: how for name, how in pairs if how != "none"},
         origins={str(name): at for name, at in getattr(estimator, "log_columns_", {}).items()},
         heaps={names[j]: values for j, values in estimator.heaps_.items()},
+        restated={
+            names[j]: [names[i] for i in others]
+            for j, others in getattr(estimator, "restated_", {}).items()
+        },
         low_gaps=[names[j] for j in estimator.low_gap_columns_],
         doubtful_gaps=[names[j] for j in estimator.doubtful_gap_columns_],
         curves={names[j]: curve for j, curve in estimator.gap_curves().items()},

@@ -120,8 +120,17 @@ def _selection(f: Findings, fit: Fitting) -> str:
     if not (kept := fit.settings["select_columns"]):
         return ""
     why = "were found not to" if "select_columns" in fit.chosen else "were taken not to"
-    idle = named(name for name in f.columns if name not in set(kept))
+    idle = named(name for name in f.columns if name not in {*kept, *f.treatment.restated})
     return f"Variables that {why} separate the clusters ({idle}) had one distribution for all."
+
+
+def _restated(f: Findings, fit: Fitting) -> str:
+    if not (names := f.treatment.restated):
+        return ""
+    return (
+        f"Variables that others determine ({named(names)}) were not counted again, and were "
+        "imputed to agree with those."
+    )
 
 
 def _labels(f: Findings, fit: Fitting) -> str:
@@ -165,6 +174,7 @@ SENTENCES: dict[tuple[str, ...], Callable[[Findings, Fitting], str]] = {
     ("ordinal_as",): _ordinal,
     ("log_columns",): _logarithms,
     ("heaps",): _censored,
+    ("keep_restated",): _restated,
     ("select_columns",): _selection,
     ("supervision", "unlabelled_weight"): _labels,
     ("temperature", "blend"): _temperature,

@@ -298,6 +298,7 @@ def treatment(f: Findings) -> list[str]:
     groups = {word: [n for n in how.kinds if how.kinds[n] == kind] for kind, word in _KINDS.items()}
     for name, transform in how.transforms.items():
         groups.setdefault(f"On a {transform} scale", []).append(name)
+    groups["Not counted again, as they restate others"] = list(how.restated)
     groups["Heaps, taken as censored"] = [
         f"{name} at {value:.10g}" for name, heaps in how.heaps.items() for value in heaps
     ]

@@ -11,6 +11,7 @@ from gapmeans.mixture.em import Setting
 from gapmeans.store.columns import SavedScaler, WithColumns
 from gapmeans.store.estimators import SavedMixtureParams, SavedSupport, SavedTransform
 from gapmeans.store.fields import Flags, Floats, Integers, Number, Record
+from gapmeans.store.restatements import Restatements
 from gapmeans.stream.kernels.cmeans import Clusters
 from gapmeans.stream.learning.state import (
     Event,
@@ -139,10 +140,12 @@ class _Setting(Record):
     sizes: Integers
 
 
-def _mixture_fit(schema: Schema, running: Running, shape: Structure, **own: Any) -> MixtureFit:
+def _mixture_fit(
+    schema: Schema, restatements: tuple, running: Running, shape: Structure, **own: Any
+) -> MixtureFit:
     """The structure's form is that of the scales."""
     return MixtureFit(
-        coding=Coding(schema),
+        coding=Coding(schema, restatements),
         running=running,
         shape=shape._replace(form=type(running.params.scales)),
         **own,
@@ -151,6 +154,7 @@ def _mixture_fit(schema: Schema, running: Running, shape: Structure, **own: Any)
 
 class _MixtureFit(WithColumns):
     target = staticmethod(_mixture_fit)
+    restatements: Restatements
     scaler: SavedScaler
     transform: SavedTransform
     support: SavedSupport
