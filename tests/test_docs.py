@@ -5,6 +5,7 @@ Blocks marked `python` and `sh` are examples. Those marked `shell` install or be
 
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -17,17 +18,28 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-def run_script(script, runner, folder):
-    """Run a page's examples in a folder that has the example data."""
-    shutil.copytree(ROOT / "examples", folder / "examples")
-    (folder / "script").write_text(script, "utf-8")
+def in_shell(script):
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-    settings = os.environ | {"PATH": path, "MPLBACKEND": "agg"}
-    run = subprocess.run(
-        [*runner, "script"], cwd=folder, env=settings, capture_output=True, text=True
+    done = subprocess.run(
+        ["bash", "-ec", script], env=os.environ | {"PATH": path}, capture_output=True, text=True
     )
-    assert run.returncode == 0, run.stderr
-    return run.stdout
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def by_line(script, run):
+    """Our own commands run in this process, which spares each its start."""
+    for line in script.replace("\\\n", "").splitlines():
+        program, *words = shlex.split(line, comments=True)
+        if program != "gapmeans" or {">>", "|"} & set(words):
+            yield in_shell(line)
+            continue
+        target = words[-1] if words[-2:-1] == [">"] else None
+        done = run(*(words[:-2] if target else words))
+        assert done.code == 0, done.err
+        if target:
+            Path(target).write_text(done.out, "utf-8")
+        yield done.out
 
 
 def blocks(page, language):
@@ -87,10 +99,15 @@ CLAIMS = {
 }
 
 
+@pytest.mark.filterwarnings("ignore::gapmeans.Notice")
 @pytest.mark.parametrize(("page", "kind"), EXAMPLES, ids=lambda value: Path(value).name)
-def test_examples_run_and_give_what_their_page_says(page, kind, tmp_path):
-    runner = ["bash", "-e"] if kind == "sh" else [sys.executable]
-    printed = run_script("\n".join(blocks(page, kind)), runner, tmp_path)
+def test_examples_run_and_give_what_their_page_says(page, kind, tmp_path, run):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    script, printed = "".join(blocks(page, kind)), ""
+    if kind == "python":
+        exec(script, {"__name__": "__main__"})
+    else:
+        printed = in_shell(script) if page.stem == "README" else "".join(by_line(script, run))
     if check := CLAIMS.get((page.stem, kind)):
         check(tmp_path, printed)
 

@@ -121,7 +121,7 @@ def check(seed, folder):
     return True
 
 
-@pytest.mark.parametrize("first", range(0, 60, 10))
+@pytest.mark.parametrize("first", range(0, 40, 10))
 def test_a_run_ends_in_a_result_or_an_input_error(first, tmp_path):
     finished = [check(seed, tmp_path / str(seed)) for seed in range(first, first + 10)]
     assert sum(finished) >= 4

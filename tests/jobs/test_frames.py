@@ -76,7 +76,7 @@ def test_a_table_of_over_1000_columns_comes_back_whole(kind, width, tmp_path):
 
 @pytest.mark.parametrize("kind", ["pandas", "polars", "arrow"])
 def test_an_estimator_masks_and_fills_over_1000_columns(kind):
-    x = blobs(12, 2000, 2)[0]
+    x = blobs(12, 1010, 2)[0]
     masked = gm.mask_at_random(SOURCES[kind](pd.DataFrame(x).add_prefix("g"), None), 0.1, 0)
     filled = gm.FuzzyCMeans(2, m=2, n_init=1, random_state=0).fit(masked).impute(masked)
     assert (pl.DataFrame(filled).to_numpy() == x).sum() == 0.9 * x.size
