@@ -1,7 +1,8 @@
 """The one fit loop: sweep until the parameters stop moving."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,13 +23,27 @@ class Swept(NamedTuple):
     """How far they moved, on a scale without units."""
 
 
-class Fit(NamedTuple):
-    """Where a fit ended."""
+@dataclass(frozen=True)
+class Fit:
+    """Where a fit ended, and by what way."""
 
     params: Any
     objective: float
     n_iter: int
     converged: bool
+    history: tuple[float, ...] = ()
+    """The objective at each sweep. One that was thrown away repeats the last."""
+
+    def __iter__(self) -> Iterator[Any]:
+        """The ending, without the way."""
+        return iter((self.params, self.objective, self.n_iter, self.converged))
+
+    def _replace(self, **changes: Any) -> "Fit":
+        return replace(self, **changes)
+
+    def ending_at(self, objective: float) -> "Fit":
+        """With the objective of the last parameters, so that each entry follows its sweep."""
+        return replace(self, objective=objective, history=(*self.history[1:], objective))
 
 
 def squarem(first: Any, second: Any, third: Any, longest: float) -> Any:
@@ -54,6 +69,7 @@ def iterate(
     and a step may then raise it as fast as they do.
     """
     trail, longest, objective, rise = [params], 4.0, np.inf, 0.0
+    history: list[float] = []
     for n_iter in range(1, max_iter + 1):
         if announce:
             progress.debug("Sweep %d over all rows", n_iter)
@@ -61,12 +77,14 @@ def iterate(
             swept = sweep(extrapolate(trail[0], trail[1], trail[2], longest))
             if not swept.objective <= objective + 2 * longest * rise:
                 trail, longest = [params], max(longest / 4, 2.0)
+                history.append(objective)
                 continue
             trail, longest = [swept.params], longest * 2
         else:
             swept = sweep(params)
             trail, rise = [*trail[-2:], swept.params], max(swept.objective - objective, 0.0)
         params, objective = swept.params, swept.objective
+        history.append(objective)
         if n_iter > 1 and swept.shift < tol:
-            return Fit(params, objective, n_iter, True)
-    return Fit(params, objective, max_iter, False)
+            return Fit(params, objective, n_iter, True, tuple(history))
+    return Fit(params, objective, max_iter, False, tuple(history))

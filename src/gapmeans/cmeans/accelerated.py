@@ -116,4 +116,4 @@ class AcceleratedRun(Run):
     def finish(self, params: Params, max_iter: int, tol: float, announce: bool = False) -> Fit:
         """Sweep to the end, and measure the objective there."""
         fit = iterate(self.sweep, params, max_iter, tol, announce=announce)
-        return fit._replace(objective=float(self._pass(fit.params, self._steps).objective[0]))
+        return fit.ending_at(float(self._pass(fit.params, self._steps).objective[0]))

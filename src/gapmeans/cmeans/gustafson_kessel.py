@@ -105,7 +105,7 @@ class Run:
     def finish(self, params: Params, max_iter: int, tol: float, announce: bool = False) -> Fit:
         """Sweep to the end, and measure the objective there."""
         fit = iterate(self.sweep, params, max_iter, tol, None, announce)
-        return fit._replace(objective=float(self._sums(fit.params).scalars[0]))
+        return fit.ending_at(float(self._sums(fit.params).scalars[0]))
 
 
 def evaluate(rows: Rows, choices: Choices, params: Params, fill: bool = False) -> State:

@@ -236,7 +236,7 @@ class Run:
         fit = iterate(
             self.sweep, params, max_iter, tol, _extrapolate if accelerated else None, announce
         )
-        return fit._replace(objective=float(self._pass(fit.params, Steps(self._gaps)).objective[0]))
+        return fit.ending_at(float(self._pass(fit.params, Steps(self._gaps)).objective[0]))
 
 
 def _extrapolate(first: Params, second: Params, third: Params, longest: float) -> Params:

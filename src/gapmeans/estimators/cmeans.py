@@ -90,6 +90,9 @@ class FuzzyCMeans(BatchClusterer):
         With possibilistic memberships.
     objective_ : float
         In scaled units.
+    objective_history_ : array, sweeps
+        That after each sweep over all rows. They begin at the best start, so give centres as `init`
+        to see a whole descent. It is not saved with the model.
     classes_ : array
         With labels: cluster i is `classes_[i]`.
     count_scores_, runner_up_ : dict, int
@@ -269,6 +272,7 @@ class FuzzyCMeans(BatchClusterer):
             count = count_search.n_clusters
         search, choices, lower_m = self._search(task, count)
         fit, choices, self._completed = search.fit(choices, lower_m)
+        self.objective_history_ = np.array(fit.history)
         found = evaluate(task.sample, choices, fit.params)
         cover = coverage(task.sample.x)
         cutoffs = outliers.cutoffs(found["d"], found["u"], cover)

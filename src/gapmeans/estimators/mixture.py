@@ -163,6 +163,9 @@ class FuzzyMixture(BatchClusterer):
         By a column's place, its floor or ceiling values that are taken as censored.
     objective_ : float
         The negated log-likelihood of the scaled rows.
+    objective_history_ : array, sweeps
+        That at each sweep over all rows, which begin at the best start. Priors can make it rise a
+        little. It is not saved with the model.
     classes_ : array
         With labels: cluster i is `classes_[i]`.
     count_scores_, runner_up_ : dict, int
@@ -378,6 +381,7 @@ class FuzzyMixture(BatchClusterer):
 
     def _fit(self, task: Task, count: int | None) -> Fit:
         fit, chosen = select_and_fit(task, self._request(task, count))
+        self.objective_history_ = np.array(fit.history)
         if chosen.count_search:
             self._found(chosen.count_search)
         self.unlabelled_weight_ = chosen.start.unlabelled_weight

@@ -46,8 +46,8 @@ def fit(task: Task, specification: Specification, start: Params) -> Fit:
     task, structure, setting = specification.task(task), *specification[2:]
     prepare = partial(ellipsoids.prepare, task.sizes)
     if start.clusters is not None:
-        sums = em.expect(task.blocks.map(prepare), start, setting)
-        return Fit(start, -float(sums.scalars[0]), 1, True)
+        objective = -float(em.expect(task.blocks.map(prepare), start, setting).scalars[0])
+        return Fit(start, objective, 1, True, (objective,))
     rate = _MIDDLE * len(task.sample.x) / task.n_rows
     if rate < 0.5 and task.tol > 0 and not task.n_classes:
         # Thin directions, which the sample had to blur, settle slowly. Let them do so cheaply.

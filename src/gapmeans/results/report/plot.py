@@ -8,6 +8,7 @@ give a figure of your own `layout="constrained"`.
 from gapmeans.results.report.plots.compare import comparison, comparison_figure
 from gapmeans.results.report.plots.grids import agreement, heatmap
 from gapmeans.results.report.plots.items import items
+from gapmeans.results.report.plots.objective import objective
 from gapmeans.results.report.plots.quality import gaps, scores
 from gapmeans.results.report.plots.rows import profiles, row_map
 from gapmeans.results.report.plots.timeline import timeline
@@ -19,6 +20,7 @@ __all__ = [
     "gaps",
     "heatmap",
     "items",
+    "objective",
     "profiles",
     "row_map",
     "scores",
