@@ -64,6 +64,35 @@ def proteins(rng: np.random.Generator, n: int = 400) -> pl.DataFrame:
     return pl.DataFrame({"Protein": names, "Peptides": rng.poisson(8, n) + 1, **columns})
 
 
+def customers(rng: np.random.Generator, n: int = 1200) -> pl.DataFrame:
+    """A shop's regulars, bargain hunters, big spenders and lapsed customers (40, 30, 12, 18%)."""
+    kind = rng.choice(4, n, p=[0.4, 0.3, 0.12, 0.18])
+
+    def around(medians: list[float], spread: float) -> np.ndarray:
+        return np.take(medians, kind) * np.exp(spread * rng.normal(size=n))
+
+    channels = np.array([[0.6, 0.3, 0.1], [0.1, 0.25, 0.65], [0.15, 0.8, 0.05], [0.35, 0.45, 0.2]])
+    discounted = rng.beta(np.take([3, 12, 1.5, 4], kind), np.take([14, 6, 14, 10], kind))
+    since = 2025 - rng.binomial(15, np.take([0.55, 0.2, 0.4, 0.5], kind))
+    table = pl.DataFrame(
+        {
+            "customer_id": [f"C{number}" for number in 10_000 + rng.choice(80_000, n, False)],
+            "customer_since": since,
+            "orders_per_year": 1 + rng.poisson(around([22, 9, 6, 1], 0.2)),
+            "average_basket": around([42, 27, 160, 45], 0.3).round(2),
+            "percent_on_discount": (100 * discounted).round().astype(int),
+            "days_since_order": around([12, 30, 45, 260], 0.5).round().astype(int),
+            "main_channel": [rng.choice(["store", "web", "app"], p=channels[k]) for k in kind],
+            "satisfaction": 1 + rng.binomial(9, np.take([0.8, 0.65, 0.75, 0.45], kind)),
+        }
+    )
+    gaps = {"average_basket": 0.04, "percent_on_discount": 0.06, "main_channel": 0.08}
+    return table.with_columns(
+        table[name].clone().scatter(np.flatnonzero(rng.random(n) < share), None)
+        for name, share in (gaps | {"satisfaction": 0.3}).items()
+    )
+
+
 if __name__ == "__main__":
-    for make in (survey, wells, proteins):
+    for make in (survey, wells, proteins, customers):
         make(np.random.default_rng(0)).write_csv(HERE / f"{make.__name__}.csv", quote_style="never")

@@ -19,7 +19,7 @@ _HOMES = {
     "OnlineFuzzyCMeans": "stream.estimators.cmeans",
     "OnlineFuzzyMixture": "stream.estimators.mixture",
     "Result": "jobs.interface",
-    "cluster": "jobs.fit",
+    "cluster": "clustering",
     "compare": "experiments.experiment",
     "load": "loading",
     "mask_at_random": "experiments.masking",
@@ -30,6 +30,7 @@ __all__ = sorted(_HOMES | _MODULES)
 
 if TYPE_CHECKING:
     from gapmeans import metrics as metrics
+    from gapmeans.clustering import cluster as cluster
     from gapmeans.data.bounded import Bounded as Bounded
     from gapmeans.errors import InputError as InputError
     from gapmeans.errors import Notice as Notice
@@ -39,7 +40,6 @@ if TYPE_CHECKING:
     from gapmeans.estimators.mixture import FuzzyMixture as FuzzyMixture
     from gapmeans.experiments.experiment import compare as compare
     from gapmeans.experiments.masking import mask_at_random as mask_at_random
-    from gapmeans.jobs.fit import cluster as cluster
     from gapmeans.jobs.interface import Model as Model
     from gapmeans.jobs.interface import Result as Result
     from gapmeans.loading import load as load

@@ -17,6 +17,7 @@ def apply(
     force: Annotated[
         bool, Option("--force", help="Go on even if units seem changed or most columns are absent.")
     ] = False,
+    names: o.Names = None,
     id: o.Id = None,
     weights: o.Weights = None,
     describe: o.Describe = None,
@@ -31,7 +32,7 @@ def apply(
         from gapmeans.loading import load
 
         reading |= {"transpose": transpose, "weights": weights, "describe": describe}
-        reading["covariates"] = covariates
+        reading |= {"covariates": covariates, "names": names}
         result = load(model).apply(
             file, force, id=id, out=out, xlsx=xlsx, scheduler=scheduler, **reading
         )

@@ -1,6 +1,8 @@
 """`gapmeans fit`."""
 
-from typing import Any
+from typing import Annotated, Any
+
+from typer import Option
 
 from gapmeans.cli import options as o
 from gapmeans.cli.console import show, working
@@ -12,6 +14,11 @@ def fit(
     file: o.File,
     k: o.Count = None,
     out: o.Out = None,
+    names: o.Names = None,
+    like: o.Like = None,
+    force: Annotated[
+        bool, Option("--force", help="With --like: go on despite changed units or absent columns.")
+    ] = False,
     method: o.Method = None,
     labels: o.Labels = None,
     use: o.Use = None,
@@ -41,6 +48,7 @@ def fit(
     with working(), quietly():
         from gapmeans.jobs.fit import run
         from gapmeans.jobs.options import FitOptions, read_options
+        from gapmeans.loading import load
 
         chosen = FitOptions(
             method=method,
@@ -59,6 +67,9 @@ def fit(
             describe=describe,
             covariates=covariates,
             draws=draws,
+            names=names,
+            like=None if like is None else load(like),
+            force=force,
         )
         result = run(file, chosen, out, xlsx, scheduler)
         summary = result.summary()

@@ -20,6 +20,10 @@ def _split(lists: list[str] | None) -> list[str] | None:
     return ",".join(lists).split(",") if lists else None
 
 
+def _one_or_each(entries: list[str] | None) -> list[str] | None:
+    return entries if not entries or entries[1:] else entries[0].split(",")
+
+
 Text = str | None
 Texts = list[str] | None
 
@@ -49,6 +53,12 @@ Bootstrap = Annotated[
 ]
 Draws = Annotated[
     int | None, option("N", "Random completions, for multiple imputation.", "--draws")
+]
+Names = Annotated[
+    Texts, option("A,B,C", "A name for each cluster, in their order.", callback=_one_or_each)
+]
+Like = Annotated[
+    Text, option("MODEL", "Fit afresh; number and name the clusters as this model does.", "--like")
 ]
 Transpose = Annotated[bool, Option("--transpose", help="Cluster the columns, not the rows.")]
 Fuzzifier = Annotated[Text, option("M|auto", "The fuzzifier of c-means, above 1.", "--m")]

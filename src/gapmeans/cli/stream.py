@@ -45,6 +45,7 @@ def stream(
     model: Model = None,
     learn: Learn = False,
     force: Force = False,
+    names: o.Names = None,
     state: State = None,
     save_every: SaveEvery = 2.0,
     forget: Forget = None,
@@ -68,7 +69,7 @@ def stream(
         from gapmeans.stream.feed.run import Start, run
 
         named = {"method": method, "use": use, "ignore": ignore, "random_state": seed, **reading}
-        named |= {"grow": grow or None, "published": published or None}
+        named |= {"grow": grow or None, "published": published or None, "names": names}
         given = {name: value for name, value in named.items() if value is not None}
         given |= o.settings_of(settings, n_clusters=k, m=m, scale=scale, forget=forget)
         start = Start(load(model) if model else None, learn, force)

@@ -19,6 +19,7 @@ from gapmeans.blocks.rows import by_column, no_bounds
 from gapmeans.data.bounded import Bounded, unwrapped
 from gapmeans.data.kinds import ColumnSpec
 from gapmeans.data.limit_text import are_measurements, ends_of
+from gapmeans.data.records import columns_of, rows_of
 from gapmeans.errors import InputError
 
 Names = tuple[str | int | float, ...]
@@ -222,6 +223,8 @@ class Dataset:
         cls, table: Any, places: Callable[[Names | None], list[int] | None] = lambda names: None
     ) -> "Dataset":
         """Read a table. `places` may pick from its columns, given their names."""
+        if rows := rows_of(table):
+            table = cls.of_columns(columns_of(rows))
         if isinstance(table, Dataset):
             order = places(table.names)
             return table if order is None else table._select(order)
@@ -229,6 +232,14 @@ class Dataset:
         if (order := places(column_labels(table))) is not None:
             table, limits = arranged(table, order), None if limits is None else limits[:, order]
         return cls(column_labels(table), _read(table), limits)
+
+    @classmethod
+    def of_columns(cls, columns: dict[Any, list]) -> "Dataset":
+        """From a list of cells under each name."""
+        if not columns:
+            raise InputError("The rows have no keys. Give each column's name, and its cell.")
+        read = [Column.of_cells(cells, name=f"Column {name!r}") for name, cells in columns.items()]
+        return cls(tuple(columns), read)
 
     def _select(self, order: list[int]) -> "Dataset":
         names = self.names and tuple(self.names[j] for j in order)

@@ -16,6 +16,7 @@ from gapmeans.data.bounded import unwrapped
 from gapmeans.data.dataset import Dataset, Names, arranged, column_labels, is_gap
 from gapmeans.data.filling import filled_series
 from gapmeans.data.kinds import Categories, ColumnSpec, Kind
+from gapmeans.data.records import columns_of, rows_of, shaped_like
 from gapmeans.errors import InputError
 
 
@@ -105,6 +106,9 @@ class Schema:
 
     def read(self, table: Any, owner: str) -> Dataset:
         """These columns of a later table. Named ones may come in any order."""
+        rows, names = rows_of(table), self.names or ()
+        if rows and any(name in row for row in rows for name in names):
+            table = Dataset.of_columns(columns_of(rows, names))
         read = Dataset.of(table, self.places)
         if read.width != len(self.categories):
             raise InputError(
@@ -176,18 +180,20 @@ class Schema:
         """
         if isinstance(table := unwrapped(table), Dataset):
             return Rows(x, codes, unlabelled(len(x)))
-        if not self.categorical and not is_into_dataframe(table):
+        rows = rows_of(table)
+        if not (self.categorical or rows or is_into_dataframe(table)):
             return x
         fills: dict[int, NDArray] = dict(zip(self.numeric, x.T, strict=True))
         for (j, values), column in zip(self.categorical.items(), codes.T, strict=True):
             fills[j] = np.array([*values, None], object)[column]
+        if rows:
+            own = columns_of(rows, self.names)
+            cells = self._filled(np.array([*own.values()], object).T, fills)
+            pairs = zip(rows, cells.tolist(), strict=True)
+            filled = [{**row, **dict(zip(own, new, strict=True))} for row, new in pairs]
+            return shaped_like(table, filled)
         if not is_into_dataframe(table):
-            cells = np.array(table, object)
-            for j, column in fills.items():
-                numeric = self.categories[j] is None
-                gaps = [is_gap(cell) or (numeric and type(cell) is str) for cell in cells[:, j]]
-                cells[:, j] = np.where(gaps, column, cells[:, j])
-            return cells
+            return self._filled(np.array(table, object), fills)
         frame = nw.from_native(table, eager_only=True)
         columns, places = list(frame.iter_columns()), self.places(column_labels(table))
         for j, column in fills.items():
@@ -200,3 +206,11 @@ class Schema:
             [series.to_native() for series in columns], axis=1
         )
         return joined.set_axis(table.columns, axis=1)
+
+    def _filled(self, cells: NDArray, fills: dict[int, NDArray]) -> NDArray:
+        """An array of objects, filled in place."""
+        for j, column in fills.items():
+            numeric = self.categories[j] is None
+            gaps = [is_gap(cell) or (numeric and type(cell) is str) for cell in cells[:, j]]
+            cells[:, j] = np.where(gaps, column, cells[:, j])
+        return cells

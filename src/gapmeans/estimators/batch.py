@@ -50,6 +50,15 @@ def _listed(schema: Schema, places: list[int]) -> str:
     return ", ".join(map(schema.label, places[:6])) + " and others" * (len(places) > 6)
 
 
+def _reorder_results(results: dict[str, NDArray], order: NDArray) -> None:
+    """In place, and a part at a time, since they may be large."""
+    for at in range(0, len(labels := results["labels"]), _RESCORED_ROWS):
+        part = slice(at, at + _RESCORED_ROWS)
+        labels[part] = np.append(order.argsort(), -1)[labels[part]]
+        for values in (values for values in results.values() if values.ndim == 2):
+            values[part] = values[part, order]
+
+
 class BatchClusterer(Clusterer):
     """A subclass supplies `_check_own_settings`, `_fit` and `_publish`."""
 
@@ -326,16 +335,20 @@ class BatchClusterer(Clusterer):
             return results
         order = np.arange(self.n_clusters_)
         order[n_classes:] = n_classes + np.argsort(-sizes[n_classes:], kind="stable")
-        self.model_ = self.model_.reordered(order)
-        self._publish()
+        self.reorder(order)
         if is_lazy(labels) or len(labels) <= _RESCORED_ROWS:
             return self._training_results(source)
-        for at in range(0, len(labels), _RESCORED_ROWS):
-            part = slice(at, at + _RESCORED_ROWS)
-            labels[part] = np.append(order.argsort(), -1)[labels[part]]
-            for values in (values for values in results.values() if values.ndim == 2):
-                values[part] = values[part, order]
+        _reorder_results(results, order)
         return results
+
+    def reorder(self, order: NDArray) -> None:
+        """Make cluster i the present `order[i]`. Any classes must keep their places."""
+        self.model_ = self.model_.reordered(order)
+        self.unseen_ = None if self.unseen_ is None else self.unseen_[order]
+        self._publish()
+        if hasattr(self, "labels_"):
+            own = {name: getattr(self, at) for name, at in BY_ROW.items() if hasattr(self, at)}
+            _reorder_results(own, order)
 
     def _sizes(self, results: dict[str, Any], weights: Any, unwanted: bool) -> NDArray:
         """The weight of each cluster's rows. Under Dask, that takes a pass."""

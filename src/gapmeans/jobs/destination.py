@@ -14,6 +14,7 @@ from gapmeans.tables import check_outputs
 from gapmeans.tables.writing.atomic import Content, PathLike, hidden_folder, replacing, stage
 
 MODEL, REPORT, WORKBOOK = "model.json", "report.html", "result.xlsx"
+SQL = "rules.sql"
 PARTS = {name: f"{name}.parquet" for name in BY_ROW}
 ELSEWHERE = Message(" Choose another folder with ", Option("out"), ".")
 
@@ -41,7 +42,7 @@ def check_folder(
     names = [PARTS[n] if parts and n in PARTS else f"{n}.csv" for n in (*always, *asked)]
     if not is_among(Path(out).expanduser() / MODEL, [model]):
         names.append(MODEL)
-    check_writable(out, [*names, REPORT, *([WORKBOOK] if xlsx else [])], inputs)
+    check_writable(out, [*names, SQL, REPORT, *([WORKBOOK] if xlsx else [])], inputs)
 
 
 def check_writable(out: PathLike, names: list[str], inputs: Iterable[Path | None]) -> None:

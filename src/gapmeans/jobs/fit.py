@@ -1,14 +1,12 @@
-"""`cluster`: read a table, fit a model to it, and assess its rows."""
+"""The job of `cluster`: read a table, fit a model to it, and assess its rows."""
 
 import os
-from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
 from functools import partial
 from numbers import Integral
-from typing import Any, overload
+from typing import Any
 
-import numpy as np
 import polars as pl
 
 from gapmeans.blocks.iterate import progress
@@ -19,10 +17,11 @@ from gapmeans.errors import InputError, announce, quietly
 from gapmeans.estimators.base import Clusterer
 from gapmeans.estimators.batch import BatchClusterer
 from gapmeans.estimators.mixture import FuzzyMixture
+from gapmeans.jobs.destination import MODEL, check_writable
 from gapmeans.jobs.interface import Model, Result
+from gapmeans.jobs.like import match
 from gapmeans.jobs.opening import open_input
-from gapmeans.jobs.options import FitOptions, optional_tables, settle_columns, take_reading
-from gapmeans.jobs.origin import GivesPolars, OwnFrame
+from gapmeans.jobs.options import FitOptions, optional_tables, settle_columns
 from gapmeans.jobs.run import Run
 from gapmeans.jobs.source import Input
 from gapmeans.messages import Message, Option
@@ -36,114 +35,6 @@ from gapmeans.tables.columns.categories import read_labels
 from gapmeans.tables.options import as_names
 from gapmeans.tables.writing.atomic import PathLike
 
-Counts = int | str | Sequence[int] | None
-
-
-@overload
-def cluster(source: GivesPolars, k: Counts = ..., **options: Any) -> Result[pl.DataFrame]: ...
-@overload
-def cluster(source: OwnFrame, k: Counts = ..., **options: Any) -> Result[OwnFrame]: ...
-def cluster(
-    source: Any,
-    k: Counts = None,
-    *,
-    method: str | None = None,
-    labels: Any = None,
-    use: Any = None,
-    ignore: Any = None,
-    id: str | int | None = None,
-    weights: str | int | None = None,
-    describe: Any = None,
-    covariates: Any = None,
-    draws: int | None = None,
-    seed: int = 0,
-    published: bool = False,
-    max_missing: float | None = None,
-    out: PathLike | None = None,
-    xlsx: bool = False,
-    scheduler: str | None = None,
-    **settings: Any,
-) -> Result:
-    """Cluster a table that may have gaps.
-
-    Parameters
-    ----------
-    source : path, data frame or 2-D array
-        A folder of Parquet files is worked through by Dask, and may be larger than memory.
-    k : int, range or "auto"
-        The number of clusters, also called `n_clusters`. By default it is found from the table,
-        or with labels is the number of classes. Each count of a range is fitted in full.
-    method : str
-        A name from `gapmeans methods`. The default is "mixture", or "pds-fcm" if `m` or
-        `scale="rows"` is given.
-    labels : column name, or one label a row
-        Known classes of some rows. In an array, −1, None and NaN mean unlabelled.
-    use, ignore : list of column names, or comma-separated text
-        The only columns to cluster on, or columns to leave out.
-    id : column name
-        The column that names rows in the report, in place of their numbers. It is not clustered.
-    weights : column name
-        Survey weights. They are rescaled to the effective number of rows, so their unit is free.
-    describe : list of column names, or comma-separated text
-        Outcomes. They are not clustered, but compared between the clusters.
-    covariates : list of column names, or comma-separated text
-        Predictors of a row's cluster. They are not clustered, and get odds ratios.
-    draws : int
-        How many random completions of the table to make, for multiple imputation.
-    seed : int
-    published : bool
-        Run the method as its paper has it: m=2, no scaling and no safeguards.
-    max_missing : float
-        Rows that lack more than this share of their cells are scored, but not learnt from.
-    out : path
-        Save the result in this folder, with the workbook if `xlsx`. It is checked before the fit.
-    scheduler : str
-        For a folder, the address of a Dask scheduler. By default it is the current client's, or
-        a local cluster is started.
-    **settings
-        The estimator's settings, such as `gaps`, `bootstrap`, `m` and `scale`; and the reading
-        options `sep`, `decimal`, `encoding`, `header_row`, `sheet`, `missing_values`,
-        `categorical`, `ordinal`, `continuous`, `as_typed`, `skip_rows` and `transpose`.
-
-    Returns
-    -------
-    Result
-        The clusters, the filled table and the other outputs, with the fitted `model`.
-
-    Raises
-    ------
-    InputError
-        If the table or an option is wrong, or could be read in two ways.
-
-    Examples
-    --------
-    >>> result = gm.cluster("examples/penguins_raw.csv", ignore="Species")
-    >>> result.summary().splitlines()[0]
-    'penguins_raw.csv: 3 clear, stable clusters'
-    """
-    reading = take_reading(settings)
-    if k is not None and not np.array_equal(settings.setdefault("n_clusters", k), k):
-        raise InputError("k and n_clusters are one option, and were given different values.")
-    unset = [name for name in ("n_clusters", "m") if settings.get(name, 0) is None]
-    settings = {name: value for name, value in settings.items() if name not in unset}
-    options = FitOptions(
-        method=method,
-        labels=labels,
-        use=use,
-        ignore=ignore,
-        seed=seed,
-        published=published,
-        max_missing=max_missing,
-        reading=reading,
-        settings=settings,
-        id=id,
-        weights=weights,
-        describe=describe,
-        covariates=covariates,
-        draws=draws,
-    )
-    return run(source, options, out, xlsx, scheduler)
-
 
 def run(
     given: Any, options: FitOptions, out: PathLike | None, xlsx: bool, scheduler: str | None
@@ -153,7 +44,10 @@ def run(
     source = open_input(given, options.reading, max_missing, scheduler)
     source.check_fit(estimator, options)
     named = as_names(options.describe), as_names(options.covariates)
-    source.check_destination(out, xlsx, optional_tables(estimator, *named, options.draws))
+    asked = optional_tables(estimator, *named, options.draws, like=options.like)
+    source.check_destination(out, xlsx, asked)
+    if out is not None and options.like:
+        check_writable(out, [MODEL], [options.like.path])
     with source.working(estimator.n_jobs), serial_blas():
         progress.debug("Reading the table")
         read = partial(read_for_fit, options=options)
@@ -163,7 +57,22 @@ def run(
             count, xlsx, not isinstance(estimator, FuzzyMixture), options.draws or 0
         )
         check_terms(table)
-        estimator, draws, notices = _fit(estimator, source, options)
+        theirs = None
+        if earlier := options.like:
+            read = partial(
+                earlier.read, force=options.force, options=options.reading, labelled=False
+            )
+            theirs = source.read_again(read)
+        estimator, notices = _fit(estimator, source, options)
+        agreement, draws = None, Draws()
+        if earlier and theirs:
+            assert isinstance(estimator, BatchClusterer)
+            agreement = match(estimator, table, earlier, theirs)
+            notices += agreement.notices
+        if options.draws and isinstance(estimator, FuzzyMixture):
+            with quietly():
+                learnt = learnt_from(table, max_missing)
+                draws = Draws.of(estimator, learnt, options.draws, options.seed)
 
         progress.debug("Filling the gaps")
         found = assess(estimator, table, max_missing)
@@ -178,11 +87,13 @@ def run(
             max_missing=max_missing,
         )
         model = replace(model, training_path=source.path)
+        model = model.with_naming(agreement.naming) if agreement else model
+        model = model.renamed(options.names) if options.names else model
         command = options.command(os.fspath(given) if source.path else None)
         checks = Checks(
             estimator, table, max_missing, options.seed, source.n_rows == table.values.height
         )
-        done = Run(model, source, found, command, checks, notices, draws)
+        done = Run(model, source, found, command, checks, notices, draws, agreement)
         done.finish(out, xlsx)
     announce(table.changes, depth=2)
     return Result(model, done)
@@ -209,10 +120,8 @@ def read_for_fit(source: Any, options: FitOptions) -> Table:
     return table
 
 
-def _fit(
-    estimator: Clusterer, source: Input, options: FitOptions
-) -> tuple[Clusterer, Draws, list[str]]:
-    """Fit the rows that are not set aside, and give the models of any draws and the notices too."""
+def _fit(estimator: Clusterer, source: Input, options: FitOptions) -> tuple[Clusterer, list[str]]:
+    """Fit the rows that are not set aside, and give the notices too."""
     x, y, weights, learnt, labelled = source.training()
     n_rows, most, notices = source.n_rows, source.max_missing, list[str]()
     if not learnt:
@@ -234,11 +143,6 @@ def _fit(
     settle_columns(estimator, source.table.rules, options.use)
     with quietly():
         estimator.fit(x, y, **({} if weights is None else {"sample_weight": weights}))
-        draws = Draws()
-        if options.draws and isinstance(estimator, FuzzyMixture):
-            draws = Draws.of(
-                estimator, learnt_from(source.table, most), options.draws, options.seed
-            )
     notices += estimator.notices_
     if isinstance(estimator, BatchClusterer) and not estimator.converged_ and estimator.tol > 0:
         said = f"The fit was still moving after {estimator.n_iter_} sweeps. Allow more with "
@@ -246,4 +150,4 @@ def _fit(
             Message(said, Option("max_iter", 2 * estimator.max_iter, is_setting=True), ".")
         )
     # A copy leaves behind lazy results by row, which would not outlive the cluster.
-    return copy(estimator) if is_lazy(x) else estimator, draws, notices
+    return copy(estimator) if is_lazy(x) else estimator, notices

@@ -1,7 +1,7 @@
 """A fitted model, and the reading of later tables for it, with the checks that they must pass."""
 
 from dataclasses import dataclass, replace
-from itertools import count, islice
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -9,15 +9,17 @@ import polars as pl
 
 from gapmeans.errors import InputError
 from gapmeans.estimators.base import Clusterer
+from gapmeans.jobs.records import as_frame
 from gapmeans.messages import Option
 from gapmeans.results.diagnostics import baseline, reference, units
 from gapmeans.results.diagnostics.assessment import Assessment
+from gapmeans.results.handover.naming import Naming
 from gapmeans.results.report.describe import number
 from gapmeans.store import model_file
 from gapmeans.store.model_file import Manifest
 from gapmeans.tables import ColumnRule, ReadOptions, Table, read_like
 from gapmeans.tables.columns.rules import read_categories
-from gapmeans.tables.text import fold, listing, match_columns
+from gapmeans.tables.text import listing, match_columns
 
 _SHOWN, _FORCE = 3, Option("force", True)
 
@@ -49,12 +51,26 @@ class FittedModel:
             method=method,
             columns=table.rules,
             label_column=label_column,
-            cluster_names=_cluster_names(estimator.classes, estimator.n_clusters_),
+            cluster_names=Naming.of(estimator.n_clusters_, estimator.classes).names,
             max_missing=None if max_missing is None else float(max_missing),
             references=reference.remember(estimator, table, found.labels),
             baseline=baseline.tally(table, found, n_rows),
         )
         return cls(estimator, manifest)
+
+    @cached_property
+    def naming(self) -> Naming:
+        """What its clusters are called."""
+        numbers = self.manifest.cluster_numbers or range(self.estimator.n_clusters_)
+        return Naming(tuple(numbers), self.manifest.cluster_names)
+
+    def with_naming(self, naming: Naming) -> Self:
+        """A copy whose clusters are called so. It is no longer the model in any file."""
+        if naming == self.naming:
+            return self
+        skips = naming.numbers[-1] >= len(naming.numbers)
+        own = {"cluster_names": naming.names, "cluster_numbers": naming.numbers if skips else None}
+        return replace(self, manifest=self.manifest.model_copy(update=own), path=None)
 
     @property
     def inputs(self) -> list[Path]:
@@ -76,9 +92,8 @@ class FittedModel:
         """A table in the model's columns and classes, checked against the training table."""
         label_column = self.manifest.label_column if labelled else None
         classes = [*map(str, self.estimator.classes)] if label_column else []
-        table = read_like(
-            source, self.manifest.columns, options, labels=label_column, classes=classes, **aside
-        )
+        source, rules = as_frame(source), self.manifest.columns
+        table = read_like(source, rules, options, labels=label_column, classes=classes, **aside)
         said, labels = self._check_columns(table, force), table.labels
         if labels is not None:
             labels, unknown = self._known_labels(labels)
@@ -142,10 +157,3 @@ class FittedModel:
     def to_json(self) -> str:
         """The text of the model file."""
         return model_file.to_json(self.manifest, self.estimator)
-
-
-def _cluster_names(classes: list[str], n_clusters: int) -> tuple[str, ...] | None:
-    """The classes, and then `new_1`, `new_2` and so on for clusters beyond them."""
-    taken = set(map(fold, classes))
-    spare = (name for n in count(1) if (name := f"new_{n}") not in taken)
-    return (*classes, *islice(spare, n_clusters - len(classes))) if classes else None

@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
+from copy import copy
 from functools import partial
 from pathlib import Path
-from typing import Any, Generic, overload
+from typing import Any, Generic, Self, cast, overload
 
+import numpy as np
 import polars as pl
 from numpy.typing import NDArray
+from sklearn.base import TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.metaestimators import available_if
 
 from gapmeans.data.dataset import Dataset
+from gapmeans.data.records import rows_of
 from gapmeans.errors import InputError, announce, nearest
 from gapmeans.jobs.fitted import FittedModel
 from gapmeans.jobs.opening import open_input
@@ -17,11 +23,13 @@ from gapmeans.jobs.options import (
     READING,
     apply_command,
     check_weights,
+    names_argument,
     optional_tables,
     read_options,
 )
 from gapmeans.jobs.origin import Frame, GivesPolars, OwnFrame, is_array
 from gapmeans.jobs.outputs import filled_like
+from gapmeans.jobs.records import already_typed, filled_dicts
 from gapmeans.jobs.run import Run
 from gapmeans.results.diagnostics.assessment import assess, complete
 from gapmeans.results.diagnostics.findings import Findings
@@ -43,12 +51,14 @@ class Result(Generic[Frame]):
 
     Attributes
     ----------
-    rows, filled, fills, clusters, columns, counts, profile : data frame
+    rows, filled, fills, clusters, columns, counts, profile, rules : data frame
         The tables of the CSV files with these names.
     classification, residuals : data frame or None
         The same, for a mixture.
-    outcomes, contrasts, covariates, draws, drift : data frame or None
+    outcomes, contrasts, covariates, draws, drift, agreement : data frame or None
         The same, if an option asked for them, or a saved model was applied.
+    rules_sql : str
+        The text of rules.sql.
     model : Model
         The fitted model, for later tables.
     notices : list of str
@@ -139,6 +149,21 @@ class Result(Generic[Frame]):
         return self._run.table("drift")
 
     @property
+    def rules(self) -> Frame:
+        """A few plain rules that reproduce the clusters, with their fidelity on held-out rows."""
+        return self._run.table("rules")
+
+    @property
+    def rules_sql(self) -> str:
+        """The same as one SQL `CASE` expression over the input's columns."""
+        return self._run.sql
+
+    @property
+    def agreement(self) -> Frame | None:
+        """With `like`: which of the earlier model's clusters came back, and which are new."""
+        return self._run.table("agreement")
+
+    @property
     def notices(self) -> list[str]:
         """What was decided on the user's behalf, or looked wrong."""
         return self._run.notices
@@ -172,17 +197,21 @@ class Result(Generic[Frame]):
         return fragment(self._run.sketch)
 
 
-class Model(FittedModel):
+class Model(TransformerMixin, FittedModel):
     """A fitted model that reads tables as its own was read: `result.model`, or `gapmeans.load`.
 
-    Its methods take whatever `gapmeans.cluster` takes, and match columns by name. They refuse a
-    table that lacks most of the columns, or has one in other units, unless `force` is set.
+    Its methods take whatever `gapmeans.cluster` takes, a dict or a list of dicts too, and match
+    columns by name. They refuse a table that lacks most of the columns, or has one in other units,
+    unless `force` is set. As a step of a scikit-learn pipeline, it stays as it is when that is
+    cloned or fitted.
 
     Attributes
     ----------
     estimator
         The fitted estimator. Its own attributes, such as `cluster_centers_` and `n_clusters_`, can
         be read through the model.
+    cluster_numbers, cluster_names : list
+        What the clusters are called, in the order of the memberships.
     path : Path or None
         The file that it was loaded from.
 
@@ -193,6 +222,9 @@ class Model(FittedModel):
     (300, 3)
     >>> model.apply("examples/wells.csv").drift["drifted"].any()
     False
+    >>> well = {"nitrate": 31, "chloride": 50, "sulfate": None, "arsenic": "<0.5", "uranium": 1.4}
+    >>> model.renamed(["clean", "farmland", "bedrock"]).predict_names(well).tolist()
+    ['farmland']
     """
 
     @overload
@@ -206,6 +238,7 @@ class Model(FittedModel):
         source: Any,
         force: bool = False,
         *,
+        names: Any = None,
         id: str | int | None = None,
         weights: str | int | None = None,
         describe: Any = None,
@@ -222,34 +255,66 @@ class Model(FittedModel):
         """
         for name in (name for name in reading if name not in READING):
             raise InputError(f"apply has no option {name!r}.{nearest(name, READING)}")
+        model = self if names is None else self.renamed(names)
         options, estimator = read_options(**reading), self.estimator
         rows = open_input(source, options, self.manifest.max_missing, scheduler)
         check_weights(weights)
         named = {"describe": as_names(describe), "covariates": as_names(covariates)}
         asked = optional_tables(estimator, **named, applied=True)
-        rows.check_destination(out, xlsx, asked, self.path)
+        rows.check_destination(out, xlsx, asked, model.path)
         with rows.working(estimator.n_jobs):
             aside: dict[str, Any] = {"weights": weights, **named}
             read = partial(self.read, force=force, options=options, **aside)
             table = rows.read(read, self.category_columns, seed=0, id=id)
             rows.check_capacity(estimator.n_clusters_, xlsx)
             check_terms(table)
-            given = {"force": force, "id": rows.id_column, **aside}
+            given = {
+                "force": force,
+                "id": rows.id_column,
+                **aside,
+                "names": names_argument(model.naming.texts) if names is not None else None,
+            }
             command = apply_command(self.path, source, options, **given)
             found = assess(estimator, table, rows.max_missing)
-            run = Run(self, rows, found, command)
+            run = Run(model, rows, found, command)
             run.finish(out, xlsx)
         announce(table.changes)
-        return Result(self, run)
+        return Result(model, run)
+
+    @property
+    def cluster_numbers(self) -> list[int]:
+        """What `predict` gives for each cluster, in the order of the memberships."""
+        return list(self.naming.numbers)
+
+    @property
+    def cluster_names(self) -> list[str]:
+        """Their names, or else their numbers as text."""
+        return list(self.naming.texts)
+
+    def renamed(self, names: Any) -> Self:
+        """A copy whose clusters have these names in every output.
+
+        `names` is a list in the clusters' order, or comma-separated text, or a mapping from some
+        of their present names or numbers.
+        """
+        return self.with_naming(self.naming.renamed(names))
 
     def _dataset(self, source: Any, force: bool) -> Dataset:
+        if (row := already_typed(source, self.manifest.columns)) is not None:
+            return row
         table = self.read(source, force, labelled=False)
         announce(table.changes, depth=2)
         return table.dataset
 
     def predict(self, source: Any, force: bool = False) -> NDArray:
         """Each row's cluster number, by its values alone; −1 for a row with nothing observed."""
-        return self.estimator.predict(self._dataset(source, force))
+        places = self.estimator.predict(self._dataset(source, force))
+        return np.array([*self.naming.numbers, -1])[places]
+
+    def predict_names(self, source: Any, force: bool = False) -> NDArray:
+        """The same by name; None for a row with nothing observed."""
+        places = self.estimator.predict(self._dataset(source, force))
+        return np.array([*self.naming.texts, None], object)[places]
 
     def predict_proba(self, source: Any, force: bool = False) -> NDArray:
         """Memberships, rows × clusters."""
@@ -263,8 +328,41 @@ class Model(FittedModel):
         """A copy of the table with every gap in the model's columns filled, empty rows included."""
         table = self.read(source, force)
         announce(table.changes)
-        filled = filled_like(source, table, complete(self.estimator, table))
+        fills = complete(self.estimator, table)
+        if rows_of(source):
+            return filled_dicts(source, table, fills)
+        filled = filled_like(source, table, fills)
         return filled.to_numpy() if is_array(source) else filled
+
+    def score(self, source: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """The mean log-likelihood of the rows, or for c-means their negated mean cost."""
+        return self.estimator.score(self._dataset(source, False), y, sample_weight)
+
+    @available_if(lambda model: hasattr(model.estimator, "score_samples"))
+    def score_samples(self, source: Any, force: bool = False) -> NDArray:
+        """Each row's log density under a mixture."""
+        return cast(Any, self.estimator).score_samples(self._dataset(source, force))
+
+    def fit(self, source: Any = None, y: Any = None, sample_weight: Any = None) -> Self:
+        """Do nothing, so that a pipeline keeps these clusters when it is fitted."""
+        return self
+
+    def fit_predict(self, source: Any, y: Any = None) -> NDArray:
+        """As `predict`."""
+        return self.predict(source)
+
+    def get_feature_names_out(self, input_features: Any = None) -> NDArray:
+        """The columns of `transform`."""
+        return np.array([f"distance_{name}" for name in self.naming.texts], object)
+
+    def __sklearn_clone__(self) -> Self:
+        return copy(self)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return True
+
+    def __sklearn_tags__(self) -> Tags:
+        return self.estimator.__sklearn_tags__()
 
     def save(self, path: PathLike) -> Path:
         """Write the model file."""

@@ -5,6 +5,7 @@ from typing import Any
 from gapmeans.data.sources import require_dask
 from gapmeans.errors import InputError
 from gapmeans.jobs.origin import path_of
+from gapmeans.jobs.records import as_frame
 from gapmeans.jobs.source import Input
 from gapmeans.messages import Option
 from gapmeans.tables import ReadOptions
@@ -25,4 +26,4 @@ def open_input(
             " is for a folder of Parquet files, and the input is not a folder. "
             "Give a folder, or leave it out.",
         )
-    return Input(given, max_missing)
+    return Input(as_frame(given), max_missing)

@@ -15,7 +15,9 @@ from gapmeans.estimators.base import Clusterer
 from gapmeans.estimators.batch import BatchClusterer
 from gapmeans.estimators.methods import METHODS, method
 from gapmeans.estimators.mixture import FuzzyMixture
+from gapmeans.jobs.fitted import FittedModel
 from gapmeans.messages import Option, shell_line
+from gapmeans.results.handover.naming import checked_names
 from gapmeans.tables import ColumnRule, ReadOptions
 from gapmeans.tables.options import as_names
 from gapmeans.tables.text import find_columns
@@ -58,6 +60,7 @@ def optional_tables(
     covariates: Any = None,
     draws: Any = None,
     applied: Any = False,
+    like: Any = None,
 ) -> list[str]:
     """The tables that a run has beside the usual ones, by its method and its options."""
     reasons = {
@@ -66,6 +69,7 @@ def optional_tables(
         ("covariates",): covariates,
         ("draws",): draws,
         ("drift",): applied,
+        ("agreement",): like,
     }
     return [name for names, reason in reasons.items() if reason for name in names]
 
@@ -89,6 +93,9 @@ class FitOptions:
     describe: Any = None
     covariates: Any = None
     draws: int | None = None
+    names: Any = None
+    like: FittedModel | None = None
+    force: bool = False
 
     def __post_init__(self) -> None:
         if not (isinstance(self.seed, Integral) and 0 <= self.seed < 2**32):
@@ -106,6 +113,17 @@ class FitOptions:
             said = f" takes a whole number from 1 to {_MOST_DRAWS:,}, not {self.draws!r}."
             raise InputError(Option("draws"), said)
         check_weights(self.weights)
+        if self.like is not None and self.labels is not None:
+            said = " both say what the clusters are called. Leave one out."
+            raise InputError(Option("like"), " and ", Option("labels"), said)
+        if self.force and self.like is None:
+            raise InputError(
+                Option("force"), " has no effect on a fit without ", Option("like"), "."
+            )
+        if self.names is not None:
+            count = self.estimator_settings.get("n_clusters")
+            names = checked_names(self.names, int(count) if isinstance(count, Integral) else None)
+            object.__setattr__(self, "names", names)
 
     @property
     def profiles(self) -> bool:
@@ -128,6 +146,8 @@ class FitOptions:
     def estimator_settings(self) -> dict[str, Any]:
         """`settings` as an estimator takes them."""
         settings = dict(self.settings)
+        if self.like is not None:
+            settings.setdefault("n_clusters", self.like.estimator.n_clusters_)
         if settings.get("scale") == "none":
             settings["scale"] = None
         if isinstance(counts := settings.get("n_clusters"), str) and (
@@ -149,6 +169,9 @@ class FitOptions:
             if getattr(self, option) is not None:
                 said = f"{name} takes no {option}. Use a batch method, or leave out "
                 raise InputError(said, Option(option), ".")
+        if self.like is not None and name in METHODS and METHODS[name].online:
+            said = f"{name} keeps its clusters in their order. Use a batch method, or leave out "
+            raise InputError(said, Option("like"), ".")
         is_mixture = name in METHODS and METHODS[name].estimator == "FuzzyMixture"
         for option, given in (("draws", self.draws), ("bootstrap", settings.get("bootstrap"))):
             if given and name in METHODS and not is_mixture:
@@ -193,6 +216,9 @@ class FitOptions:
             "describe": as_names(self.describe) or None,
             "covariates": as_names(self.covariates) or None,
             "draws": self.draws,
+            "names": self.names and names_argument(self.names),
+            "like": self.like and _model_argument(self.like.path),
+            "force": self.force or None,
             "seed": self.seed or None,
             "published": self.published or None,
             "max_missing": self.max_missing,
@@ -213,6 +239,18 @@ class FitOptions:
         given |= {k: str(settings.pop(k)).lower() for k in _FLAGGED if k in settings}
         own = [Option(name, str(value), is_setting=True) for name, value in settings.items()]
         return shell_command(["fit", path], given, *own)
+
+
+def names_argument(names: tuple[str, ...]) -> str | tuple[str, ...]:
+    """Names as one option, or as an option each if any holds a comma."""
+    return names if any("," in name for name in names) else ",".join(names)
+
+
+def _model_argument(path: Path | None) -> str:
+    """A model's file, without the folders above the present one."""
+    if path is None:
+        return "model.json"
+    return str(path.relative_to(Path.cwd())) if path.is_relative_to(Path.cwd()) else path.name
 
 
 def _plain(value: Any) -> Any:

@@ -30,7 +30,7 @@ class _Arrow(Protocol):
 Frame = TypeVar("Frame")
 OwnFrame = TypeVar("OwnFrame", bound=_Pandas | _Arrow)
 """An input whose results are frames of its own kind."""
-GivesPolars = str | os.PathLike[str] | pl.DataFrame | pl.LazyFrame | np.ndarray | list[Any]
+GivesPolars = str | os.PathLike[str] | pl.DataFrame | pl.LazyFrame | np.ndarray | list[Any] | dict
 """Any other."""
 
 

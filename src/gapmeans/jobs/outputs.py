@@ -1,6 +1,5 @@
 """The output tables. Each entry of `BY_ROW` and `OVERALL` is a file, a sheet and an attribute."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -14,19 +13,14 @@ from gapmeans.results.diagnostics import reasons
 from gapmeans.results.diagnostics.assessment import Assessment
 from gapmeans.results.diagnostics.checks import Checks
 from gapmeans.results.diagnostics.findings import Findings
+from gapmeans.results.handover.conditions import described
+from gapmeans.results.handover.rules import RuleSet
 from gapmeans.results.inference.draws import Draws
 from gapmeans.results.inference.estimates import Estimates
 from gapmeans.results.report.describe import describe_cluster, listed
 from gapmeans.tables import Table, fill_cells, numeric_cells, write_csv, write_workbook
 from gapmeans.tables.writing.atomic import Content
 from gapmeans.tables.writing.cells import as_held, fill_places
-
-
-def cluster_keys(names: Sequence[str] | None, count: int) -> pl.Series:
-    """What the `cluster` column calls each cluster: whole numbers if they all are, else text."""
-    keys = pl.Series("cluster", names or range(count))
-    whole = all(re.fullmatch(r"0|-?[1-9][0-9]{0,14}", name) for name in names or ())
-    return keys.cast(pl.Int64) if whole else keys
 
 
 def row_column_names(keys: pl.Series) -> list[str]:
@@ -168,6 +162,7 @@ class WholeRun(NamedTuple):
     scored: Scored
     checks: Checks | None
     estimates: Estimates
+    rules: Callable[[], RuleSet]
 
     def keyed(self, table: pl.DataFrame | None, *others: str) -> pl.DataFrame | None:
         """A table of estimates, with its clusters called as the other tables call them."""
@@ -233,6 +228,13 @@ def _columns(run: WholeRun) -> pl.DataFrame:
     return pl.DataFrame([{"column": name} | line for name, line in lines.items()], _COLUMNS)
 
 
+def _rules(run: WholeRun) -> pl.DataFrame:
+    """A line for each rule, with what it asks in words."""
+    found = run.rules()
+    words = (" and ".join(own) or "every row" for own in described(found).conditions)
+    return found.figures().insert_column(2, pl.Series("condition", words))
+
+
 class Output(NamedTuple):
     """A table that grows with the input, so that a folder's is made piece by piece."""
 
@@ -260,9 +262,20 @@ OVERALL: dict[str, Callable[[WholeRun], pl.DataFrame | None]] = {
     "covariates": lambda run: run.keyed((own := run.estimates.regression) and own.table),
     "classification": lambda run: run.keyed(run.estimates.classification, "assigned"),
     "residuals": lambda run: run.estimates.residuals,
+    "rules": lambda run: run.keyed(_rules(run)),
+    "agreement": lambda run: run.keyed(run.outline.agreement),
 }
 """The tables about the run as a whole, which are CSV files for any source."""
-OPTIONAL = ("outcomes", "draws", "drift", "contrasts", "covariates", "classification", "residuals")
+OPTIONAL = (
+    "outcomes",
+    "draws",
+    "drift",
+    "contrasts",
+    "covariates",
+    "classification",
+    "residuals",
+    "agreement",
+)
 """The tables that a run has only for some methods or options, or if a saved model is applied."""
 
 
@@ -275,7 +288,7 @@ def workbook(scored: Scored, overall: Mapping[str, pl.DataFrame]) -> Content:
     """A workbook with a sheet for each table, in which changed cells are shaded."""
     sheets = {name: o.make(replace(scored, form="sheet")) for name, o in scored.outputs.items()}
     sheets |= overall
-    last = {name: sheets.pop(name) for name in OPTIONAL if name in sheets}
+    last = {name: sheets.pop(name) for name in (*OPTIONAL, "rules") if name in sheets}
     marked = {
         name: output.changed(scored.table, scored.found.filled)
         for name, output in BY_ROW.items()

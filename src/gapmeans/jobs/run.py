@@ -13,6 +13,7 @@ from gapmeans.blocks.iterate import progress
 from gapmeans.estimators.cmeans import FuzzyCMeans
 from gapmeans.jobs import destination, outputs
 from gapmeans.jobs.fitted import FittedModel
+from gapmeans.jobs.like import Agreement
 from gapmeans.jobs.options import optional_tables
 from gapmeans.jobs.origin import is_array
 from gapmeans.jobs.source import Input
@@ -20,12 +21,16 @@ from gapmeans.messages import Message, Option, for_command
 from gapmeans.results.diagnostics import drift
 from gapmeans.results.diagnostics.assessment import Assessment, centres
 from gapmeans.results.diagnostics.checks import Checks
-from gapmeans.results.diagnostics.findings import CountScores, Findings, GivenLabels
+from gapmeans.results.diagnostics.findings import CountScores, Findings, GivenLabels, unnamed
 from gapmeans.results.diagnostics.timeline import find_timeline
 from gapmeans.results.diagnostics.treatment import fitting, treatment
+from gapmeans.results.handover.conditions import as_sql, described
+from gapmeans.results.handover.rules import RuleSet
 from gapmeans.results.inference.draws import Draws
 from gapmeans.results.inference.estimates import Estimates
 from gapmeans.results.inference.members import Members
+from gapmeans.results.report.describe import years_of
+from gapmeans.results.report.handover.rules import in_brief
 from gapmeans.tables.writing.atomic import Content, PathLike
 
 
@@ -41,11 +46,13 @@ class Run:
         checks: Checks | None = None,
         notices: Sequence[str] = (),
         draws: Draws | None = None,
+        agreement: Agreement | None = None,
     ) -> None:
         self.model, self._source, self._checks = model, source, checks
+        self._agreement = agreement
         self._tables: dict[str, Any] = {}
         self._command, table = command, source.table
-        keys = outputs.cluster_keys(model.manifest.cluster_names, model.estimator.n_clusters_)
+        keys = model.naming.keys
         self._scored = outputs.Scored(table, found, keys, draws=draws or Draws())
         added = {"rows": outputs.row_column_names(keys), "draws": ["draw"]}
         self.notices = [*table.notices, *notices] + [
@@ -77,7 +84,9 @@ class Run:
         return table if isinstance(table, pl.LazyFrame) else self._tables.setdefault(name, table)
 
     def _overall(self, name: str) -> pl.DataFrame | None:
-        run = outputs.WholeRun(self.sketch, self._scored, self._checks, self.estimates)
+        run = outputs.WholeRun(
+            self.sketch, self._scored, self._checks, self.estimates, lambda: self.rules
+        )
         return outputs.OVERALL[name](run)
 
     @cached_property
@@ -85,6 +94,15 @@ class Run:
         return Estimates(
             Members(self._outline, self._scored.table, self.model.estimator), self._checks
         )
+
+    @cached_property
+    def rules(self) -> RuleSet:
+        return RuleSet.of(self._outline, self._scored.table)
+
+    @property
+    def sql(self) -> str:
+        """The text of rules.sql."""
+        return as_sql(self.rules, self.model.naming, in_brief(described(self.rules)))
 
     @property
     def _drift(self) -> pl.DataFrame:
@@ -111,7 +129,9 @@ class Run:
                 fitted.count_score_name, search.scores, search.runner_up, selection_frequency
             )
         if table.labels is not None:
-            given = GivenLabels(table.labels.name, table.labels, unguided=found.unguided_labels)
+            names = dict(zip(fitted.classes, self.model.naming.texts, strict=False))
+            labels = unnamed(table.labels).replace(names)
+            given = GivenLabels(table.labels.name, labels, unguided=found.unguided_labels)
         if isinstance(fitted, FuzzyCMeans) and fitted.distance in ("weighted", "weighted-kernel"):
             weights = dict(zip(table.values.columns, fitted.feature_weights_.mean(0), strict=True))
         shares = getattr(fitted, "feature_importances_", np.empty(0)).tolist()
@@ -127,10 +147,13 @@ class Run:
             status=found.status,
             reasons=found.reasons,
             drift=None if checks else self._drift,
+            agreement=self._agreement.table if self._agreement else None,
+            years=years_of(table),
             bounded=table.bounded_cells(),
             treatment=treatment(fitted),
             relevance=dict(zip(table.values.columns, shares, strict=False)),
             class_names=manifest.cluster_names,
+            numbers=manifest.cluster_numbers,
             identifier=table.cells.to_dict()[source.id_column] if source.id_column else None,
             count_scores=counts,
             has_clusters=not one_by_choice,
@@ -171,6 +194,7 @@ class Run:
         outline = replace(
             self._outline,
             timeline=find_timeline(self._scored.table),
+            rules=described(self.rules),
             statistics=estimates.statistics,
             count_table=estimates.counts,
             profile=estimates.profile,
@@ -203,11 +227,16 @@ class Run:
         """Write the tables, the model and the report, all or none, and return their paths."""
         directory, source = Path(directory).expanduser(), self._source
         scored = self._scored
-        given = {"draws": scored.draws.models, "applied": self._checks is None}
+        given = {
+            "draws": scored.draws.models,
+            "applied": self._checks is None,
+            "like": self._agreement,
+        }
         asked = optional_tables(self.model.estimator, **scored.table.aside, **given)
         source.check_destination(directory, xlsx, asked, self.model.path)
         progress.debug("Writing the results")
-        inputs = [path for path in (source.path, *self.model.inputs) if path]
+        earlier = self._agreement.path if self._agreement else None
+        inputs = [path for path in (source.path, *self.model.inputs, earlier) if path]
         others = partial(self._other_files, directory, xlsx)
         written = source.save(directory, self.model.estimator, scored, others, inputs)
         self.notices += destination.earlier_results(directory, written, inputs)
@@ -221,6 +250,7 @@ class Run:
         files = outputs.csv_files(tables)
         if not destination.is_among(directory / destination.MODEL, [self.model.path]):
             files[destination.MODEL] = self.model.to_json()
+        files[destination.SQL] = self.sql
         files[destination.REPORT] = render(self.findings)
         return files | (
             {destination.WORKBOOK: outputs.workbook(self._scored, tables)} if xlsx else {}

@@ -98,6 +98,10 @@ class Input:
     def _read(self, read: Callable[[Any], Table], categories: CategoryFinder, seed: int) -> Table:
         return read(self.given)
 
+    def read_again(self, read: Callable[[Any], Table]) -> Table:
+        """The rows of `table`, typed in another way."""
+        return read(self.given)
+
     def _weight_sums(self, weights: NDArray) -> list[NDArray]:
         """Of all the rows, in parts. `weights` are those of `table`."""
         return [weight_sums(weights)]

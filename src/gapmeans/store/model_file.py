@@ -27,6 +27,7 @@ class Manifest(Record):
     columns: tuple[ColumnRule, ...]
     label_column: str | None
     cluster_names: tuple[str, ...] | None
+    cluster_numbers: tuple[Annotated[int, Field(ge=0, lt=10**9)], ...] | None = None
     max_missing: Annotated[float, Field(ge=0, le=1)] | None
     references: dict[str, Reference]
     baseline: Baseline | None
@@ -47,11 +48,13 @@ class _File(Manifest):
         for rule, known in zip(self.columns, schema.categories, strict=True):
             same = (rule.kind == "number") == (known is None)
             require(same and set(known or ()) <= set(rule.categories), f"{rule.name!r} is mistyped")
-        require(self.cluster_names != (), "cluster_names must be null or name the clusters")
-        given = self.cluster_names or ()
-        require(list(given[: len(state.classes)]) == state.classes, "cluster_names lacks classes")
-        named = len(set(given)) == len(given) == (state.count if state.classes else 0)
-        require(named, "cluster_names does not match the clusters")
+        for field in ("cluster_names", "cluster_numbers"):
+            given = getattr(self, field)
+            fits = given is None or len(set(given)) == len(given) == state.count
+            require(fits, f"{field} does not match the clusters")
+        numbers = list(self.cluster_numbers or ())
+        require(numbers == sorted(numbers), "cluster_numbers must rise")
+        require(self.cluster_names or not state.classes, "cluster_names lacks classes")
         require(state.classes or self.label_column is None, "label_column has no classes")
         counts = {len(column.cluster_magnitudes) for column in self.references.values()}
         require(counts <= {state.count}, "references does not match the clusters")

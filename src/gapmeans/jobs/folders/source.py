@@ -102,10 +102,14 @@ class FolderInput(Input):
         notices = folder.notices + typed.notices
         if typed.notices and (n := len(typing.places)) < folder.n_rows:
             notices.append(f"Counts in notices about reading are of a sample of {n:,} rows.")
-        self._reader = Reader.like(typed, self.max_missing)
+        self._reader, self._sample = Reader.like(typed, self.max_missing), uniform
         return replace(
             self._reader.typed(uniform.grid(folder).cells, uniform.places), notices=notices
         )
+
+    def read_again(self, read: Callable[[Any], Table]) -> Table:
+        with naming_files(self._folder, self._sample):
+            return read(self._sample.grid(self._folder))
 
     def _weight_sums(self, weights: NDArray) -> list[NDArray]:
         return list(compute({}, tasks("weigh", self._reader.weight_sums, self._folder.pieces)))

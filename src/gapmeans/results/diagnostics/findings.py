@@ -146,6 +146,20 @@ class Reasons(NamedTuple):
         return self.columns[:, 0]
 
 
+class Rules(NamedTuple):
+    """A few rules that reproduce the clusters."""
+
+    clusters: Sequence[int]
+    conditions: Sequence[Sequence[str]]
+    sizes: Sequence[int]
+    """For each rule: its cluster, what it asks in words, and how many rows meet it."""
+    fidelities: NDArray
+    """For each cluster and then overall, the share of held-out rows that get the model's answer."""
+    failed: NDArray
+    """Which clusters they miss much of."""
+    is_faithful: bool
+
+
 class Timeline(NamedTuple):
     """When each row was measured."""
 
@@ -198,11 +212,18 @@ class Findings:
     timeline: Timeline | None = None
     drift: pl.DataFrame | None = None
     """The table `drift` of a saved model, with clusters by their numbers."""
+    agreement: pl.DataFrame | None = None
+    """The table `agreement` with an earlier model, with this fit's clusters by their places."""
+    rules: Rules | None = None
+    years: Collection[str] = ()
+    """The columns, outcomes among them, whose numbers are years."""
     treatment: Treatment = Treatment()
     relevance: Mapping[str, float] = field(default_factory=dict)
     """Each column's share in telling the clusters apart, if the model gives one."""
     class_names: Sequence[str] | None = None
     """c cluster names; without them the clusters go by their numbers. Read them from `names`."""
+    numbers: Sequence[int] | None = None
+    """c numbers, if the clusters do not simply count from 0."""
     identifier: pl.Series | None = None
     """n values to show rows by, under the series' own name, beside their row numbers."""
     stability: NDArray[np.floating] | None = None
@@ -290,8 +311,8 @@ class Findings:
 
     @cached_property
     def names(self) -> list[str]:
-        """Each cluster's class name, or its number as text."""
-        names = range(self.n_clusters) if self.class_names is None else self.class_names
+        """Each cluster's name, or its number as text."""
+        names = self.class_names or self.numbers or range(self.n_clusters)
         return [str(name) for name in names]
 
     def largest(self, most: int) -> list[int]:

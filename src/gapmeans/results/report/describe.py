@@ -6,7 +6,7 @@ Statistics come from a fixed sample of the rows, so their cost does not grow wit
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from gapmeans.results.diagnostics.findings import Findings, unnamed
 from gapmeans.results.diagnostics.numbers import as_numbers, by_row, sampled_rows, wild_among
+from gapmeans.tables import Table
 
 Floats = NDArray[np.float64]
 Rows = NDArray[np.int64]
@@ -23,12 +24,29 @@ Rows = NDArray[np.int64]
 STABLE, DOUBTFUL = 0.75, 0.6
 _NOTABLE = 0.3  # standard deviations; a smaller difference is not worth a reader's attention
 _MOST_ROWS, _MOST_CELLS = 100_000, 1_000_000
+_YEARS, _FEW_YEARS = (1700, 2200), 2
+T = TypeVar("T")
 
 
-def number(value: float, spread: float | None = None, digits: int = 3) -> str:
+def years_of(table: Table) -> set[str]:
+    """The columns of a table, and those set aside, that hold nothing but years."""
+
+    def are_years(cells: pl.Series) -> bool:
+        is_inside = cells.count() > 0 and cells.is_between(*_YEARS).all()
+        return is_inside and (cells == cells.round()).all()
+
+    columns = (own for part in (table, *table.aside.values()) for own in part.values)
+    return {own.name for own in columns if own.dtype == pl.Float64 and are_years(unnamed(own))}
+
+
+def number(
+    value: float, spread: float | None = None, digits: int = 3, *, is_year: bool = False
+) -> str:
     """Format with so many significant digits, or more if `spread` is too small to show in them."""
     if not math.isfinite(value):
         return "–"
+    if is_year:
+        return f"{value:.{int((spread or 0) < _FEW_YEARS)}f}".removesuffix(".0")
     size = max(abs(value), (spread or 0.0) / 10)
     if value == 0:
         return "0"
@@ -61,8 +79,17 @@ def listed(items: Sequence[str], most: int = 4) -> str:
     return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))
 
 
+def best_first(items: Sequence[T], ranks: Sequence[Any], room: int) -> list[T]:
+    """The items of the lowest ranks, as many as there is `room` for, and then the others.
+
+    Both keep their order.
+    """
+    best = set(sorted(range(len(items)), key=ranks.__getitem__)[:room])
+    return [items[i] for i in sorted(range(len(items)), key=lambda i: i not in best)]
+
+
 def title(findings: Findings, cluster: int) -> str:
-    return f"Cluster {cluster}" if findings.class_names is None else findings.names[cluster]
+    return "Cluster " * (findings.class_names is None) + findings.names[cluster]
 
 
 def size(findings: Findings, cluster: int) -> str:
@@ -224,7 +251,12 @@ def typical_text(findings: Findings, cluster: int, column: int) -> str:
         return p.categories[column][cluster]
     if findings.profiles:
         return f"{value:+z.1f}".replace("-", "−")
-    return p.bounds.get((cluster, column)) or number(value, p.spread[column])
+    return p.bounds.get((cluster, column)) or _in_column(findings, column, value)
+
+
+def _in_column(findings: Findings, column: int, value: float) -> str:
+    is_year = findings.columns[column] in findings.years
+    return number(value, profile(findings).spread[column], is_year=is_year)
 
 
 def unknown_columns(findings: Findings, cluster: int) -> list[str]:
@@ -243,7 +275,7 @@ class Trait:
     """One thing that sets a cluster apart: 'high', 'Body Mass (g)', '5,076', '4,202'."""
 
     level: str
-    """'very high', 'high', 'low' or 'very low'; for a category, 'always', 'mostly' or 'often'."""
+    """Such as 'very high', 'low' or 'late'; for a category, 'always', 'mostly' or 'often'."""
     column: str
     value: str
     overall: str
@@ -283,8 +315,10 @@ def traits(findings: Findings, cluster: int, most: int = 4) -> list[Trait]:
         score, column, centre = scores[j], findings.columns[j], typical_text(findings, cluster, j)
         ends = two_values(findings, j)
         if findings.is_number[j] and not ends:
-            level = ("very " if abs(score) >= 1.5 else "") + ("high" if score > 0 else "low")
-            overall = "" if findings.profiles else number(p.overall[cluster, j], p.spread[j])
+            is_year = column in findings.years and not findings.profiles
+            ways = ("early", "late") if is_year else ("low", "high")
+            level = ("very " if abs(score) >= 1.5 else "") + ways[int(score > 0)]
+            overall = "" if findings.profiles else _in_column(findings, j, p.overall[cluster, j])
             found.append(Trait(level, column, centre, overall))
         else:
             share, everywhere = p.typical[cluster, j], p.overall[cluster, j]

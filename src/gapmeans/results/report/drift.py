@@ -35,8 +35,9 @@ def _moved(f: Findings, line: dict[str, Any]) -> str:
     if measure in ("missing", "censored"):
         return f"{name}: {measure} cells {way} {_from_to(line)}."
     spread = f.reference[name][1] if measure.endswith("mean") else None
-    said = f"{name}: the {measure} {way} from {number(line['then'], spread)} to "
-    said += number(line["now"], spread)
+    is_year = spread is not None and name in f.years
+    then, now = (number(line[when], spread, is_year=is_year) for when in ("then", "now"))
+    said = f"{name}: the {measure} {way} from {then} to {now}"
     return (
         f"{said}, by {number(abs(line['effect']), digits=2)} deviations." if spread else f"{said}."
     )

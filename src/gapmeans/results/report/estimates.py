@@ -11,6 +11,8 @@ from gapmeans.results.report import describe
 from gapmeans.results.report.describe import number, percent
 
 MOST_CLUSTERS, _MOST_COLUMNS, _MOST_LEVELS = 8, 60, 12
+UNFOLDED = 12
+"""The lines of a long table that the page shows at once."""
 _CRITERIA = {
     "log_likelihood": ("Log-likelihood", "{:,.1f}".format),
     "parameters": ("Parameters", "{:,}".format),
@@ -86,13 +88,13 @@ def p_value(p: float | None) -> str:
     return "" if p is None else "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
 
 
-def _cell(line: dict[str, Any]) -> tuple[str, str, str]:
+def _cell(line: dict[str, Any], is_year: bool) -> tuple[str, str, str]:
     error, is_level = line["standard_error"], line["level"] is not None
 
     def show(name: str) -> str:
         if is_level and line[name] is not None:
             return f"{line[name]:.2f}"
-        return number(_or_nan(line[name]), error and 3 * error)
+        return number(_or_nan(line[name]), error and 3 * error, is_year=is_year)
 
     if line[figure := "probability" if is_level else "mean"] is None:
         return describe.between(line["low"], line["high"]), "", ""
@@ -112,10 +114,11 @@ class Line(NamedTuple):
     """Each cluster's line of the table."""
     is_first: bool
     """Of its column."""
+    is_year: bool = False
 
     def cells(self) -> list[tuple[str, str, str]]:
         """For each cluster: the estimate, its standard error and its interval."""
-        return [_cell(own) for own in self.estimates]
+        return [_cell(own, self.is_year) for own in self.estimates]
 
     @property
     def test(self) -> str:
@@ -140,7 +143,7 @@ def _lines(f: Findings, table: pl.DataFrame, columns: Sequence[str]) -> Iterator
         rare = sorted(levels, key=peaks.__getitem__)[:-_MOST_LEVELS]
         left_off = set(levels[:1] if len(levels) == 2 else rare)
         for i, level in enumerate(level for level in parts if level not in left_off):
-            yield Line(column, level, parts[level], i == 0)
+            yield Line(column, level, parts[level], i == 0, column in f.years and not f.profiles)
 
 
 def profile(f: Findings, items: bool = False) -> list[Line]:
@@ -157,8 +160,10 @@ def profile(f: Findings, items: bool = False) -> list[Line]:
 def outcomes(f: Findings) -> list[Line]:
     if f.outcomes is None:
         return []
-    columns = f.outcomes["column"].unique(maintain_order=True).head(_MOST_COLUMNS).to_list()
-    return list(_lines(f, f.outcomes, columns))
+    tests = dict(f.outcomes.select("column", pl.col("p_value").fill_null(1.0)).iter_rows())
+    columns = describe.best_first(list(tests), list(tests.values()), _MOST_COLUMNS)
+    lines = list(_lines(f, f.outcomes, columns[:_MOST_COLUMNS]))
+    return describe.best_first(lines, [tests[line.column] for line in lines], UNFOLDED)
 
 
 def outcome_summary(f: Findings) -> str:

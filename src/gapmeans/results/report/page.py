@@ -10,6 +10,7 @@ from gapmeans import __version__
 from gapmeans.results.diagnostics.findings import Findings, unnamed
 from gapmeans.results.report import describe, drift, estimates, methods, paper_tables, summary
 from gapmeans.results.report.doubts import rows_to_check
+from gapmeans.results.report.handover import agreement, rules
 from gapmeans.results.report.palette import cluster_colour
 
 
@@ -31,11 +32,13 @@ def _templates() -> Environment:
         grouped="{:,}".format,
     )
     environment.globals.update(
+        agreement=agreement,
         describe=describe,
         drift=drift.drift,
         estimates=estimates,
         methods=methods,
         paper=paper_tables,
+        rules=rules,
         summary=summary,
         colour=cluster_colour,
         version=__version__,

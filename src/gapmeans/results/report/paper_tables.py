@@ -9,12 +9,13 @@ import polars as pl
 
 from gapmeans.results.diagnostics.findings import INTERCEPT, Findings
 from gapmeans.results.report import estimates
-from gapmeans.results.report.describe import counted, number, title
+from gapmeans.results.report.describe import best_first, counted, number, title
 from gapmeans.results.report.summary import short
 
 Rows = list[list[str]]
 LARGE_RESIDUAL = 3.84
 """The 5% point of χ² on one degree of freedom, which is the customary bar."""
+UNFOLDED_CONTRASTS = 6
 _MOST_PAIRS, _MOST_LINES = 8, 60
 
 
@@ -75,10 +76,10 @@ def odds_ratios(f: Findings) -> Rows:
     lines = f.covariates.filter(pl.col("cluster").is_in(shown), pl.col("term") != INTERCEPT)
     for line in lines.iter_rows(named=True):
         found.setdefault(line["term"], []).append(_interval(line, "odds_ratio"))
-    return [
-        ["Covariate", *_titles(f, shown)],
-        *([short(term), *own] for term, own in found.items()),
-    ]
+    least = dict(lines.group_by("term").agg(pl.col("p_value").fill_null(1.0).min()).iter_rows())
+    rows = [[short(term), *own] for term, own in found.items()]
+    rows = best_first(rows, [least[term] for term in found], estimates.UNFOLDED)
+    return [["Covariate", *_titles(f, shown)], *rows]
 
 
 def odds_summary(f: Findings) -> str:
@@ -97,16 +98,15 @@ def contrasts(f: Findings) -> Rows:
     if f.contrasts is None or f.n_clusters < 2:
         return []
     shown, wanted = estimates.clusters(f), {line[:2] for line in estimates.outcomes(f)}
+    pairs = f.contrasts.filter(pl.col("cluster").is_in(shown), pl.col("other").is_in(shown))
+    lines = [own for own in pairs.iter_rows(named=True) if (own["column"], own["level"]) in wanted]
+    for room in (_MOST_LINES, UNFOLDED_CONTRASTS):
+        ranks = [1.0 if line["p_value"] is None else line["p_value"] for line in lines]
+        lines = best_first(lines, ranks, room)[:_MOST_LINES]
     found = [["Outcome", "Clusters", "Difference", ""]]
-    for line in f.contrasts.filter(
-        pl.col("cluster").is_in(shown), pl.col("other").is_in(shown)
-    ).iter_rows(named=True):
-        if (line["column"], line["level"]) in wanted and len(found) <= _MOST_LINES:
-            name = short(line["column"]) + (
-                "" if line["level"] is None else f": {short(line['level'])}"
-            )
-            pair = " − ".join(_titles(f, [line["cluster"], line["other"]]))
-            found.append(
-                [name, pair, _interval(line, "difference"), estimates.p_value(line["p_value"])]
-            )
+    for line in lines:
+        level = "" if line["level"] is None else f": {short(line['level'])}"
+        pair = " − ".join(_titles(f, [line["cluster"], line["other"]]))
+        figures = _interval(line, "difference"), estimates.p_value(line["p_value"])
+        found.append([short(line["column"]) + level, pair, *figures])
     return found

@@ -161,7 +161,7 @@ def _alternative(f: Findings) -> str:
         return ""
 
     def named(clusters: list[int]) -> str:
-        return f"cluster{'s' * (len(clusters) > 1)} {listed([str(i) for i in clusters], 6)}"
+        return f"cluster{'s' * (len(clusters) > 1)} {listed([f.names[i] for i in clusters], 6)}"
 
     changes = [f"splits {named(other.splits)}"] if other.splits else []
     changes += [f"joins {named(group)}" for group in other.joins]

@@ -10,6 +10,7 @@ from gapmeans.errors import printable
 from gapmeans.results.diagnostics.findings import Findings
 from gapmeans.results.report import describe, estimates, paper_tables, summary
 from gapmeans.results.report.drift import drift
+from gapmeans.results.report.handover import agreement, rules
 
 _WIDTH = 100
 _MOST_CLUSTERS, _MOST_COLUMNS = 30, 12
@@ -70,6 +71,11 @@ def _drift(f: Findings) -> list[str]:
     return lines
 
 
+def _agreement(f: Findings) -> list[str]:
+    rows = [(line.name, line.verdict, line.shares) for line in agreement.lines(f)]
+    return _paragraph(agreement.verdict(f)) + _aligned(rows[:_MOST_CLUSTERS], len(rows))
+
+
 def _fills(f: Findings) -> list[str]:
     gappy = [j for j in np.argsort(-f.gap_shares, kind="stable").tolist() if f.gap_shares[j]]
     if not gappy:
@@ -95,6 +101,7 @@ def _counts(f: Findings) -> list[str]:
     """Those that were asked for, in the columns that a terminal has room for."""
     if not (f.count_scores and f.count_scores.name == "BIC" and (lines := estimates.counts(f))):
         return []
+    lines = describe.best_first(lines, [abs(n - f.n_clusters) for n, _ in lines], _MOST_CLUSTERS)
     shown = [name for name in _OF_COUNTS if name in lines[0][1]]
     rows = [
         [f"{count}{' *' * (count == f.n_clusters)}", *(own[name][0] for name in shown)]
@@ -159,6 +166,8 @@ def render(f: Findings) -> str:
         _paragraph(summary.verdict(f).text),
         _drift(f),
         _clusters(f, _MOST_CLUSTERS),
+        _agreement(f),
+        _paragraph(rules.verdict(f)),
         _statuses(f),
         _counts(f),
         _statistics(f),

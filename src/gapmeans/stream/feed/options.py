@@ -12,7 +12,7 @@ from gapmeans.stream.estimators.base import OnlineClusterer
 from gapmeans.stream.estimators.cmeans import OnlineFuzzyCMeans
 from gapmeans.stream.estimators.mixture import OnlineFuzzyMixture
 
-_OWN = {"method": None, "published": False, "use": None, "ignore": None}
+_OWN = {"method": None, "published": False, "use": None, "ignore": None, "names": None}
 _OF_ONE_INPUT = ("sep", "encoding", "header_row", "skip_rows")
 _NAMED = (*_OWN, *READING, "m", "scale", "forget", "grow", "n_clusters", "random_state")
 ANOTHER_STREAM = Message("start another stream with a new ", Option("state"), " file.")
@@ -67,7 +67,7 @@ def _complete(given: Mapping[str, Any]) -> dict[str, Any]:
     params = estimator.get_params()
     options = {"method": chosen.method_name, "published": chosen.published} | params
     options |= {name: getattr(chosen.reading, name) for name in READING}
-    for name in ("use", "ignore"):
+    for name in ("use", "ignore", "names"):
         options[name] = getattr(chosen, name) or None
     return json.loads(json.dumps(options))
 

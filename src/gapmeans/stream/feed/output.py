@@ -18,6 +18,7 @@ from gapmeans.jobs.outputs import renames
 from gapmeans.results.diagnostics.assessment import Assessment, count_missing, decoded, from_scores
 from gapmeans.results.diagnostics.findings import Reasons
 from gapmeans.results.diagnostics.reasons import NAMES, as_columns
+from gapmeans.results.handover.naming import Naming, spare_name
 from gapmeans.stream.feed import standard_output
 from gapmeans.stream.feed.columns import Batch, text_frame
 from gapmeans.stream.feed.trail import Trail
@@ -36,22 +37,21 @@ _JSON_KEYS = ("cluster", "runner_up", "memberships", "n_missing", "status", "fil
 class Clusters(NamedTuple):
     """The clusters that an output begins with."""
 
-    n_first: int
+    naming: Naming
     grow: bool
-    names: tuple[str, ...] = ()
-    """Those of a model with classes; any later ones go by their numbers."""
 
-    def keys(self, count: int) -> list[str]:
-        """What so many clusters are called."""
-        return [*self.names, *map(str, range(len(self.names), count))]
+    @property
+    def n_first(self) -> int:
+        """How many there are."""
+        return len(self.naming.numbers)
 
     def named(self, found: "Answers") -> pl.DataFrame:
-        """The verdicts, with the clusters by their names if they have any."""
-        if not self.names:
+        """The verdicts, with the clusters as they are called."""
+        count = found.memberships.shape[1]
+        if (naming := self.naming.extended(count)) == Naming.of(count):
             return found.verdicts
-        keys = dict(enumerate(self.keys(found.memberships.shape[1])))
-        by_name = pl.col("cluster", "runner_up").replace_strict(keys, return_dtype=pl.String)
-        return found.verdicts.with_columns(by_name)
+        keys = dict(enumerate(naming.names or naming.numbers))
+        return found.verdicts.with_columns(pl.col("cluster", "runner_up").replace_strict(keys))
 
 
 class Answers(NamedTuple):
@@ -245,7 +245,8 @@ class CsvLines:
     ) -> None:
         self.header, self.count, self.grow = header, clusters.n_first, clusters.grow
         self.sources = [sources.get(name, name) for name in header.names]
-        keys = [*clusters.keys(self.count), *["new"] * self.grow]
+        self.naming, keys = clusters.naming, list(clusters.naming.texts)
+        keys += [spare_name("new", keys) if "new" in keys else "new"] * self.grow
         # A state keeps its header, so this one does not follow that of rows.csv.
         added = [*_JSON_KEYS[:2], *(f"membership_{key}" for key in keys), *_JSON_KEYS[3:5]]
         added += [f"filled_{name}" for name in header.filled] + [*NAMES] * reasons
@@ -265,7 +266,8 @@ class CsvLines:
             write_numbers(pl.Series(u, nan_to_null=True), notation) for u in found.memberships.T
         ]
         if self.grow:
-            born = [f"{i}=" + share for i, share in enumerate(shares) if i >= self.count]
+            keys = self.naming.extended(len(shares)).texts
+            born = [f"{keys[i]}=" + share for i, share in enumerate(shares) if i >= self.count]
             rows = zip(*born, strict=True) if born else [()] * len(found.batch.records)
             texts = [" ".join(filter(None, row)) or None for row in rows]
             shares[self.count :] = [pl.Series(texts, dtype=pl.String)]

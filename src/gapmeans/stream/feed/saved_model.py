@@ -42,7 +42,7 @@ def _check_given(given: Mapping[str, Any], learn: bool) -> None:
     for name in given:
         if name in _OF_LEARNING and not learn:
             raise InputError(flag(name), " has no effect on a model without ", Option("learn"), ".")
-        if name in _OF_THE_FIT or name not in (*READING, *_OF_LEARNING, "n_jobs"):
+        if name in _OF_THE_FIT or name not in (*READING, *_OF_LEARNING, "n_jobs", "names"):
             raise InputError(flag(name), " was settled when the model was fitted. Leave it out.")
 
 
@@ -90,7 +90,10 @@ def start_from(
         return saved
     _check_given(given, learn)
     assert model is not None
-    mark, model = _mark(model), from_document(document := json.loads(model.to_json()))
+    mark = _mark(model)
+    if "names" in given:
+        model = model.with_naming(model.naming.renamed(given["names"]))
+    model = from_document(document := json.loads(model.to_json()))
     manifest, options = model.manifest, settle({**given, **_method(model)}, None, False)
     stream, numbers = None, [rule.name for rule in manifest.columns if rule.kind == "number"]
     if learn:
@@ -105,7 +108,7 @@ def start_from(
         columns=manifest.columns,
         stream=stream,
         model=document,
-        origin=StartingModel(mark, learn, manifest.cluster_names or ()),
+        origin=StartingModel(mark, learn, manifest.cluster_names or (), model.naming.numbers),
         watch=fresh_watch(len(numbers), levels_by_cluster),
     )
 

@@ -15,6 +15,7 @@ from gapmeans.messages import for_command
 from gapmeans.results.diagnostics.assessment import Assessment, assess, decoded
 from gapmeans.results.diagnostics.numbers import as_numbers
 from gapmeans.results.diagnostics.reasons import in_words
+from gapmeans.results.handover.naming import Naming
 from gapmeans.stream.estimators.base import check_distinct
 from gapmeans.stream.estimators.mixture import from_stream_state
 from gapmeans.stream.feed import saved_model
@@ -56,8 +57,7 @@ class Session:
         self.learns = not self.origin or self.origin.learn
         self.estimator = self.chosen.learner()
         self.settings = self.estimator.check_settings()
-        names = self.origin.cluster_names if self.origin else ()
-        self.clusters = Clusters(self.settings.n_clusters, self.settings.grow, names)
+        self.clusters = Clusters(_naming(progress), self.settings.grow)
         self._bounds = bool(self.saved) or self.estimator.probabilistic
         self._watcher = Watcher(progress.watch) if progress.watch else None
         self._changes: Counter[str] = Counter()
@@ -300,6 +300,14 @@ class Session:
                 _log.warning(f"Read as a gap in line {line.number}, column {column!r}: {text}.")
 
 
+def _naming(progress: Progress) -> Naming:
+    """Of the clusters that a stream began with."""
+    origin, options = progress.origin, progress.options
+    names = options.get("names") or (origin.cluster_names if origin else ())
+    numbers = (origin and origin.cluster_numbers) or range(options["n_clusters"])
+    return Naming(tuple(numbers), tuple(names) or None)
+
+
 def with_model(progress: Progress) -> Progress:
     """Add what a model file would hold. The pool stands in for the training rows."""
     state = progress.stream
@@ -314,6 +322,7 @@ def with_model(progress: Progress) -> Progress:
     model = FittedModel.of(
         estimator, table, progress.options["method"], found, estimator.n_rows_seen_
     )
+    model = model.with_naming(_naming(progress).extended(estimator.n_clusters_))
     document = json.loads(model.to_json())
     if state.model.scaler.profiles:  # The pool then holds profiles, which have no units.
         document["references"] = {}

@@ -81,6 +81,7 @@ class StartingModel(NamedTuple):
     sha256: str
     learn: bool
     cluster_names: tuple[str, ...]
+    cluster_numbers: tuple[int, ...] = ()
 
 
 class Progress(NamedTuple):

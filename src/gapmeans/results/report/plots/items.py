@@ -60,11 +60,13 @@ def items(result: Plottable, ax: Axes | None = None) -> Axes:
     for mark in (0, 0.5, 1):
         write(ax, mark, 1, f"{mark:g}", ha="center", size=SMALL, color=MUTED, transform=above)
     ax.vlines(np.linspace(0, 1, 5), 0, len(lines), RULE, lw=0.6, zorder=0)
-    # A line joins the levels of one column, or a run of columns that have one level each.
+    # A line joins the ordered levels of one column, or a run of columns that have one level each.
     firsts = np.array([line.is_first for line in lines])
     alone = firsts & np.r_[firsts[1:], True]
     breaks = np.flatnonzero(firsts[1:] & ~(alone[1:] & alone[:-1])) + 1
     ax.hlines(breaks, 0, 1, RULE, lw=0.6, zorder=0)
+    unordered = np.array([f.treatment.kinds.get(line.column) != "ordinal" for line in lines])
+    breaks = np.union1d(breaks, np.flatnonzero(unordered & ~firsts))
     for place, i in enumerate(clusters):
         own, colour = [line.estimates[place] for line in lines], cluster_colour(i)
         x, low, high = np.array([[e["probability"], e["low"], e["high"]] for e in own], float).T

@@ -1,0 +1,127 @@
+"""The conditions of rules, in words and in SQL."""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from gapmeans.results.diagnostics.findings import Rules, unnamed
+from gapmeans.results.handover.naming import Naming
+from gapmeans.results.handover.rules import RuleSet
+from gapmeans.results.handover.tree import Condition
+from gapmeans.tables import ColumnRule, Table
+
+_MOST_LEVELS = 6
+"""Of more, the words name those that are ruled out, if they are fewer."""
+
+
+def _digits(value: float) -> str:
+    return repr(float(value) + 0.0).removesuffix(".0")
+
+
+def _either(items: Sequence[str]) -> str:
+    return " or ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def _sides(condition: Condition, rule: ColumnRule) -> tuple[list[str], list[str]]:
+    """The categories that pass, and the others."""
+    passing = condition.levels or frozenset()
+    numbered = list(enumerate(rule.categories))
+    return [c for i, c in numbered if i in passing], [c for i, c in numbered if i not in passing]
+
+
+def _range(condition: Condition, cells: pl.Series) -> list[str]:
+    """A column of two values is told by the one that passes."""
+    low, high, values = condition.low, condition.high, unnamed(cells).drop_nulls().unique()
+    if low >= high:
+        return []
+    if len(values) == 2 and len(inside := [v for v in values if low <= v < high]) == 1:
+        return [_digits(inside[0])]
+    ends = [f"at least {_digits(low)}"] * (low > -math.inf)
+    ends += [f"under {_digits(high)}"] * (high < math.inf)
+    return [" but ".join(ends) or "known"]
+
+
+def _in_words(condition: Condition, table: Table) -> str:
+    """Such as "income is under 40000 (or missing)"."""
+    rule = table.rules[condition.column]
+    if condition.levels is None:
+        allowed = _range(condition, table.values.to_series(condition.column))
+    else:
+        allowed, others = _sides(condition, rule)
+        if len(allowed) > max(len(others), _MOST_LEVELS) and others:
+            allowed = [f"any but {', '.join(others)}"]
+    if not allowed:
+        return f"{rule.name} is missing"
+    return f"{rule.name} is {_either(allowed)}{' (or missing)' * condition.gaps}"
+
+
+def described(found: RuleSet) -> Rules:
+    """The rules as the report takes them."""
+    table, rules = found.table.at_limits(), found.rules
+    return Rules(
+        [rule.cluster for rule in rules],
+        [[_in_words(condition, table) for condition in rule.conditions] for rule in rules],
+        np.bincount(found.places, minlength=len(rules)).tolist(),
+        found.fidelities,
+        found.failed,
+        found.is_faithful,
+    )
+
+
+def _literal(cell: Any) -> str:
+    if isinstance(cell, bool):
+        return str(cell).upper()
+    if isinstance(cell, int | float):
+        return str(cell).removesuffix(".0")
+    return "'" + str(cell).replace("'", "''") + "'"
+
+
+def _spellings(categories: Iterable[str], table: Table, rule: ColumnRule) -> list[str]:
+    """Every way in which the input writes these categories, as SQL."""
+    cells, wanted = table.cells.to_dict()[table.sources[rule.name]], set(categories)
+    pairs = pl.DataFrame({"cell": cells, "category": table.values.to_dict()[rule.name]}).unique()
+    seen = pairs.drop_nulls().rows()
+    if not (cells.dtype.is_numeric() or cells.dtype == pl.Boolean):
+        seen += [
+            *rule.spellings.items(),
+            *((own, own) for own in rule.categories if own != rule.blank),
+        ]
+    return sorted({_literal(cell) for cell, category in seen if category in wanted})
+
+
+def _in_sql(condition: Condition, table: Table) -> str:
+    """A category that the table lacks goes with the gaps, as it does in the model."""
+    rule, low, high = table.rules[condition.column], condition.low, condition.high
+    column = '"' + table.sources[rule.name].replace('"', '""') + '"'
+    takes_null = condition.gaps
+    if condition.levels is None:
+        for code in rule.gap_codes:
+            column = f"NULLIF({column}, {_digits(code)})"
+        ends = [f"{column} >= {_digits(low)}"] * (low > -math.inf)
+        ends += [f"{column} < {_digits(high)}"] * (high < math.inf)
+        test = "" if low >= high else " AND ".join(ends) or f"{column} IS NOT NULL"
+    else:
+        allowed, others = _sides(condition, rule)
+        takes_null = rule.blank in allowed if rule.blank else takes_null
+        if condition.gaps:
+            listed = ", ".join(_spellings(others, table, rule))
+            test = f"{column} NOT IN ({listed})" if listed else f"{column} IS NOT NULL"
+        else:
+            listed = ", ".join(_spellings(allowed, table, rule))
+            test = f"{column} IN ({listed})" if listed else ""
+    if not takes_null:
+        return test or "1 = 0"
+    return f"({test} OR {column} IS NULL)" if test else f"{column} IS NULL"
+
+
+def as_sql(found: RuleSet, naming: Naming, remark: str) -> str:
+    """One CASE expression, with a branch for each rule. `remark` has no text of the user's."""
+    lines, results = [f"CASE /* {remark} */"], naming.names or naming.numbers
+    for rule in found.rules:
+        tests = [_in_sql(condition, found.table) for condition in rule.conditions]
+        lines.append("  WHEN " + "\n    AND ".join(tests or ["1 = 1"]))
+        lines.append(f"    THEN {_literal(results[rule.cluster])}")
+    return "\n".join([*lines, "END", ""])

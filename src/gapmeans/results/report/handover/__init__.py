@@ -1,0 +1,1 @@
+"""The rules, and the agreement with an earlier model, in words."""
