@@ -71,7 +71,7 @@ def halves(name: str, table: datasets.Table, seed: int) -> list[Line]:
     frame, truth = sample(table, seed)
     first, second = frame[: len(frame) // 2], frame[len(frame) // 2 :]
     earlier = gm.cluster(first, int(truth.max()) + 1, n_jobs=1)
-    later = gm.cluster(second, like=earlier.model, force=True, n_jobs=1)
+    later = gm.cluster(second, like=earlier.model, n_jobs=1)
     then, now = (own.model.predict(first, force=True) for own in (earlier, later))
     verdicts, lines = dict(later.agreement[["earlier", "verdict"]].dropna().to_numpy()), []
     for i in np.flatnonzero(earlier.clusters["stability"] >= STABLE):
@@ -84,7 +84,8 @@ def halves(name: str, table: datasets.Table, seed: int) -> list[Line]:
         line |= {"twin numbered alike": overlaps[twin] > 0.5 and twin == i}
         line |= {"nearest numbered alike": twin == i, "came back": verdicts[i] == "came back"}
         lines.append({"table": name} | line)
-    return lines
+    alarms = later.agreement["verdict"].isin(["new", "gone"]).any()
+    return [*lines, {"table": name, "fits": 1, "with a new or gone": alarms}]
 
 
 def cohorts(change: str, count: str, seed: int) -> list[Line]:
@@ -113,7 +114,8 @@ def cohorts(change: str, count: str, seed: int) -> list[Line]:
     if change == "removed":
         right, wrong = gone == commonest(earlier, first, before), bool(new)
     elif change == "added":
-        right, wrong = new == commonest(later.model, second, after), bool(gone)
+        # With the earlier count, the new cluster may be reported without a place of its own.
+        right, wrong = new in ([None], commonest(later.model, second, after)), bool(gone)
     else:
         right, wrong = set(later.agreement["verdict"]) == {"came back"}, bool(new or gone)
     return [{"change": change, "count": count, "reported": right, "false alarm": wrong}]
@@ -163,7 +165,7 @@ def main() -> None:
         found.loc["mean"] = found.mean()
         harness.show("Rules", found.reset_index())
     if "halves" in parts:
-        found = harness.run(halves, tasks, options.jobs).groupby("table").sum()
+        found = harness.run(halves, tasks, options.jobs).groupby("table").sum().astype(int)
         found.loc["all"] = found.sum()
         harness.show("Stable clusters of one half, in the other", found.reset_index())
     if "cohorts" in parts:

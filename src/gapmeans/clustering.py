@@ -38,7 +38,6 @@ def cluster(
     draws: int | None = None,
     names: Any = None,
     like: PathLike | Model | None = None,
-    force: bool = False,
     seed: int = 0,
     published: bool = False,
     max_missing: float | None = None,
@@ -78,8 +77,6 @@ def cluster(
     like : path or Model
         An earlier model. The fit is independent of it, but has its count unless `k` is given. The
         clusters take the numbers and names of their matches, and `agreement` compares them.
-    force : bool
-        With `like`, go on even if units seem changed or most of its columns are absent.
     seed : int
     published : bool
         Run the method as its paper has it: m=2, no scaling and no safeguards.
@@ -133,7 +130,6 @@ def cluster(
         draws=draws,
         names=names,
         like=_earlier_model(like),
-        force=force,
     )
     return run(source, options, out, xlsx, scheduler)
 

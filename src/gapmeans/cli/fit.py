@@ -1,8 +1,6 @@
 """`gapmeans fit`."""
 
-from typing import Annotated, Any
-
-from typer import Option
+from typing import Any
 
 from gapmeans.cli import options as o
 from gapmeans.cli.console import show, working
@@ -16,9 +14,6 @@ def fit(
     out: o.Out = None,
     names: o.Names = None,
     like: o.Like = None,
-    force: Annotated[
-        bool, Option("--force", help="With --like: go on despite changed units or absent columns.")
-    ] = False,
     method: o.Method = None,
     labels: o.Labels = None,
     use: o.Use = None,
@@ -69,7 +64,6 @@ def fit(
             draws=draws,
             names=names,
             like=None if like is None else load(like),
-            force=force,
         )
         result = run(file, chosen, out, xlsx, scheduler)
         summary = result.summary()

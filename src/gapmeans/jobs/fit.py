@@ -58,16 +58,16 @@ def run(
         )
         check_terms(table)
         theirs = None
-        if earlier := options.like:
-            read = partial(
-                earlier.read, force=options.force, options=options.reading, labelled=False
-            )
+        if earlier := options.like:  # A new cluster can look like other units, so that is a notice.
+            read = partial(earlier.read, force=True, options=options.reading, labelled=False)
             theirs = source.read_again(read)
         estimator, notices = _fit(estimator, source, options)
         agreement, draws = None, Draws()
         if earlier and theirs:
             assert isinstance(estimator, BatchClusterer)
-            agreement = match(estimator, table, earlier, theirs)
+            agreement = match(
+                estimator, table, earlier, theirs, "n_clusters" not in options.settings
+            )
             notices += agreement.notices
         if options.draws and isinstance(estimator, FuzzyMixture):
             with quietly():

@@ -13,6 +13,7 @@ from gapmeans.jobs.records import as_frame
 from gapmeans.messages import Option
 from gapmeans.results.diagnostics import baseline, reference, units
 from gapmeans.results.diagnostics.assessment import Assessment
+from gapmeans.results.handover.agreement import reaches
 from gapmeans.results.handover.naming import Naming
 from gapmeans.results.report.describe import number
 from gapmeans.store import model_file
@@ -52,6 +53,7 @@ class FittedModel:
             columns=table.rules,
             label_column=label_column,
             cluster_names=Naming.of(estimator.n_clusters_, estimator.classes).names,
+            cluster_reaches=reaches(estimator, table, found.labels),
             max_missing=None if max_missing is None else float(max_missing),
             references=reference.remember(estimator, table, found.labels),
             baseline=baseline.tally(table, found, n_rows),

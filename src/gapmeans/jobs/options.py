@@ -95,7 +95,6 @@ class FitOptions:
     draws: int | None = None
     names: Any = None
     like: FittedModel | None = None
-    force: bool = False
 
     def __post_init__(self) -> None:
         if not (isinstance(self.seed, Integral) and 0 <= self.seed < 2**32):
@@ -116,10 +115,6 @@ class FitOptions:
         if self.like is not None and self.labels is not None:
             said = " both say what the clusters are called. Leave one out."
             raise InputError(Option("like"), " and ", Option("labels"), said)
-        if self.force and self.like is None:
-            raise InputError(
-                Option("force"), " has no effect on a fit without ", Option("like"), "."
-            )
         if self.names is not None:
             count = self.estimator_settings.get("n_clusters")
             names = checked_names(self.names, int(count) if isinstance(count, Integral) else None)
@@ -218,7 +213,6 @@ class FitOptions:
             "draws": self.draws,
             "names": self.names and names_argument(self.names),
             "like": self.like and _model_argument(self.like.path),
-            "force": self.force or None,
             "seed": self.seed or None,
             "published": self.published or None,
             "max_missing": self.max_missing,

@@ -9,7 +9,7 @@ from pydantic import Field, TypeAdapter, model_validator
 from gapmeans.errors import InputError
 from gapmeans.estimators.base import Clusterer
 from gapmeans.results.diagnostics.baseline import Baseline
-from gapmeans.results.diagnostics.reference import Reference
+from gapmeans.results.diagnostics.reference import Reference, Size
 from gapmeans.store.estimators import SavedEstimator
 from gapmeans.store.fields import Record, require
 from gapmeans.store.formats import Format, as_text
@@ -28,6 +28,7 @@ class Manifest(Record):
     label_column: str | None
     cluster_names: tuple[str, ...] | None
     cluster_numbers: tuple[Annotated[int, Field(ge=0, lt=10**9)], ...] | None = None
+    cluster_reaches: tuple[Size, ...] | None = None
     max_missing: Annotated[float, Field(ge=0, le=1)] | None
     references: dict[str, Reference]
     baseline: Baseline | None
@@ -58,6 +59,8 @@ class _File(Manifest):
         require(state.classes or self.label_column is None, "label_column has no classes")
         counts = {len(column.cluster_magnitudes) for column in self.references.values()}
         require(counts <= {state.count}, "references does not match the clusters")
+        reaches = self.cluster_reaches
+        require(reaches is None or len(reaches) == state.count, "cluster_reaches does not match")
         if self.baseline:
             strange = self.baseline.clusters.parts.keys() - map(str, range(state.count))
             same = set(self.baseline.columns) == set(names)

@@ -22,7 +22,7 @@ def sections(page):
 def test_the_page_has_every_part():
     f = complete(build(levels=["a", "b", "c"]))
     page = render(f)
-    parts = "clusters heatmap map gaps scores labels check columns left-out notices command"
+    parts = "clusters heatmap map fit gaps scores labels check columns left-out notices command"
     assert sections(page) == {
         *parts.split(),
         "classification",

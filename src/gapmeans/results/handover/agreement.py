@@ -10,7 +10,11 @@ import polars as pl
 from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 
+from gapmeans.data.dataset import Dataset
+from gapmeans.estimators.base import Clusterer
+from gapmeans.results.diagnostics.numbers import sampled_rows
 from gapmeans.results.handover.naming import Naming, spare_name
+from gapmeans.tables import Table
 
 _CAME_BACK, _MATCH = 0.75, 0.2
 """Jaccard overlaps: the customary one of a stable cluster, and the least that makes a match."""
@@ -18,7 +22,8 @@ _MOVED = 0.5
 """Deviations within a cluster, beyond three standard errors."""
 _GONE = 0.25
 """The part of its earlier share that a cluster needs, for its rows to be still there."""
-_FURTHER = 0.9
+_REACH, _FURTHER = 0.95, 0.9
+"""Quantiles of the distances from a cluster: of its training rows, and of some of these."""
 _COLUMNS = {
     "cluster": pl.Int64,
     "earlier": pl.Int64,
@@ -32,17 +37,45 @@ _COLUMNS = {
 }
 
 
+def own_distances(estimator: Clusterer, dataset: Dataset, labels: NDArray) -> NDArray:
+    """Of each row, from its cluster."""
+    return np.asarray(estimator.transform(dataset))[np.arange(len(labels)), labels]
+
+
+def reaches(estimator: Clusterer, table: Table, labels: NDArray) -> tuple[float, ...]:
+    """For each cluster, the distance within which nearly all its training rows lie."""
+    rows = sampled_rows(table.values)
+    distances = own_distances(estimator, table.take(rows).dataset, labels := labels[rows])
+    groups = (distances[labels == i] for i in range(estimator.n_clusters_))
+    found = [np.quantile(own, _REACH) if len(own) else 0.0 for own in groups]
+    return tuple(np.nan_to_num(found).tolist())
+
+
 class Earlier(NamedTuple):
     """An earlier model, and what it makes of some rows."""
 
     labels: NDArray
     distances: NDArray
-    """Of each row, from its cluster."""
     outliers: NDArray
     shares: NDArray
     """Each cluster's, of the model's own training rows; NaN if unknown."""
     centres: NDArray
     """Clusters × the new fit's columns; NaN where they cannot be compared."""
+    reaches: NDArray | None
+    """Those of `reaches`, if the model knows them."""
+
+    def take(self, rows: NDArray) -> "Earlier":
+        """Of some of the rows."""
+        return Earlier(self.labels[rows], self.distances[rows], self.outliers[rows], *self[3:])
+
+    def has_strangers(self) -> NDArray:
+        """Which clusters have surely over twice the share of rows past their reach as before."""
+        if self.reaches is None:
+            return np.ones(len(self.shares), bool)
+        is_past = self.distances > self.reaches[self.labels]
+        past, rows = (np.bincount(self.labels, own, len(self.shares)) for own in (is_past, None))
+        expected = 2 * (1 - _REACH) * rows
+        return past > expected + 2 * np.sqrt(expected)
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +110,7 @@ class Matching:
 
     def _lies_outside(self, cluster: int) -> bool:
         """The earlier model must put every row somewhere. These rows do not belong there if they
-        are its outliers, or if most lie further out than nearly all those of another cluster."""
+        are its outliers, or are strangers that lie further out than another cluster's rows."""
         source, earlier = self._sources[cluster], self.earlier
         if self._unfamiliar[cluster] > 0.5 or not self._masses[cluster].any():
             return True
@@ -85,9 +118,10 @@ class Matching:
         def distances(j: int) -> NDArray:
             return earlier.distances[(self.labels == j) & (earlier.labels == source)]
 
-        others = np.flatnonzero((self._sources == source) & self._masses.any(axis=1))
+        others = np.flatnonzero(self._masses[:, source] >= _MATCH * self._masses[:, source].max())
         inner = min(np.quantile(distances(j), _FURTHER) for j in others.tolist())
-        return bool(np.quantile(distances(cluster), 1 / 3) > inner)
+        is_further = np.quantile(distances(cluster), 1 / 3) > inner
+        return bool(is_further and earlier.has_strangers()[source])
 
     @cached_property
     def _inside(self) -> NDArray:

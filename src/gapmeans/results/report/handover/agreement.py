@@ -6,7 +6,7 @@ from gapmeans.results.diagnostics.findings import Findings
 from gapmeans.results.report.describe import listed, number, percent, title
 
 _UNFAMILIAR = 0.1
-"""From this share of outliers to the earlier model, a cluster may hide a new one."""
+"""The share of outliers to the earlier model that is worth a mention."""
 _FATES = ("came back", "moved", "split", "merged", "gone")
 
 
@@ -21,7 +21,8 @@ class Line(NamedTuple):
 
 
 def _earlier(line: dict[str, Any]) -> str:
-    name = line["earlier"]
+    if (name := line["earlier"]) is None:
+        return "A further cluster"
     return name if isinstance(name, str) else f"Cluster {name}"
 
 
@@ -30,7 +31,8 @@ def _why(line: dict[str, Any], lines: list[dict[str, Any]]) -> str:
     if verdict == "gone":
         return "Hardly any of these rows are like it."
     if verdict == "new":
-        return "Its rows match no earlier cluster."
+        mend = " This fit has no room for it: fit one more cluster." * (line["cluster"] is None)
+        return f"Its rows match no earlier cluster.{mend}"
     said = f"It overlaps the earlier {_earlier(line)} by {percent(line['overlap'])}."
     if verdict == "split":
         said = f"It is one part of the earlier {_earlier(line)}."
@@ -41,14 +43,14 @@ def _why(line: dict[str, Any], lines: list[dict[str, Any]]) -> str:
         way, size = "rose" if line["shift"] > 0 else "fell", number(abs(line["shift"]), digits=2)
         said += f" Most changed is {line['column']}, which {way} by {size} deviations."
     if odd >= _UNFAMILIAR:
-        said += f" {percent(odd)} of its rows fit no earlier cluster, and may form a new one."
+        said += f" {percent(odd)} of its rows fit no earlier cluster."
     return said
 
 
 def lines(f: Findings) -> list[Line]:
-    """A line for each cluster, and for each earlier one that is gone."""
+    """A line for each cluster, and for each one that this fit lacks."""
     every, found = f.agreement.rows(named=True) if f.agreement is not None else [], []
-    for line in every[: f.n_clusters] + [own for own in every if own["verdict"] == "gone"]:
+    for line in every[: f.n_clusters] + [own for own in every if own["cluster"] is None]:
         place, then, now = line["cluster"], line["earlier_share"], line["share"]
         pairs = (then, "of the rows then"), (now, "now" if then else "of the rows")
         shares = ", ".join(f"{percent(share)} {when}" for share, when in pairs if share is not None)
