@@ -42,6 +42,7 @@ def cells(path):
 def test_the_penguins(run, method, least):
     done = run("fit", PENGUINS, "-k", 3, "--ignore", "Species", *method, "-o", "out")
     files = sorted(FILES + ["classification.csv", "residuals.csv"] * (not method))
+    files += ["rules.csv", "rules.sql"]
     assert done.code == 0 and sorted(path.name for path in Path("out").iterdir()) == files
     given, rows, filled = cells(PENGUINS), cells("out/rows.csv"), cells("out/filled.csv")
     added = ["cluster", "runner_up", *(f"membership_{i}" for i in range(3)), "n_missing", "status"]

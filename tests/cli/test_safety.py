@@ -82,6 +82,7 @@ def test_hostile_names_stay_text_everywhere(run):
         "profile",
         "classification",
         "residuals",
+        "rules",
     ]
     assert not any(c.data_type == "f" for sheet in book for row in sheet.rows for c in row)
     shaded = [c for row in book["filled"].rows for c in row if c.fill.fill_type]

@@ -38,7 +38,7 @@ def test_the_command_writes_every_table_and_repeats_itself(run):
     assert done.code == 0 and "50% weighted" in done.out and "called 'draw_input'" in done.err
     book = openpyxl.load_workbook("out/result.xlsx")
     assert book.sheetnames[5:9] == ["counts", "profile", "outcomes", "draws"]
-    assert book.sheetnames[9:] == ["contrasts", "classification", "residuals"]
+    assert book.sheetnames[9:] == ["contrasts", "classification", "residuals", "rules"]
     for name in ("profile", "outcomes", "draws"):
         text = Path(f"out/{name}.csv").read_text()
         assert "'=up" in text and ",=" not in text

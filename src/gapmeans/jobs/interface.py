@@ -299,11 +299,11 @@ class Model(TransformerMixin, FittedModel):
         """
         return self.with_naming(self.naming.renamed(names))
 
-    def _dataset(self, source: Any, force: bool) -> Dataset:
+    def _dataset(self, source: Any, force: bool, depth: int = 2) -> Dataset:
         if (row := already_typed(source, self.manifest.columns)) is not None:
             return row
         table = self.read(source, force, labelled=False)
-        announce(table.changes, depth=2)
+        announce(table.changes, depth)
         return table.dataset
 
     def predict(self, source: Any, force: bool = False) -> NDArray:
@@ -322,7 +322,8 @@ class Model(TransformerMixin, FittedModel):
 
     def transform(self, source: Any, force: bool = False) -> NDArray:
         """Distances to the centres, in the model's own metric."""
-        return self.estimator.transform(self._dataset(source, force))
+        # scikit-learn wraps this method, so its caller is one frame further up.
+        return self.estimator.transform(self._dataset(source, force, depth=3))
 
     def impute(self, source: Any, force: bool = False) -> Any:
         """A copy of the table with every gap in the model's columns filled, empty rows included."""
