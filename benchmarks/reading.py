@@ -1,4 +1,4 @@
-"""Time reading and typing a CSV file against a plain `polars.read_csv`.
+"""Time reading and typing a CSV file against a plain `polars.read_csv`, and pivoting against reading.
 
 Run `python benchmarks/reading.py`. It exits 1 if a target is missed.
 """
@@ -18,6 +18,8 @@ from gapmeans.tables import read_table
 ROWS, COLUMNS = 200_000, 20
 MOST_AGAINST_POLARS = 4.0
 MOST_FOR_TEN_TIMES_THE_ROWS = 12.0
+LINES, LINES_A_SUBJECT = 1_000_000, 10
+MOST_FOR_A_PIVOT = 2.0
 
 # The share of gaps, how the file is written, and what polars must be told to read it.
 FORMS: dict[str, tuple[float, dict, dict]] = {
@@ -46,6 +48,40 @@ def best_seconds(work: Callable[[], object]) -> float:
     return min(timeit.repeat(work, number=1, repeat=5))
 
 
+def make_long_file(path: Path, kind: str) -> Path:
+    rng = np.random.default_rng(0)
+    subject, step = np.divmod(np.arange(LINES), LINES_A_SUBJECT)
+    keys = {
+        "even times": pl.Series(3 * step),
+        "uneven times": pl.Series(3 * step + rng.uniform(-1, 1, LINES).round(2)),
+        "analytes": "analyte_" + pl.Series(step).cast(pl.String),
+    }
+    columns = {
+        "subject_id": "S" + pl.Series(subject).cast(pl.String),
+        "key": keys[kind],
+        "sex": pl.Series(["f", "m"]).gather(subject % 2),
+        "result": rng.normal(50, 20, LINES).round(3),
+    }
+    pl.DataFrame(columns).write_csv(path)
+    return path
+
+
+def time_pivots(folder: str) -> bool:
+    """Print the time of reading a long table with its pivot, and without."""
+    print(f"\n{LINES:,} lines of {LINES // LINES_A_SUBJECT:,} subjects\n")
+    print("| Pivot by | Read line by line | Read and pivoted | Ratio |")
+    print("|---|---|---|---|")
+    met = True
+    for kind in ("even times", "uneven times", "analytes"):
+        read = partial(read_table, make_long_file(Path(folder, "long.csv"), kind), id="subject_id")
+        assert read(pivot="key").values.shape == (LINES // LINES_A_SUBJECT, LINES_A_SUBJECT + 1)
+        plain = best_seconds(partial(read, use=["key", "sex", "result"]))
+        pivoted = best_seconds(partial(read, pivot="key"))
+        print(f"| {kind} | {plain:.3f} s | {pivoted:.3f} s | {pivoted / plain:.1f} |")
+        met &= pivoted <= MOST_FOR_A_PIVOT * plain
+    return met
+
+
 def main() -> int:
     print(f"{ROWS:,} × {COLUMNS}, best of 5, {pl.thread_pool_size()} threads\n")
     print("| File | polars | gapmeans | Ratio | Against a tenth of the rows |")
@@ -61,9 +97,10 @@ def main() -> int:
             ratio, growth = ours / plain, ours / best_seconds(partial(read_table, small))
             print(f"| {name} | {plain:.3f} s | {ours:.3f} s | {ratio:.1f} | {growth:.1f} |")
             met &= ratio <= MOST_AGAINST_POLARS and growth <= MOST_FOR_TEN_TIMES_THE_ROWS
+        met &= time_pivots(folder)
     print(
-        f"\nTargets (ratio ≤ {MOST_AGAINST_POLARS:g}, growth ≤ {MOST_FOR_TEN_TIMES_THE_ROWS:g}): "
-        + ("met" if met else "missed")
+        f"\nTargets (ratio ≤ {MOST_AGAINST_POLARS:g}, growth ≤ {MOST_FOR_TEN_TIMES_THE_ROWS:g}, "
+        f"pivot ≤ {MOST_FOR_A_PIVOT:g}): " + ("met" if met else "missed")
     )
     return 0 if met else 1
 

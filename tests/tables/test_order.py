@@ -51,7 +51,7 @@ def test_a_common_scale_is_ordinal(levels):
     assert rule(frame(levels), categorical="q").treat_as is None
 
 
-@pytest.mark.parametrize("levels", [["low", "high"], ["low", "medium", "high", "unsure"], SIZES])
+@pytest.mark.parametrize("levels", [["low", "high"], ["low", "medium", "high", "other"], SIZES])
 def test_other_words_have_no_order(levels):
     assert rule(frame(levels)).treat_as is None
 
@@ -69,7 +69,7 @@ def test_leading_numbers_give_the_order(levels):
 
 
 def test_an_order_that_nothing_tells():
-    with pytest.raises(InputError, match=r"order of 'big'.*'q'.*its rank"):
+    with pytest.raises(InputError, match=r"order of 'big'.*'q'.*order="):
         rule(frame(SIZES), ordinal="q")
 
 

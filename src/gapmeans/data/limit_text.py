@@ -16,12 +16,12 @@ INTERVAL = (
     r"|\[(?P<low2>-?[0-9.]+),(?P<high2>-?(?:[0-9]{1,2}|[0-9]{4,}|[0-9]*\.[0-9]+))\]"
     rf"|(?P<low3>{_LIMIT})\s+to\s+(?P<high3>{_LIMIT}))$"
 )
-_UNDETECTED = (
+UNDETECTED = (
     r"(?i)^(?:n\.? ?d\.?|b\.?d\.?l\.?|bl[dq]|blo[dq]|bql|no[nt][ -]?detect(?:s|ed|able)?"
     r"|undetect(?:ed|able)|(?:<=?|≤|below )\s*(?:l?lo[dqr]|m?[dqr]l|pql|d\.l\.|l[dq]"
     r"|(?:the )?(?:detection(?: limit)?|limit of (?:detection|quanti(?:fic|t)ation))))$"
 )
-FORMS = (_UNDETECTED, ONE_SIDED, INTERVAL)
+FORMS = (UNDETECTED, ONE_SIDED, INTERVAL)
 BELOW = "[<≤⩽≦]"
 _PLAIN = re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
 _MANY_NUMBERS = 10
@@ -37,7 +37,7 @@ def ends_of(cell: Any) -> tuple[float, float] | None:
         return (float(cell), float(cell)) if isinstance(cell, Real) else None
     if _PLAIN.fullmatch(cell := cell.strip()):
         return float(cell), float(cell)
-    if re.match(_UNDETECTED, cell):
+    if re.match(UNDETECTED, cell):
         return -inf, nan
     if (found := re.match(ONE_SIDED, cell)) and _PLAIN.fullmatch(limit := found["limit"]):
         return (-inf, float(limit)) if re.search(BELOW, found["sign"]) else (float(limit), inf)

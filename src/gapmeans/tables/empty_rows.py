@@ -20,7 +20,7 @@ def with_empty_rows(table: Table, numbers: np.ndarray) -> Table:
 
     values = spread(table.values)
     weights = None if table.weights is None else np.append(table.weights, 0.0)[at]
-    if 0 < table.cells.width == sum(bool(rule.blank) for rule in table.rules):
+    if 0 < table.cells.width == len({rule.column for rule in table.rules if rule.blank}):
         # In a table of nothing but tick boxes, such a row has ticked none.
         values = pl.DataFrame([values[rule.name].fill_null(rule.blank) for rule in table.rules])
     return replace(

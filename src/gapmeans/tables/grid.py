@@ -39,9 +39,17 @@ class Grid(Remarks):
     coded: dict[str, Coded] = field(default_factory=dict)
     # The numbers of a file's rows of empty cells, which are not among `cells`.
     empty_rows: np.ndarray = field(default_factory=lambda: np.empty(0, np.intp))
+    # The reason, for each column that its source shows to be of no use.
+    unusable: dict[str, str] = field(default_factory=dict)
+    # The column that the source declares to hold the rows' weights.
+    weights: str | None = None
+    # Where else the table might be, for the message that no column is left.
+    elsewhere: str = ""
+    # For each column that a pivot made, the number of the line that each cell came from.
+    lines: dict[str, np.ndarray] = field(default_factory=dict)
 
-    def row(self, index: int) -> Row:
-        return Row(int(self.row_numbers[index]))
+    def row(self, index: int, column: str = "") -> Row:
+        return Row(int(self.lines.get(column, self.row_numbers)[index]))
 
     def with_spellings(self, words: dict[str, tuple[str, ...]]) -> dict[str, tuple[str, ...]]:
         """Return each column's words with the label of each code among them, and the reverse."""
@@ -52,9 +60,9 @@ class Grid(Remarks):
         cells = self.cells.row(index)
         return all(cell is None or fold(str(cell)) in NUMBER_GAPS for cell in cells)
 
-    def or_skip(self, index: int) -> str:
+    def or_skip(self, index: int, column: str = "") -> str:
         """The last of the mends for a row, where it applies."""
-        skip = Option("skip_rows", (self.row(index).number,))
+        skip = Option("skip_rows", (self.row(index, column).number,))
         return (
             ""
             if self.is_sample or self.transposed

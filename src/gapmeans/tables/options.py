@@ -1,6 +1,7 @@
 """The options that override what the reader would decide."""
 
 import codecs
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -46,6 +47,9 @@ class ReadOptions:
     as_typed
         Columns in which no number is taken for a gap code, no category for a gap, and
         no two letter cases for one category.
+    order
+        The levels of a scale from the lowest, as a mapping from columns to lists, or as texts
+        such as "q*=never<sometimes<always".
     transpose
         Cluster the columns. The other options name the columns that this gives, but
         `header_row` and `skip_rows` count the file's rows.
@@ -70,6 +74,7 @@ class ReadOptions:
     ordinal: Sequence[str] = ()
     continuous: Sequence[str] = ()
     transpose: bool = False
+    order: Sequence[str] | Mapping[str, Sequence[Any]] = ()
 
     def __post_init__(self) -> None:
         if self.sep is not None:
@@ -101,6 +106,14 @@ class ReadOptions:
             object.__setattr__(self, "missing_values", words)
         for name in ("categorical", "ordinal", "continuous", "as_typed"):
             object.__setattr__(self, name, as_names(getattr(self, name)))
+        if isinstance(scales := self.order, Mapping):
+            scales = [order_text(columns, levels) for columns, levels in scales.items()]
+        object.__setattr__(self, "order", as_names(scales))
+        self.orders()
+
+    def orders(self) -> list[tuple[str, list[str]]]:
+        """Return each entry of `order` as its list of columns and its levels."""
+        return [_parse_order(text) for text in as_names(self.order)]
 
     def gap_words(self, columns: Sequence[str], strict: bool = True) -> dict[str, tuple[str, ...]]:
         """Return the `missing_values` of each column, and under "" those that hold for all.
@@ -124,6 +137,29 @@ class ReadOptions:
             else:
                 words[""].append(word)
         return {name: (*words[""], *(own if name else ())) for name, own in words.items()}
+
+
+def order_text(columns: Any, levels: Any) -> str:
+    """Write an entry of `order`. A backslash keeps an = in a name, and a < in a level."""
+    if not isinstance(levels, str):
+        levels = "<".join(re.sub(r"(\\|(?<=.)<)", r"\\\1", level) for level in as_names(levels))
+    return re.sub(r"([=\\])", r"\\\1", ",".join(as_names(columns))) + "=" + levels
+
+
+def _parse_order(text: str) -> tuple[str, list[str]]:
+    """A < that starts a level is part of it, as in "age=<20<20-39<40+"."""
+    found = re.fullmatch(r"((?:\\.|[^=])+)=(.*)", text, re.DOTALL)
+    parts = re.findall(r"(\s*<?(?:\\.|[^<])+)<?", found[2], re.DOTALL) if found else []
+    columns, *levels = (
+        re.sub(r"\\([\\<=])", r"\1", part).strip() for part in (found[1] if found else "", *parts)
+    )
+    if len(set(levels)) < max(2, len(levels)) or not all(levels):
+        raise InputError(
+            Option("order"),
+            " takes columns and two or more different levels, as in 'size=small<medium<large', "
+            f"not {text!r}.",
+        )
+    return columns, levels
 
 
 def as_names(names: Iterable[object] | str | float | None) -> tuple[str, ...]:

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from gapmeans.data.bounded import Bounded
 from gapmeans.data.dataset import Column, Dataset, limits_of
 from gapmeans.tables.columns.rules import ColumnRule, Typed, bounded_at, exact_values
+from gapmeans.tables.pivot.description import Pivot
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,7 @@ class Table:
         subjects: A number for each row's subject, if some rows share an identifier.
         aside: For `describe` and `covariates`, the columns that it names, as a table of their own.
         transposed: The rows are the source's columns, and `row_numbers` their places there.
+        pivot: How a long table became this one. `row_numbers` are the subjects' first lines.
     """
 
     cells: pl.DataFrame
@@ -64,6 +66,7 @@ class Table:
     subjects: np.ndarray | None = None
     aside: dict[str, "Table"] = field(default_factory=dict)
     transposed: bool = False
+    pivot: Pivot | None = None
 
     @classmethod
     def of(cls, typed: Typed, rules: Iterable[ColumnRule], rows: NDArray, **more: Any) -> "Table":

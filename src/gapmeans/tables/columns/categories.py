@@ -11,13 +11,13 @@ from gapmeans.errors import InputError
 from gapmeans.messages import Message, Option
 from gapmeans.tables import limits
 from gapmeans.tables.columns.rules import ColumnRule, as_cells, match_categories, read_categories
+from gapmeans.tables.forms.no_answer import is_no_answer
 from gapmeans.tables.remarks import Remarks, advice
 from gapmeans.tables.text import category_key, is_gap_spelling, is_genotype, listing, quoted, tidy
 
 BLANK = "(blank)"
 """The category of a box that is not ticked."""
 _ANSWERS = frozenset({"y", "n", "yes", "no", "t", "f", "true", "false", "m"})
-_TICKS = frozenset({"x", "✓", "✔", "☑", "checked", "selected"})
 _CODE = re.compile(r"[A-Z]{2,5}")
 _RARE = 0.05
 """A spelling with at most this share of its fellows' cells is a slip."""
@@ -165,18 +165,11 @@ def remark_on_later(column: pl.Series, rule: ColumnRule, said: Remarks) -> None:
     found = match_categories(filter(str.strip, distinct), rule)
     if merged := _merges(found):
         said.change(_merge_notice(rule.name, merged))
+    gaps = [cell for cell in distinct if cell not in found and not is_gap_spelling(cell)]
+    if declined := list(filter(is_no_answer, gaps)):
+        said.change(f"Read {listing(declined)} as a gap in {rule.name!r}.")
     if unseen := sorted({cell.strip() for cell, category in found.items() if category is None}):
         said.change(
             f"Column {rule.name!r} has categories that the model never saw, which were read as "
             f"gaps: {listing(unseen)}."
         )
-
-
-def is_tick_box(found: Spellings, n_rows: int, usual_gap_share: float) -> bool:
-    """Whether a column is a word or a blank, with more blanks than the table's gaps explain."""
-    if len(found.counts) != 1 or found.gaps:
-        return False
-    ((word, ticks),) = found.counts.items()
-    if min(ticks, n_rows - ticks) < 2:
-        return False
-    return word.lower() in _TICKS or 1 - ticks / n_rows > max(2 * usual_gap_share, _RARE)

@@ -8,13 +8,15 @@ import polars as pl
 
 from gapmeans.errors import InputError
 from gapmeans.messages import Message, Option
-from gapmeans.tables.columns import categories, number_rules, order, roles, value_labels
-from gapmeans.tables.columns.bookkeeping import bookkeeping
+from gapmeans.tables.bookkeeping import bookkeeping
+from gapmeans.tables.columns import categories, number_rules, order, roles, tick_boxes, value_labels
 from gapmeans.tables.columns.categories import Spellings
 from gapmeans.tables.columns.gap_search import Searched, find_codes
 from gapmeans.tables.columns.number_cells import Reading
 from gapmeans.tables.columns.number_reader import NumberReader
 from gapmeans.tables.columns.rules import ColumnRule, read_categories, type_columns, without_codes
+from gapmeans.tables.forms.choices import Choices
+from gapmeans.tables.forms.numbered import place_of
 from gapmeans.tables.grid import SPLIT_WRONGLY
 from gapmeans.tables.options import ReadOptions, as_names, find_column
 from gapmeans.tables.remarks import advice
@@ -35,9 +37,14 @@ class Columns:
         reader: NumberReader,
         options: ReadOptions,
         use: Names,
+        split: bool = False,
         **aside: Names | int,
     ) -> None:
-        """`aside` has the other options that name columns, such as `ignore` and `labels`."""
+        """`aside` has the other options that name columns, such as `ignore` and `labels`.
+
+        With `split`, a column of several answers a cell gets a rule for each option.
+        """
+        self.split = split
         self.reader, grid, names = reader, reader.grid, list(reader.columns)
         self.grid, self.options = grid, options
         self.gap_words = grid.with_spellings(options.gap_words(names))
@@ -55,6 +62,12 @@ class Columns:
             for name in named(kind, getattr(options, kind)):
                 if self.asked.setdefault(name, kind) != kind:
                     raise _named_twice(name, Option(self.asked[name]), Option(kind))
+        self.orders: dict[str, list[str]] = {}
+        for given, levels in options.orders():
+            for name in named("order", given):
+                if self.asked.setdefault(name, "ordinal") != "ordinal":
+                    raise _named_twice(name, Option(self.asked[name]), Option("order"))
+                self.orders[name] = levels
         self.as_typed = set(named("as_typed", options.as_typed))
         for name in sorted(named("use", use, patterns=False) & set_aside.keys()):
             raise _named_twice(name, Option("use"), set_aside[name])
@@ -64,6 +77,7 @@ class Columns:
         self.excluded: dict[str, str] = {}
         self.numbers: dict[str, Reading] = {}
         self.words: dict[str, Spellings] = {}
+        self.choices: dict[str, Choices] = {}
         for name, column in self.reader.columns.items():
             if name in self.label_names:
                 self.words[name] = self._spellings(column)
@@ -82,23 +96,39 @@ class Columns:
         self.labels: pl.Series | None = None
         for name in self.label_names:
             self.labels = read_categories(self.reader.columns[name], rules.pop(name))[0]
-        self.rules = {name: rules[name] for name in names if name in rules}
-        columns, n_rows = self.reader.columns, grid.cells.height
-        self.typed = type_columns(columns, self.numbers, self.rules.values(), n_rows)
+        self.rules: dict[str, ColumnRule] = {}
+        for name in names:
+            if name in self.choices:
+                taken = {*names, *self.rules}
+                self.rules |= tick_boxes.rules(
+                    name, self.choices[name], self.gap_words[name], taken
+                )
+            elif name in rules:
+                self.rules[name] = rules[name]
+        columns = {name: reader.columns[rule.column] for name, rule in self.rules.items()}
+        self.typed = type_columns(columns, self.numbers, self.rules.values(), grid.cells.height)
         self.values = self.typed.values.to_dict()
 
     def put_in_order(self, kept: Sequence[str]) -> None:
         """Find which columns of categories are ordinal."""
-        from_labels = []
-        for name in kept:
+        from_labels, unordered = [], []
+        for name in (name for name in kept if name in self.words):
             rule, column, asked = self.rules[name], self.reader.columns[name], self.asked.get(name)
-            if rule.kind == "category" and asked != "categorical":
-                declared = self.grid.kinds.get(name) == "ordinal"
+            declared = self.grid.kinds.get(name) == "ordinal"
+            if name in self.orders:
+                rule = order.in_given_order(rule, self.orders[name], self.grid)
+            elif asked != "categorical":
                 rule = order.in_order(rule, column, declared, asked == "ordinal", self.grid)
-                self.rules[name] = rule
-                if rule.treat_as and not (declared and column.dtype == pl.Enum):
+                if not rule.treat_as:
+                    unordered.append(rule)
+                elif not (declared and column.dtype == pl.Enum):
                     from_labels.append(rule)
+            if gaps := set(self.rules[name].categories) - set(rule.categories):
+                self.words[name].gaps.update({gap: self.words[name].counts[gap] for gap in gaps})
+                self.values[name] = read_categories(column, rule)[0]
+            self.rules[name] = rule
         order.remark_on(from_labels, self.grid)
+        order.remark_on_shared_levels(unordered, self.grid)
 
     def remark(self, kept: Sequence[str]) -> None:
         """Announce the decisions on the columns that are kept."""
@@ -107,14 +137,14 @@ class Columns:
         coded = {name: self.grid.coded[name] for name in kept if name in self.grid.coded}
         number_rules.remark_on(numbers, self.rules, coded, self.guessed, self.grid)
         categories.remark_on(words, self.grid)
-        if ticks := [name for name in kept if self.rules[name].blank]:
+        if ticks := [name for name in kept if self.rules[name].blank and name in words]:
             self.grid.change(
                 f"Read a blank as 'no' in {listing(ticks)}, as in tick boxes.",
                 advice("If blanks are gaps, name the column in", "as_typed"),
             )
-        with_na = [
-            n for n, found in words.items() if "NA" in found.counts and n not in self.as_typed
-        ]
+        tick_boxes.remark_on(self.choices, self.grid)
+        declared = {*self.as_typed, *self.grid.kinds}
+        with_na = [n for n, found in words.items() if "NA" in found.counts and n not in declared]
         if with_na and self.grid.from_text:
             self._remark_on_na(with_na)
 
@@ -131,8 +161,9 @@ class Columns:
 
     def _spellings(self, column: pl.Series) -> Spellings:
         name = column.name
+        as_typed = name in self.as_typed or self.grid.kinds.get(name) == "categorical"
         return categories.sort_spellings(
-            column, self.gap_words[name], self.grid.from_text, name in self.as_typed
+            column, self.gap_words[name], self.grid.from_text, as_typed
         )
 
     def _classify(self, column: pl.Series) -> str | None:
@@ -142,16 +173,22 @@ class Columns:
         wanted = name in self.used or asked is not None
         if name in self.grid.index:
             return "is the index"
-        if not wanted and (reason := roles.reason_from_type(column)):
+        if not wanted and (
+            reason := self.grid.unusable.get(name) or roles.reason_from_type(column)
+        ):
             return reason
         if not wanted and name in self.bookkeeping:
             return roles.BOOKKEEPING
         typed = column.dtype in (pl.Boolean, pl.Categorical, pl.Enum)
-        if asked == "categorical" or (typed and asked != "continuous"):
+        if asked == "categorical" or name in self.orders or (typed and asked != "continuous"):
             if not wanted and (reason := roles.reason_from_contacts(column)):
                 return reason
             return self._add_words(name, self._spellings(column))
         reading = self.reader.read(name, self.gap_words[name])
+        may_split = self.split and not (asked or name in self.as_typed or name in self.grid.kinds)
+        if may_split and (choices := tick_boxes.choices_in(reading, self.gap_words[name], wanted)):
+            self.choices[name] = choices
+            return None
         if self._holds_numbers(reading, asked):
             if not (wanted or self.grid.from_array) and (why := roles.reason_from_numbers(reading)):
                 return why
@@ -181,8 +218,10 @@ class Columns:
                     advice("For bands in their order, give", "ordinal", reading.cells.name),
                 )
             return True
+        if asked == "ordinal" and reading.notation.labels:
+            return False
         if asked == "ordinal" and len(rows := np.r_[reading.unreadable, reading.bounds.rows]):
-            ranked = all(map(order.leading_number, reading.cells.gather(rows).unique()))
+            ranked = all(map(place_of, reading.cells.gather(rows).unique()))
             return not ranked and reading.is_numeric()  # "1 - poor" beside 2 and 3 is a level
         return reading.is_numeric() and (self.grid.from_text or _has_numbers(reading))
 
@@ -196,29 +235,30 @@ class Columns:
 
     def _find_tick_boxes(self) -> set[str]:
         """Find the columns of one word or a blank. In a file, the word may be 1."""
-        n_rows = self.grid.cells.height
         single = {name: found for name, found in self.words.items() if len(found.counts) == 1}
         for name, reading in self.numbers.items() if self.grid.from_text else ():
             if name not in self.asked and _are_ones(reading.numbers):
                 single[name] = self._spellings(reading.cells)
-        if not single:
+        exempt = {*self.as_typed, *self.label_names, *self.grid.lines}
+        if single.keys() <= exempt:
             return set()
-        others = (reading for name, reading in self.numbers.items() if name not in single)
-        seen = [np.isfinite(found.numbers).sum() + len(found.bounds.rows) for found in others]
-        seen += [
-            sum(found.counts.values())
-            for name, found in self.words.items()
-            if name not in single and name not in self.label_names
-        ]
-        gap_share = 1 - float(np.mean([count for count in seen if count] or [n_rows])) / n_rows
-        ticks = {
-            n for n, found in single.items() if categories.is_tick_box(found, n_rows, gap_share)
-        }
-        ticks -= {*self.as_typed, *self.label_names}
+        others = {*self.numbers, *self.words} - {*single, *self.label_names}
+        answered = map(self._answered, others)
+        boxes = {n: (own, self._answered(n)) for n, own in single.items() if n not in exempt}
+        ticks = tick_boxes.among(boxes, answered)
         for name in ticks:
             self.numbers.pop(name, None)
             self.words[name] = single[name]
         return ticks
+
+    def _answered(self, name: str) -> np.ndarray:
+        """Return a mask of the rows in which a column has no gap."""
+        if name in self.words:
+            rule = categories.category_rule(name, self.words[name], self.gap_words[name])
+            return read_categories(self.reader.columns[name], rule)[0].is_not_null().to_numpy()
+        answered = ~np.isnan(self.numbers[name].numbers)
+        answered[self.numbers[name].bounds.rows] = True
+        return answered
 
     def _category_rule(self, name: str, is_tick_box: bool) -> ColumnRule:
         rule = categories.category_rule(name, self.words[name], self.gap_words[name])
@@ -287,11 +327,11 @@ def _has_numbers(reading: Reading) -> bool:
     return not reading.gap_spellings or not np.isnan(reading.numbers).all()
 
 
-def nothing_to_use(left_out: dict[str, str]) -> str:
+def nothing_to_use(left_out: dict[str, str], elsewhere: str = "") -> str:
     """The message for a table none of whose columns can be clustered."""
     reasons = [
         Message("; " if i else ": ", f"{name!r} ", reason)
         for i, (name, reason) in enumerate(list(left_out.items())[:6])
     ]
     mend = advice("Name columns with", "use")
-    return Message("No column is left to cluster", *reasons, ".", mend, SPLIT_WRONGLY)
+    return Message("No column is left to cluster", *reasons, ".", mend, elsewhere or SPLIT_WRONGLY)

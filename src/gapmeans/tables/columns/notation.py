@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 from pydantic import BaseModel, ConfigDict
 
+from gapmeans.tables.forms import durations, numbered
 from gapmeans.tables.text import NUMBER_GAPS, fold
 
 Mark = Literal[".", ","]
@@ -30,6 +31,7 @@ _ANY_SIGN = re.compile(rf"\s*{_SIGN}\s*")
 _UNIT = re.compile(rf"^[(+\-−]?({_SIGN} ?)|( ?{_SIGN})\)?$")
 _WORD_UNIT = re.compile(r"[+\-−]?\d(?:[\d.,'’]|\s(?=\d))*(\s?(?:[^\W\d]|°)[\w°/^·%]{0,11})")
 _GROUPING = re.compile(r"\d([.,'’ ])\d{3}")
+_NEGATIVE = r"^\((.*)\)$|^(.*[.,][0-9]{2})-$"
 _SAMPLE = 50
 
 
@@ -37,7 +39,13 @@ class Notation(BaseModel):
     """How a column writes its numbers. `12%` is 12 and `$2` is 2.
 
     Every grouping of thousands that suits the decimal mark is read; `thousands` is the one seen.
-    With `flags`, a number may be followed by a statistical office's letters, as in `12.3 b`.
+
+    Attributes:
+        flags: A statistical office's letters may follow a number, as in `12.3 b`.
+        lab_flags: A laboratory's may, as in `1.0 U` and `1.2 J`.
+        accounting: A negative number stands in brackets.
+        duration: The form in which it writes lengths of time, whose numbers are seconds.
+        labels: The numbers of a scale that are typed with words: `0 - not at all`, `5 or more`.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
@@ -47,11 +55,20 @@ class Notation(BaseModel):
     prefix: str = ""
     suffix: str = ""
     flags: bool = False
+    lab_flags: bool = False
+    accounting: bool = False
+    duration: durations.Form | None = None
+    labels: tuple[str, ...] = ()
 
     @property
     def unit(self) -> str:
         """The unit sign, on whichever side it stands."""
         return (self.prefix or self.suffix).strip()
+
+    def with_marks(self, other: "Notation") -> "Notation":
+        """This notation with the decimal mark, the grouping and the unit of another."""
+        marks = other.model_dump(include={"decimal", "thousands", "prefix", "suffix"})
+        return self.model_copy(update=marks)
 
 
 def looks_numeric(cell: str) -> bool:
@@ -59,7 +76,7 @@ def looks_numeric(cell: str) -> bool:
     if _ANY_NUMBER.match(cell):
         return True
     bare = _ANY_SIGN.sub("", fold(cell)).replace("−", "-").removeprefix("'")
-    return bool(_ANY_NUMBER.match(bare[1:-1] if bare[:1] + bare[-1:] == "()" else bare))
+    return bool(_ANY_NUMBER.match(re.sub(_NEGATIVE, r"\1\2", bare)))
 
 
 def plain_numbers(
@@ -135,10 +152,13 @@ def _read_any(cell: pl.Expr, notation: Notation) -> pl.Expr:
 
 
 def _bare(cell: pl.Expr, sign: str) -> pl.Expr:
-    """Take the unit sign off, and write an accountant's (12) and a typeset −12 as -12."""
+    """Take the unit sign off. (12), 12.00- and a typeset −12 are negative, and $- is 0."""
     bare = cell.str.normalize("NFKC").str.strip_chars().str.strip_prefix("'")
-    bare = bare.str.replace(r"^\((.*)\)$", "-${1}").str.replace_all("−", "-", literal=True)
-    return bare.str.replace(rf"^([+-]?){sign}\s*|\s*{sign}$", "${1}") if sign else bare
+    bare = bare.str.replace_all("−", "-", literal=True)
+    if sign:
+        bare = bare.str.replace(rf"^([(+-]?){sign}\s*|\s*{sign}(\)?)$", "${1}${2}")
+        bare = bare.str.replace(r"^-\s*$", "0")
+    return bare.str.replace(_NEGATIVE, "-${1}${2}")
 
 
 def starts_with_decimal_commas(text: pl.Series) -> bool:
@@ -180,7 +200,7 @@ def split_unit(text: pl.Series, odd: np.ndarray) -> tuple[pl.Series, str]:
 
 
 def find_notation(text: pl.Series, odd: np.ndarray, decimal: Mark) -> Notation:
-    """Return the notation of a column, given its decimal mark and its odd cells."""
+    """Return the marks and signs of a column, given its decimal mark and its odd cells."""
     if not len(odd):
         return Notation(decimal=decimal)
     cells = text.gather(odd)
@@ -198,10 +218,18 @@ def _tidy(cell: str | None) -> str:
 
 def write_numbers(numbers: pl.Series, notation: Notation) -> pl.Series:
     """Return numbers as text in a notation, with every digit, in a form that has one reading."""
+    if form := notation.duration:
+        seconds = numbers.cast(pl.Float64).fill_nan(None)
+        written = [s if s is None else durations.write_duration(s, form) for s in seconds]
+        return pl.Series(numbers.name, written, pl.String)
     text = numbers.cast(pl.Float64).cast(pl.String).str.strip_suffix(".0")
-    if notation.decimal == "," or notation.thousands:
+    if notation.labels:
+        text = text.replace({str(numbered.level_of(cell)): cell for cell in notation.labels})
+    elif notation.decimal == "," or notation.thousands:
         text = text.str.replace(r"(\.\d{3})$", "${1}0")  # 1,234 could be read as thousands
         text = text.str.replace(".", notation.decimal, literal=True)
+    if notation.accounting:
+        text = text.str.replace("^-(.*)", "(${1})")
     if notation.prefix:
         text = text.str.replace("^(-?)", "${1}" + notation.prefix.replace("$", "$$"))
     return text + notation.suffix if notation.suffix else text

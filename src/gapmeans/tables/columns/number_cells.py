@@ -16,7 +16,9 @@ from gapmeans.tables.columns.notation import (
     plain_numbers,
     read_numbers,
 )
-from gapmeans.tables.columns.qualifiers import Qualified, split_qualifiers, without_flags
+from gapmeans.tables.columns.number_forms import has_forms, plainly
+from gapmeans.tables.forms.no_answer import unanswered
+from gapmeans.tables.forms.qualifiers import Qualified, split_qualifiers
 from gapmeans.tables.text import fold
 
 NO_ROWS = np.empty(0, np.intp)
@@ -55,6 +57,8 @@ class Reading:
     bounds: Bounds = field(default_factory=Bounds)
     # Those of the unreadable cells whose lower limit is above their upper.
     inverted: np.ndarray = field(default_factory=NO_ROWS.copy)
+    # The gaps that say "Don't know" or the like.
+    unanswered: np.ndarray = field(default_factory=NO_ROWS.copy)
 
     @cached_property
     def gap_spellings(self) -> dict[str, int]:
@@ -72,7 +76,7 @@ class Reading:
 
     def is_numeric(self) -> bool:
         """Tell a column of numbers with some bad cells from a column of text with some numbers."""
-        if len(self.bounds.rows) and np.isnan(self.numbers).all():
+        if len(self.bounds.rows) + len(self.unanswered) and np.isnan(self.numbers).all():
             return False  # bands, such as <20 and >50
         numbers = self.numbers[~np.isnan(self.numbers)] if len(self.unreadable) else self.numbers
         if len(numbers) >= len(self.unreadable):
@@ -103,7 +107,17 @@ def read_number_cells(
     infinite = np.flatnonzero(np.isinf(numbers))
     numbers[infinite] = np.nan
     declared = any(word.lower().lstrip("+-") in ("inf", "infinity") for word in gap_words)
-    return Reading(cells, numbers, notation, unreadable, NO_ROWS if declared else infinite)
+    reading = Reading(cells, numbers, notation, unreadable, NO_ROWS if declared else infinite)
+    if len(gaps := unanswered(cells, unreadable)):
+        reading.unanswered, reading.unreadable = gaps, np.setdiff1d(unreadable, gaps)
+    return reading
+
+
+def without_declared(cells: pl.Series, gap_words: Sequence[str]) -> pl.Series:
+    """Return text with null for the cells that are spelt as one of these gaps."""
+    words = set(map(fold, gap_words))
+    spelt = [cell for cell in cells.drop_nulls().unique() if fold(cell) in words] if words else []
+    return cells.clone().scatter(cells.is_in(spelt).arg_true(), None) if spelt else cells
 
 
 def read_with_bounds(
@@ -111,8 +125,9 @@ def read_with_bounds(
 ) -> Reading:
     """Read a column whose notation is known, with any bounded cells."""
     reading = read_number_cells(cells, notation, gap_words, plain)
-    if notation.flags and len(reading.unreadable):
-        reading = _read_text(without_flags(cells), notation, gap_words)
+    if plain is not None and has_forms(cells, reading.unreadable, notation):
+        text = plainly(without_declared(cells, gap_words), notation)
+        reading = _read_text(text, notation, gap_words)
     if qualified := split_qualifiers(reading.cells, reading.unreadable):
         return with_bounds(_read_text(qualified.bare, notation, gap_words), qualified, gap_words)
     return reading

@@ -20,19 +20,26 @@ from gapmeans.tables.columns.notation import (
     split_unit,
     starts_with_decimal_commas,
 )
-from gapmeans.tables.columns.number_cells import NO_ROWS, Reading, read_number_cells, with_bounds
-from gapmeans.tables.columns.qualifiers import (
+from gapmeans.tables.columns.number_cells import (
+    NO_ROWS,
+    Reading,
+    read_number_cells,
+    with_bounds,
+    without_declared,
+)
+from gapmeans.tables.columns.number_forms import find_forms, has_forms, plainly
+from gapmeans.tables.columns.rules import as_cells
+from gapmeans.tables.forms.qualifiers import (
     Qualified,
     shows_flags,
+    shows_lab_flags,
     split_qualifiers,
-    without_flags,
 )
-from gapmeans.tables.columns.rules import as_cells
-from gapmeans.tables.columns.totals import check_totals
 from gapmeans.tables.grid import Grid
 from gapmeans.tables.options import ReadOptions
 from gapmeans.tables.remarks import advice
 from gapmeans.tables.text import quoted
+from gapmeans.tables.totals import check_totals
 
 _SAMPLE = 50
 _VARIED = 8
@@ -42,8 +49,11 @@ _MOST_SPELLINGS = 3
 class NumberReader:
     """Reads each column by its own notation, and asks the other columns when that is unclear."""
 
-    def __init__(self, grid: Grid, options: ReadOptions, flags: bool = False) -> None:
-        self.grid = grid
+    def __init__(
+        self, grid: Grid, options: ReadOptions, usual: Mapping[str, Notation] | None = None
+    ) -> None:
+        """`usual` has the notations of an earlier file, for its forms and for a doubt on 1,500."""
+        self.grid, self.usual = grid, usual or {}
         self.decimal = cast(Mark | None, options.decimal)
         self.columns = grid.cells.to_dict()
         self.cast_with_commas = {
@@ -59,50 +69,76 @@ class NumberReader:
         self._qualified: dict[str, Qualified] = {}
         self._bare: dict[str, pl.Series] = {}
         odd = {name: rows for name in self.plain if len(rows := self._odd_cells(name))}
-        self.flags = flags or any(
-            shows_flags(self.columns[name], odd[name], self.plain[name].count()) for name in odd
+        self._forms: dict[str, Notation] = {}
+        shown = [(self.columns[name], rows, self.plain[name]) for name, rows in odd.items()]
+        # Flags that one column shows hold for the whole table.
+        self._flags = Notation(
+            flags=any(earlier.flags for earlier in self.usual.values())
+            or any(shows_flags(cells, rows, plain.count()) for cells, rows, plain in shown),
+            lab_flags=any(earlier.lab_flags for earlier in self.usual.values())
+            or any(shows_lab_flags(*column) for column in shown),
         )
         for name in odd:
-            self._split_qualifiers(name)
+            self._make_plain(name)
 
-    def _split_qualifiers(self, name: str) -> None:
+    def _make_plain(self, name: str, gap_words: Sequence[str] = ()) -> None:
         """From here on a column's bare numbers stand for its cells, and so tell its notation."""
-        cells = without_flags(self._cells(name)) if self.flags else self._cells(name)
-        if found := split_qualifiers(cells, self._odd_cells(name)):
+        cells = typed = as_cells(self.columns[name])
+        odd, forms = self._odd_cells(name), self._forms_of(name)
+        if name in self._bare:
+            odd = np.arange(len(cells))
+        elif name in self.usual or cells.gather(odd).str.contains("[0-9]").any():
+            forms = self._forms[name] = find_forms(cells, odd, self.plain[name], forms)
+        if len(odd) and has_forms(cells, odd, forms):
+            cells = plainly(without_declared(cells, gap_words), forms)
+        self._qualified.pop(name, None)
+        if found := split_qualifiers(cells, odd):
             self._qualified[name] = found
-        if found or self.flags:
+        if found or cells is not typed:
             self._bare[name] = found.bare if found else cells
             self.plain |= plain_numbers([self._bare[name]], self.cast_with_commas)
             del self._odd[name]
 
+    def _forms_of(self, name: str) -> Notation:
+        if name in self._forms or name not in self.usual:
+            return self._forms.get(name, self._flags)
+        # A later column of bare numbers has no durations, whatever the earlier one had.
+        bare = name in self.plain and self.plain[name].count() > len(self._odd_cells(name))
+        kept = {"labels"} if bare else {"labels", "duration", "accounting"}
+        return self._flags.model_copy(update=self.usual[name].model_dump(include=kept))
+
     def _cells(self, name: str) -> pl.Series:
         return self._bare[name] if name in self._bare else as_cells(self.columns[name])
 
-    def read(self, name: str, gap_words: Sequence[str], usual: Notation | None = None) -> Reading:
-        """Read a column. `usual` is its notation in an earlier file, the last resort for 1,500."""
-        cells = self._cells(name)
+    def read(self, name: str, gap_words: Sequence[str]) -> Reading:
+        """Read a column."""
+        cells = as_cells(self.columns[name])
         if cells.dtype != pl.String:
-            return read_number_cells(cells, Notation(), gap_words, None)
+            is_timed = self.columns[name].dtype == pl.Duration
+            notation = Notation(duration="h:mm:ss" if is_timed else None)
+            return read_number_cells(cells, notation, gap_words, None)
         if name not in self.plain:
             self.plain |= plain_numbers([cells])
-            self._split_qualifiers(name)
-        reading, found = self._read_text(name, gap_words, usual), self._qualified.get(name)
-        if self.flags:
-            reading.notation = reading.notation.model_copy(update={"flags": True})
-        return with_bounds(reading, found, gap_words) if found else reading
+            self._make_plain(name)
+        if gap_words and name in self._bare:
+            self._make_plain(name, gap_words)
+        reading = self._read_text(name, gap_words, self.usual.get(name))
+        reading.notation = self._forms_of(name).with_marks(reading.notation)
+        if found := self._qualified.get(name):
+            reading = with_bounds(reading, found, gap_words)
+        return replace(reading, cells=cells)
 
     def _read_text(self, name: str, gap_words: Sequence[str], usual: Notation | None) -> Reading:
         cells = self._cells(name)
         plain = self.plain[name]
         odd = odd_cells(cells, plain, gap_words) if gap_words else self._odd_cells(name)
-        if len(odd) and not plain.count() and not cells.str.contains(r"\d").any():
+        if len(odd) and not (usual or plain.count() or cells.str.contains(r"\d").any()):
             return Reading(cells, plain.to_numpy(writable=True), Notation(), odd, NO_ROWS)
         bare, unit = split_unit(cells, odd)
         if unit and _is_unit(unit, bare, len(odd) > plain.count(), usual):
             grid = replace(self.grid, cells=bare.to_frame())
-            found = NumberReader(grid, ReadOptions(decimal=self.decimal)).read(
-                name, gap_words, usual
-            )
+            options = ReadOptions(decimal=self.decimal)
+            found = NumberReader(grid, options, self.usual).read(name, gap_words)
             notation = found.notation.model_copy(update={"suffix": unit})
             return replace(found, cells=cells, notation=notation)
         decimal, doubtful = self._decimal_mark(name, usual)
@@ -149,6 +185,8 @@ class NumberReader:
         cell, fault = reading.cells[index].strip(), "is not a number"
         if index in reading.inverted:
             fault = "has its lower limit above its upper"
+        elif reading.notation.duration:
+            fault = f"is not a duration such as {reading.notation.duration}"
         elif looks_numeric(cell):
             fault = Message(
                 "differs from the column's other numbers in its unit sign or decimal mark (",
@@ -159,7 +197,7 @@ class NumberReader:
             reading,
             index,
             Message(fault, f", like {more:,} more of its cells." if more else "."),
-            Message(" Correct it", self.grid.or_skip(index), "."),
+            Message(" Correct it", self.grid.or_skip(index, reading.cells.name), "."),
             advice("For a gap, give", "missing_values", cell if len(cell) <= 60 else None),
             advice("For categories, give", "categorical", reading.cells.name),
             ignore,
@@ -167,7 +205,7 @@ class NumberReader:
 
     def _doubt(self, reading: Reading, index: int, *parts: Part) -> None:
         place = f", column {reading.cells.name!r}: {quoted(reading.cells[int(index)])} "
-        self.grid.doubt(self.grid.row(index), place, *parts)
+        self.grid.doubt(self.grid.row(index, reading.cells.name), place, *parts)
 
     def _odd_cells(self, name: str) -> np.ndarray:
         if name not in self._odd:
@@ -204,6 +242,8 @@ class NumberReader:
 
     def _decimal_mark(self, name: str, usual: Notation | None) -> tuple[Mark, int | None]:
         """Return a column's decimal mark, and a cell with two readings if the mark is a guess."""
+        if self._forms_of(name).duration:
+            return ".", None
         if self.grid.from_workbook and name not in self._columns_with_commas:
             return ".", None
         if self.decimal:

@@ -52,6 +52,7 @@ def remark_on(
     gaps: dict[str, dict[str, int]] = {}
     for name, reading in readings.items():
         notation = reading.notation
+        declined = {cell.strip() for cell in reading.cells.gather(reading.unanswered).unique()}
         if notation.decimal == ",":
             notations.setdefault("',' as the decimal mark", []).append(name)
         if mark := notation.thousands:
@@ -61,9 +62,20 @@ def remark_on(
             notations.setdefault(f"numbers such as {example} as 12", []).append(name)
         if notation.flags:
             notations.setdefault("flagged numbers such as 12.3 b as 12.3", []).append(name)
+        if notation.lab_flags and _has_letters(reading):
+            how = "a laboratory's flags (1.0 U as <1.0, and 1.2 J as 1.2)"
+            notations.setdefault(how, []).append(name)
+        if notation.accounting:
+            notations.setdefault("an accountant's (12) as -12, and dash as 0,", []).append(name)
+        if notation.duration:
+            notations.setdefault(f"durations ({notation.duration}) as seconds", []).append(name)
+        if notation.labels:
+            how = f"the number in labels such as {quoted(notation.labels[0])}"
+            notations.setdefault(how, []).append(name)
         for spelling, count in reading.gap_spellings.items():
-            if spelling.lower() in SHEET_ERRORS:
-                gaps.setdefault(spelling, {})[name] = count
+            if spelling.lower() in SHEET_ERRORS or spelling in declined:
+                cited = quoted(spelling) if spelling in declined else spelling
+                gaps.setdefault(cited, {})[name] = count
         for code in () if name in coded else rules[name].gap_codes:
             if found := np.count_nonzero(reading.numbers == code):
                 gaps.setdefault(code_text(code), {})[name] = int(found)
@@ -73,7 +85,7 @@ def remark_on(
             gaps.setdefault(column.cite(text), {})[name] = column.counts[text]
     said.changes += [f"Read {how} in {listing(names)}." for how, names in notations.items()]
     for spelling, counts in gaps.items():
-        doubtable = spelling[0] != "#" and any(name in guessed for name in counts)
+        doubtable = spelling[0] not in "#'\"" and any(name in guessed for name in counts)
         mend = advice("If it is a real value, name its column in", "as_typed")
         said.change(
             f"Read {spelling} as a gap: {sum(counts.values()):,} of the cells in "
@@ -81,6 +93,10 @@ def remark_on(
             mend if doubtable else "",
         )
     _remark_on_bounds({n: r for n, r in readings.items() if len(r.bounds.rows)}, rules, said)
+
+
+def _has_letters(reading: Reading) -> bool:
+    return reading.cells.str.contains("[0-9] ?[A-Z]").any()
 
 
 def _remark_on_bounds(

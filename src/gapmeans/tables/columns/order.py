@@ -1,13 +1,19 @@
-"""Put categories in order: by their source's type, by leading numbers, or as a common scale."""
+"""Put categories in order: by their source's type, by their numbers, or as a common scale."""
 
 import re
 from collections.abc import Sequence
+from os.path import commonprefix
 
 import polars as pl
 
-from gapmeans.tables.columns.rules import ColumnRule, read_categories
+from gapmeans.errors import nearest
+from gapmeans.messages import Option
+from gapmeans.tables.columns.rules import ColumnRule, match_categories, read_categories
+from gapmeans.tables.forms.no_answer import is_no_answer
+from gapmeans.tables.forms.numbered import are_numbered, place_of
+from gapmeans.tables.grid import Grid
 from gapmeans.tables.remarks import Remarks, advice
-from gapmeans.tables.text import fold, listing
+from gapmeans.tables.text import fold, listing, tidy
 
 
 def _two_sided(against: str, towards: str) -> str:
@@ -39,19 +45,8 @@ _SCALES = [
         " < very|very much|a lot < extremely",
     )
 ]
-_LEADING = re.compile(
-    r"(?:(?P<below>[<≤]=?|under|below|less than|up to)|(?P<above>[>≥]=?|over|above|more than))?"
-    r"[\s(\[$€£]*(?P<number>[+-]?\d+(?:[.,]\d+)?)"
-)
-_THOUSANDS = re.compile(r"(?<=\d)[, '’](?=\d{3}\b)")
-
-
-def leading_number(label: str) -> tuple[float, int] | None:
-    """The place of a label such as "1 - poor". "<20" goes before "20-29", and ">20" after it."""
-    found = _LEADING.match(_THOUSANDS.sub("", fold(label).replace("−", "-")))
-    if found is None:
-        return None
-    return float(found["number"].replace(",", ".")), bool(found["above"]) - bool(found["below"])
+_MOST_LEVELS = 11
+_EXAMPLE = "lowest<next<highest"
 
 
 def _by_ranks(labels: Sequence[str], ranks: Sequence) -> tuple[str, ...] | None:
@@ -71,31 +66,59 @@ def on_a_scale(labels: Sequence[str]) -> tuple[str, ...] | None:
 
 
 def in_order(
-    rule: ColumnRule, column: pl.Series, declared: bool, wanted: bool, said: Remarks
+    rule: ColumnRule, column: pl.Series, declared: bool, wanted: bool, grid: Grid
 ) -> ColumnRule:
-    """Return the rule as ordinal, if its categories have an order.
+    """Return the rule as ordinal, if its categories have an order. "Don't know" is no level.
 
     `declared` says that the source calls the column ordered, and `wanted` that the user does.
     """
-    labels, order = rule.categories, None
+    # Among labelled codes, the search for gap codes has already settled which are answers.
+    labels, order = rule.categories if rule.name in grid.coded else _answers(rule), None
     if declared and isinstance(column.dtype, pl.Enum):
         levels = read_categories(column.dtype.categories, rule)[0]
         order = tuple(levels.drop_nulls().unique(maintain_order=True))
     elif wanted or declared:
-        order = _by_ranks(labels, [*map(leading_number, labels)]) or on_a_scale(labels)
+        order = _by_ranks(labels, [*map(place_of, labels)]) or on_a_scale(labels)
         order = order or (labels if len(labels) <= 2 else None)  # Either order of two will do.
     elif len(labels) >= 3 and not rule.as_typed:
         order = on_a_scale(labels)
-    if order is None:
-        if wanted:
-            said.doubt(
-                f"Nothing tells the order of {listing(labels, 12)} in {rule.name!r}. Start each "
-                "label with its rank, as in '1 poor', or give the column as an ordered categorical "
-                "in a data frame.",
-                advice("For a label that is no level, give", "missing_values"),
-            )
-        return rule
-    return rule.model_copy(update={"categories": order, "treat_as": "ordinal"})
+        if column.dtype == pl.String and are_numbered(labels):
+            order = _by_ranks(labels, [*map(place_of, labels)])
+    if order:
+        return _ordinal(rule, order)
+    if wanted:
+        grid.doubt(
+            f"Nothing tells the order of {listing(labels, 12)} in {rule.name!r}.",
+            advice("List the levels from the lowest, as in", "order", f"{rule.name}={_EXAMPLE}"),
+            advice("For a label that is no level, give", "missing_values"),
+        )
+    return rule
+
+
+def _answers(rule: ColumnRule) -> tuple[str, ...]:
+    return tuple(label for label in rule.categories if rule.as_typed or not is_no_answer(label))
+
+
+def _ordinal(rule: ColumnRule, order: Sequence[str]) -> ColumnRule:
+    spellings = {cell: level for cell, level in rule.spellings.items() if level in order}
+    return rule.model_copy(
+        update={"categories": tuple(order), "treat_as": "ordinal", "spellings": spellings}
+    )
+
+
+def in_given_order(rule: ColumnRule, levels: Sequence[str], said: Remarks) -> ColumnRule:
+    """Return the rule as ordinal in the user's order. A level keeps the table's spelling."""
+    own = match_categories(levels, rule)
+    order = list(dict.fromkeys(own.get(level) or tidy(level) for level in levels))
+    if lacking := [label for label in _answers(rule) if label not in order]:
+        spare = [level for level in order if level not in rule.categories]
+        said.doubt(
+            f"Column {rule.name!r} has {listing(lacking)}, which ",
+            Option("order"),
+            f" does not list.{nearest(lacking[0], spare)}",
+            advice("Add each level, or read one as a gap with", "missing_values", lacking[0]),
+        )
+    return _ordinal(rule, order)
 
 
 def remark_on(rules: Sequence[ColumnRule], said: Remarks) -> None:
@@ -108,3 +131,27 @@ def remark_on(rules: Sequence[ColumnRule], said: Remarks) -> None:
             f"Read {listing(names)} as ordinal, in the order {listing(order, 12)}.",
             advice("For categories with no order, give", "categorical", tuple(names)),
         )
+
+
+def remark_on_shared_levels(rules: Sequence[ColumnRule], said: Remarks) -> None:
+    """Name the unordered columns that have one set of levels, as the items of a scale do."""
+    levels = {rule.name: frozenset(_answers(rule)) for rule in rules}
+    levels = {name: own for name, own in levels.items() if 3 <= len(own) <= _MOST_LEVELS}
+    scales: dict[frozenset[str], list[str]] = {}
+    for name in sorted(levels, key=lambda name: -len(levels[name])):
+        # An item may lack a level that nobody chose.
+        own = levels[name]
+        whole = next((scale for scale in scales if own <= scale and len(scale - own) < 2), own)
+        scales.setdefault(whole, []).append(name)
+    for scale, members in scales.items():
+        # Single letters are codes, such as the bases of a sequence.
+        if members[1:] and max(map(len, scale)) > 2:
+            names = [name for name in levels if name in set(members)]
+            start = commonprefix(names)  # noqa: RUF071
+            by_start = start and sum(rule.name.startswith(start) for rule in rules) == len(names)
+            columns = f"{start}*" if by_start else ",".join(names)
+            said.hint(
+                f"{listing(names)} share the levels {listing(sorted(scale), 12)}, which were "
+                "given no order.",
+                advice("For a scale, list them from the lowest:", "order", f"{columns}={_EXAMPLE}"),
+            )

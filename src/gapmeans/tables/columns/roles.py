@@ -57,6 +57,8 @@ _SURVEY_WEIGHT_NAME = re.compile(
 _ANY_WEIGHT_NAME = re.compile(
     rf"(?:(?:final|sample|case|person|household|analysis) ?)?{_WEIGHT}(?: ?(?:final|w? ?\d+))?"
 )
+_DURATION_NAME = re.compile(r"\b(?:duration|elapsed|length|wait|waiting|lap|pace|spent|taken)\b")
+_DAWN = 5
 _TEXT_NAME = re.compile(r"(?:.* )?(?:comments?|remarks?|notes|description)|note")
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
@@ -76,7 +78,7 @@ _SAMPLE = 200
 def reason_from_type(column: pl.Series) -> str | None:
     if column.dtype.is_nested() or column.dtype == pl.Binary:
         return "holds neither numbers nor text"
-    return DATE if column.dtype.is_temporal() else None
+    return DATE if column.dtype.is_temporal() and column.dtype != pl.Duration else None
 
 
 def reason_from_text(reading: Reading) -> str | None:
@@ -120,10 +122,28 @@ def reason_from_numbers(reading: Reading) -> str | None:
         return Message(
             "looks like a survey weight (", Option("weights", name), " weights the rows)"
         )
+    if reading.notation.duration:
+        return DATE if _is_clock(reading) else None
     reason = _reason_from_values(reading.cells, reading.numbers)
     if reason or not (len(reading.unreadable) or len(reading.bounds.rows)):
         return reason
     return reason_from_contacts(reading.cells) or reason_from_name(reading.cells.name)
+
+
+def _is_clock(reading: Reading) -> bool:
+    """Tell the time of day, or a clock that runs from row to row, from lengths of time."""
+    form, seconds = reading.notation.duration or "", reading.numbers[~np.isnan(reading.numbers)]
+    if reading.cells.dtype != pl.String or not form.endswith(":ss") or not len(seconds):
+        return False
+    if _DURATION_NAME.search(name_words(reading.cells.name)):
+        return False
+    steps = np.diff(seconds)
+    if len(steps) and np.mean(steps >= 0) >= 0.9:
+        return True
+    hours = seconds / (3600 if "h" in form else 60)
+    if hours.min() < 0 or hours.max() > 24:
+        return False
+    return bool(hours.min() >= _DAWN or np.mean(hours >= 12) >= 0.05)
 
 
 def _is_survey_weight(words: str, numbers: np.ndarray) -> bool:

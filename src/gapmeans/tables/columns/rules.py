@@ -6,13 +6,25 @@ from typing import Literal
 
 import numpy as np
 import polars as pl
-from pydantic import BaseModel, ConfigDict, FiniteFloat
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat
 
 from gapmeans.errors import InputError
 from gapmeans.tables.columns.notation import Notation, plain_numbers
 from gapmeans.tables.columns.number_cells import Bounds, Reading, read_with_bounds
+from gapmeans.tables.forms.choices import NO, YES, answers_in
+from gapmeans.tables.forms.no_answer import is_no_answer
 from gapmeans.tables.remarks import advice
 from gapmeans.tables.text import category_key, is_gap_spelling, is_genotype, match_columns, tidy
+
+
+class Choice(BaseModel):
+    """One option of a column whose cells hold several answers."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    column: str
+    separator: str = Field(min_length=1)
+    option: str
 
 
 class ColumnRule(BaseModel):
@@ -30,6 +42,7 @@ class ColumnRule(BaseModel):
             in their order.
         detection_limit: What a cell such as ND lies below: the fit's lowest value or upper limit.
         reads_labels: A number that a later file labels as no answer is a gap.
+        choice: The option that it is a tick box for, in a column of several answers a cell.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
@@ -46,6 +59,12 @@ class ColumnRule(BaseModel):
     treat_as: Literal["ordinal", "number"] | None = None
     detection_limit: FiniteFloat | None = None
     reads_labels: bool = False
+    choice: Choice | None = None
+
+    @property
+    def column(self) -> str:
+        """The name of the column whose cells it reads."""
+        return self.choice.column if self.choice else self.name
 
 
 @dataclass
@@ -72,7 +91,7 @@ def apply_rules(cells: pl.DataFrame, rules: Sequence[ColumnRule]) -> Typed:
 
     Columns are found by name, in any order and letter case.
     """
-    by_name, sources = cells.to_dict(), match_columns([rule.name for rule in rules], cells.columns)
+    by_name, sources = cells.to_dict(), find_sources(rules, cells.columns)
     columns = {name: as_cells(by_name[source]).alias(name) for name, source in sources.items()}
     numeric = [rule for rule in rules if rule.kind == "number" and rule.name in columns]
     with_commas = {rule.name for rule in numeric if rule.notation.decimal == ","}
@@ -82,6 +101,14 @@ def apply_rules(cells: pl.DataFrame, rules: Sequence[ColumnRule]) -> Typed:
         for r in numeric
     }
     return type_columns(columns, readings, rules, cells.height)
+
+
+def find_sources(rules: Sequence[ColumnRule], columns: Sequence[str]) -> dict[str, str]:
+    """Map the name of each rule to the column that it reads, if that is there."""
+    found = match_columns(list(dict.fromkeys(rule.column for rule in rules)), columns)
+    sources = {rule.name: found[rule.column] for rule in rules if rule.column in found}
+    lacking = [rule.name for rule in rules if rule.choice and rule.name not in sources]
+    return sources | match_columns(lacking, columns)
 
 
 def type_columns(
@@ -145,6 +172,8 @@ def as_cells(column: pl.Series) -> pl.Series:
     """Return a column as numbers if it holds them natively, and otherwise as text."""
     if column.dtype.is_numeric() or column.dtype == pl.String:
         return column
+    if column.dtype == pl.Duration:
+        return column.dt.total_microseconds() / 1e6
     try:
         return column.cast(pl.String)
     except pl.exceptions.PolarsError:
@@ -171,6 +200,8 @@ def match_categories(cells: Iterable[str], rule: ColumnRule) -> dict[str, str | 
 
     A cell in another letter case is matched if that leaves only one category.
     """
+    if rule.choice:
+        return _match_choice(cells, rule.choice, rule.gap_words)
     known = {tidy(category): category for category in rule.categories} | rule.spellings
     alike: dict[str, str | None] = {}
     for category in () if rule.as_typed else rule.categories:
@@ -185,8 +216,26 @@ def match_categories(cells: Iterable[str], rule: ColumnRule) -> dict[str, str | 
             if tidy(cell) in known:
                 found[cell] = known[tidy(cell)]
             elif rule.as_typed or not is_gap_spelling(cell):
-                found[cell] = alike.get(category_key(cell))
+                match = alike.get(category_key(cell))
+                if match or rule.treat_as != "ordinal" or not is_no_answer(cell):
+                    found[cell] = match
     return found
+
+
+def _match_choice(
+    cells: Iterable[str], choice: Choice, gap_words: Sequence[str]
+) -> dict[str, str | None]:
+    option, declared = category_key(choice.option), set(map(category_key, gap_words))
+    return {
+        cell: YES if option in map(category_key, answers_in(cell, choice.separator)) else NO
+        for cell in cells
+        if not (cell.strip() and is_no_choice(cell)) and category_key(cell) not in declared
+    }
+
+
+def is_no_choice(cell: str) -> bool:
+    """Whether a cell is a gap in a column of several answers. A blank there has ticked none."""
+    return is_gap_spelling(cell) or is_no_answer(cell)
 
 
 def read_categories(

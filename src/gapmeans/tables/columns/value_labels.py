@@ -13,29 +13,14 @@ from gapmeans.tables.columns.gap_codes import Judgement, judge_numbers, off_the_
 from gapmeans.tables.columns.notation import looks_numeric
 from gapmeans.tables.columns.order import on_a_scale
 from gapmeans.tables.columns.rules import ColumnRule
+from gapmeans.tables.forms.no_answer import is_no_answer
+from gapmeans.tables.forms.numbered import is_open_end
 from gapmeans.tables.remarks import Remarks
 from gapmeans.tables.text import CATEGORY_GAPS, fold, quoted, tidy
 
 Scale = Literal["number", "ordinal", "category"]
 _MOST_CODES = 24
 """SPSS calls columns nominal unasked. With more values than this, or fractions, they are not."""
-_TO_ANSWER = r"(?: to)? (?:answer|say|respond|state|disclose)"
-_NO_ANSWER = re.compile(
-    rf"refus(?:ed|al)(?:{_TO_ANSWER})?|declined?{_TO_ANSWER}|declined"
-    rf"|(?:prefers?|rather|would rather) not{_TO_ANSWER}|did not (?:answer|respond)"
-    r"|(?:dont|do not|doesnt|does not) (?:know|remember|recall|apply)|dk|not sure|unsure"
-    r"|(?:cant|cannot|can not) (?:choose|say|remember|recall)|no (?:opinion|data|information)"
-    r"|no (?:answer|response|reply)|(?:item )?non ?response|unknown|unanswered|inap(?:plicable)?"
-    r"|not (?:applicable|asked|answered|stated|known|reported|recorded|available|ascertained)"
-    r"|iap|niu|not in universe|(?:valid |legitimate |logical )?skip(?:ped)?"
-    r"|(?:system |user )?missing(?: data| values?)?"
-)
-_ASIDES = re.compile(r"^-?\d+\W+|(?<=\w) ?[(\[].*[)\]]$|^[(\[].*?[)\]] ?(?=\w)|^i |['’`´]")
-_CHOICES = re.compile(r"[/,;:]| - | or ")
-_QUANTITY = re.compile(
-    r"\W?\d[\d.,]* ?(?:\w+ )?(?:\+|(?:or|and) (?:more|older|over|above|higher|less|below)).*"
-    r"|(?:[<>≤≥]=?|over|more than|at least|under|less than) ?\W?-?\d.*"
-)
 _REMAINDER = re.compile(r".*\b(?:others?|another|none|else|elsewhere)\b.*")
 
 
@@ -54,12 +39,7 @@ def as_numbers(coded: Coded) -> np.ndarray:
 
 
 def _says_no_answer(label: str, others: Collection[str]) -> bool:
-    """As "-9. Refused" and "Don't know / no answer" do, but not "Other / unknown"."""
-    if fold(label) in CATEGORY_GAPS:
-        return is_gap(label, others)
-    text = re.sub(r"\bn/a\b|\bna\b", "not applicable", _ASIDES.sub("", fold(label)))
-    choices = (" ".join(re.findall(r"\w+", choice)) for choice in _CHOICES.split(text))
-    return all(map(_NO_ANSWER.fullmatch, choices))
+    return is_gap(label, others) if fold(label) in CATEGORY_GAPS else is_no_answer(label)
 
 
 def non_answers(coded: Coded) -> list[str]:
@@ -91,7 +71,7 @@ def weigh(coded: Coded, found: Mapping[float, Judgement], scale: Scale) -> dict[
     weighed = {}
     for code, verdict in verdicts.items():
         label = fold(coded.named.get(code, ""))
-        if _QUANTITY.fullmatch(label) or (scale == "category" and _REMAINDER.fullmatch(label)):
+        if is_open_end(label) or (scale == "category" and _REMAINDER.fullmatch(label)):
             continue
         if verdict is Judgement.DOUBT and scale == "category":
             weighed[code] = Judgement.HINT

@@ -8,6 +8,7 @@ import polars as pl
 from gapmeans.errors import InputError
 from gapmeans.messages import Row
 from gapmeans.tables import limits
+from gapmeans.tables.columns import roles
 from gapmeans.tables.grid import Grid
 from gapmeans.tables.options import ReadOptions
 from gapmeans.tables.sources.layout import without_skipped
@@ -16,6 +17,10 @@ from gapmeans.tables.text import column_names
 START = re.compile(rb"(?:\s++|%[^\n]*+)*+@relation\s", re.IGNORECASE)
 _QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
 _ATTRIBUTE = rf"(?i)^@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.*)$"
+_ROW = (
+    rf"^(?P<cells>(?:{_QUOTED}|[^%])*?)(?:[,\s]*\{{\s*(?P<weight>[^{{}}'\"]*?)\s*\}})?\s*(?:%.*)?$"
+)
+"""A row may end in its weight and in a comment."""
 
 
 def read_arff(text: str, options: ReadOptions) -> Grid:
@@ -32,14 +37,24 @@ def read_arff(text: str, options: ReadOptions) -> Grid:
     body = lines.filter(keep)
     if body.str.starts_with("{").any():
         raise InputError("The ARFF file is sparse. Save it with every cell, or as CSV.")
-    split = body.str.extract_all(rf"{_QUOTED}|[^,\s][^,\t]*")
+    parts = body.str.extract_groups(_ROW).struct.unnest()
+    split = parts["cells"].str.extract_all(rf"{_QUOTED}|[^,\s][^,\t]*")
     if len(wrong := (split.list.len() != len(names)).arg_true()):
         row, found = Row(int(rows[wrong[0]]) + 1), len(split[wrong[0]])
         raise InputError(row, f" has {found} cells for {len(names)} attributes. Write a gap as ?.")
     cells = [_unquoted(split.list.get(j)).alias(name) for j, name in enumerate(names)]
-    kinds = {name: "categorical" for name, kind in zip(names, types, strict=True) if "{" in kind}
     notices = ["Read in the ARFF format."]
-    return Grid(pl.DataFrame(cells), rows + 1, from_text=True, kinds=kinds, notices=notices)
+    grid = Grid(pl.DataFrame(cells), rows + 1, from_text=True, notices=notices)
+    for name, kind in zip(names, types, strict=True):
+        if kind.startswith("{"):
+            grid.kinds[name] = "categorical"
+        elif kind.lower().startswith("date"):
+            grid.unusable[name] = roles.DATE
+    if parts["weight"].count():
+        grid.weights = column_names([*names, "instance_weight"])[-1]
+        grid.cells = grid.cells.hstack([parts["weight"].fill_null("1").alias(grid.weights)])
+        grid.change(f"Read the numbers in braces as the rows' weights, called {grid.weights!r}.")
+    return grid
 
 
 def _unquoted(cells: pl.Series) -> pl.Series:

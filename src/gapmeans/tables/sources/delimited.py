@@ -20,7 +20,7 @@ from gapmeans.tables.formulas import unescape
 from gapmeans.tables.grid import Grid
 from gapmeans.tables.options import SEPARATORS, ReadOptions
 from gapmeans.tables.remarks import advice
-from gapmeans.tables.sources import arff
+from gapmeans.tables.sources import arff, json_lines
 from gapmeans.tables.sources.layout import find_table
 from gapmeans.tables.text import NUMBER_GAPS
 
@@ -33,6 +33,8 @@ def read_delimited(data: bytes, options: ReadOptions) -> Grid:
     data, encoding = as_utf8(data, options.encoding)
     if b"\r" in data:
         data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    if json_lines.START.match(data):
+        return json_lines.read_json_lines(data.decode(), options)
     limits.check_line_lengths(data)
     if arff.START.match(data):
         return arff.read_arff(data.decode(), options)

@@ -54,6 +54,8 @@ _IN_ZIP = {
     "Index/Document.iwa": "an Apple Numbers or Pages document",
 }
 _IN_WORKBOOK = {"[Content_Types].xml", "xl/workbook.xml", "content.xml"}
+_NO_TABLE = re.compile(r"/$|(?:^|/)(?:__MACOSX/|\.(?!\.?/))")
+"""Folders and hidden files in a zip archive."""
 _HEAD = 4096
 _CONTROL = re.compile(rb"[\0-\x08\x0e-\x1a\x1c-\x1f]")
 COMPRESSED = ("gzip", "bzip2", "xz", "zip")
@@ -95,7 +97,7 @@ def _open(packed: BytesIO, kind: str) -> IO[bytes] | BufferedIOBase:
     if kind != "zip":
         return {"gzip": gzip, "bzip2": bz2, "xz": lzma}[kind].open(packed)
     archive = ZipFile(packed)
-    names = [n for n in archive.namelist() if not re.search(r"/$|^__MACOSX/|(?:^|/)\.", n)]
+    names = [name for name in archive.namelist() if not _NO_TABLE.search(name)]
     if len(names) != 1:
         raise InputError(f"The zip archive holds {listing(names) or 'no file'}. Unpack one table.")
     limits.check_memory(2 * archive.getinfo(names[0]).file_size)

@@ -60,6 +60,15 @@ def from_parquet(
     return _with_index(list(columns.items()), index)
 
 
+def ordered_in(metadata: Mapping[str, str]) -> list[str]:
+    """Name the columns of a Parquet file that pandas wrote as ordered categoricals."""
+    try:
+        columns = json.loads(metadata.get("pandas", ""))["columns"]
+        return [own["field_name"] for own in columns if (own["metadata"] or {}).get("ordered")]
+    except (ValueError, KeyError, TypeError, AttributeError):
+        return []
+
+
 def _index_fields(metadata: str | bytes | None) -> dict[str | range, Any]:
     """Return the name of each level of the index, by its column or by the range that it counts."""
     try:

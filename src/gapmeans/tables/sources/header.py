@@ -9,7 +9,8 @@ from gapmeans.errors import InputError
 from gapmeans.messages import Option, Row
 from gapmeans.tables.columns.notation import looks_numeric
 from gapmeans.tables.columns.number_cells import APPROXIMATE
-from gapmeans.tables.columns.qualifiers import is_qualified
+from gapmeans.tables.forms.no_answer import is_no_answer
+from gapmeans.tables.forms.qualifiers import is_qualified
 from gapmeans.tables.options import ReadOptions
 from gapmeans.tables.remarks import Remarks, advice
 from gapmeans.tables.text import NUMBER_GAPS, listing, rows_phrase
@@ -17,6 +18,7 @@ from gapmeans.tables.text import NUMBER_GAPS, listing, rows_phrase
 _FREE_DIGIT = re.compile(r"(?<![\w^/-])\d|^-\d")
 _UNITS_LABEL = re.compile(r"[(\[].*[)\]]|units?", re.IGNORECASE)
 _UNIT_FORM = re.compile(r"^[(\[].*[)\]]$|/[^\W\d]|[^\W\d]/")
+_DASHES = re.compile(r"[(\[]?[-–—]*[)\]]?")
 _PER_CATEGORY = 8
 """With this many rows for each word of a column, a further word is a surprise."""
 
@@ -147,11 +149,13 @@ class _Top:
         return recurring, unique
 
     def units_row(self, header: int) -> int | None:
-        """Return the row under the header if it holds units, such as mm and (g)."""
+        """Return the row under the header if it holds units, such as mm and (g), or dashes."""
         number = header + 1
-        if number not in self.rows or not self._count(number)["word"]:
+        row = self.rows.get(number, [])
+        if row and all(map(_DASHES.fullmatch, row)) and list(self.rows.values()).count(row) == 1:
+            return number
+        if not row or not self._count(number)["word"]:
             return None
-        row = self.rows[number]
         if any(map(is_qualified, row)):
             return None
         # A cell such as "Grid 1984" passes only beside a plainer unit.
@@ -163,7 +167,7 @@ class _Top:
                 return None
             if _FREE_DIGIT.search(cell) and not plain:
                 return None
-        spelt_out = {row[j].lower() for j in self.numeric} & {"missing", "unknown"}
+        spelt_out = any(is_no_answer(row[j]) for j in words)
         below = (cells for later, cells in self.rows.items() if later > number and cells != row)
         recurs = any(cells[j] == row[j] for cells in below for j in words)
         return None if spelt_out or recurs else number

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import replace
+from importlib.util import find_spec
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -13,13 +14,14 @@ from gapmeans.errors import InputError, nearest
 from gapmeans.tables import limits
 from gapmeans.tables.grid import Grid
 from gapmeans.tables.options import ReadOptions
+from gapmeans.tables.remarks import advice
 from gapmeans.tables.sources import frames, statistical
 from gapmeans.tables.sources.delimited import read_delimited
 from gapmeans.tables.sources.excel import read_workbook
 from gapmeans.tables.sources.formats import COMPRESSED, find_format, unpack
 from gapmeans.tables.sources.layout import frame_grid
 from gapmeans.tables.sources.transpose import transposed
-from gapmeans.tables.text import column_names
+from gapmeans.tables.text import column_names, listing
 
 
 def load_grid(source: Any, options: ReadOptions) -> Grid:
@@ -71,20 +73,35 @@ def _load_file(path: Path, options: ReadOptions) -> Grid:
     if kind in COMPRESSED:
         raise InputError("The file is compressed twice. Unpack it first.")
     if kind == "Parquet":
-        return frame_grid(*_read_parquet(data), options)
+        return _read_parquet(data, options)
     if kind in statistical.READERS:
         return statistical.read_statistical(data, kind, path, options)
     return (read_workbook if kind == "workbook" else read_delimited)(data, options)
 
 
-def _read_parquet(data: bytes) -> frames.Indexed:
+def _read_parquet(data: bytes, options: ReadOptions) -> Grid:
     try:
         scan = pl.scan_parquet(data)
         limits.check_shape(scan.select(pl.len()).collect().item(), len(scan.collect_schema()))
         frame, metadata = scan.collect(), pl.read_parquet_metadata(BytesIO(data))
     except (pl.exceptions.PolarsError, OSError) as error:
         raise InputError(f"The Parquet file is damaged ({error}). Export it again.") from None
-    return frames.from_parquet(frame, metadata, 0, frame.height)
+    ordered = [
+        name for name in frames.ordered_in(metadata) if frame.schema.get(name) == pl.Categorical
+    ]
+    if ordered and find_spec("pyarrow"):
+        import pyarrow.parquet
+
+        # polars drops the order of a file's dictionary.
+        levels = pyarrow.parquet.read_table(BytesIO(data), columns=ordered)
+        frame = frame.with_columns(frames.from_arrow(levels)[0].get_columns())
+    grid = frame_grid(*frames.from_parquet(frame, metadata, 0, frame.height), options)
+    if lost := [name for name in ordered if frame.schema[name] != pl.Enum]:
+        grid.hint(
+            f"The order of the categories in {listing(lost)} can be read only with pyarrow.",
+            advice("Install it, or give", "order"),
+        )
+    return grid
 
 
 def _from_array(source: Any) -> pl.DataFrame:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from gapmeans.tables.columns.bookkeeping import RESPONDENT
+from gapmeans.tables.bookkeeping import RESPONDENT
 from gapmeans.tables.columns.notation import looks_numeric
 from gapmeans.tables.text import name_words
 

@@ -15,6 +15,9 @@ from gapmeans.tables.options import ReadOptions
 from gapmeans.tables.sources.frames import as_text
 from gapmeans.tables.text import column_names, listing
 
+_LONG = 8
+"""So many numbers are seldom in order, or alone distinct, by chance."""
+
 
 def transposed(grid: Grid, options: ReadOptions) -> Grid:
     """Return a row for each column, numbered by its place, with its name in a column `name`."""
@@ -29,9 +32,8 @@ def transposed(grid: Grid, options: ReadOptions) -> Grid:
     }
     named = first in grid.index or first not in numeric or bool(roles.reason_from_name(first))
     if not (named or grid.from_array) and grid.cells.height >= 3:
-        # Years, wavelengths and the like, which rise from row to row.
-        numbers = reader.read(first, ()).numbers
-        named = grid.from_text and bool((np.diff(numbers) > 0).all() and (numbers % 1 == 0).all())
+        samples = [reader.read(name, words[name]).numbers for name in others if name in numeric]
+        named = _are_names(reader.read(first, ()).numbers, samples, grid.from_text)
     kept = [name for name in (others if named else [first, *others]) if name not in grid.index]
     if numeric.intersection(kept) and (text := [name for name in kept if name not in numeric]):
         kept = [name for name in kept if name in numeric]
@@ -59,3 +61,29 @@ def transposed(grid: Grid, options: ReadOptions) -> Grid:
         coded={},
         transposed=True,
     )
+
+
+def _are_names(first: np.ndarray, samples: list[np.ndarray], from_text: bool) -> bool:
+    """Whether distinct numbers are years, wavenumbers or identifiers, unlike the other columns."""
+    if not _are_distinct(first):
+        return False
+    steps, whole = np.diff(first), bool((first % 1 == 0).all())
+    if from_text and whole and (steps > 0).all():
+        return True
+    if len(first) < _LONG or not samples:
+        return False
+    ordered = [own for own in samples if _is_in_order(own)]
+    if _is_in_order(first) and (np.ptp(steps) <= np.abs(steps).mean() / 2 or whole):
+        return 2 * len(ordered) < len(samples) or np.ptp(steps) <= 1e-9 * np.abs(first).max()
+    alike = [own for own in samples if (own % 1 == 0).all() and _are_distinct(own)]
+    beyond = first.min() > max(np.fmax.reduce(own, initial=-np.inf) for own in samples)
+    return whole and (beyond or not alike)
+
+
+def _are_distinct(numbers: np.ndarray) -> bool:
+    return len(np.unique(numbers[~np.isnan(numbers)])) == len(numbers)
+
+
+def _is_in_order(numbers: np.ndarray) -> bool:
+    steps = np.diff(numbers)
+    return bool((steps > 0).all() or (steps < 0).all())

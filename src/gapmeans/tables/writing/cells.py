@@ -7,7 +7,8 @@ import polars as pl
 
 from gapmeans.data.filling import with_values
 from gapmeans.tables.columns.notation import Notation, write_numbers
-from gapmeans.tables.columns.rules import ColumnRule, read_categories
+from gapmeans.tables.columns.rules import Choice, ColumnRule, read_categories
+from gapmeans.tables.forms.choices import YES
 from gapmeans.tables.formulas import escaped
 from gapmeans.tables.sources.frames import EXACT_WHOLE, as_text
 from gapmeans.tables.table import Table
@@ -21,13 +22,18 @@ def fill_cells(table: Table, fills: pl.DataFrame) -> pl.DataFrame:
     """
     cells, given, places = table.cells.to_dict(), fills.to_dict(), fill_places(table, fills)
     in_text: dict[Notation, dict[str, tuple[np.ndarray, np.ndarray]]] = {}
+    ticked: dict[str, tuple[np.ndarray, list[tuple[Choice, pl.Series]]]] = {}
     for rule in table.rules:
         if rule.name in places and len(rows := np.flatnonzero(places[rule.name])):
             source, fill = table.sources[rule.name], given[rule.name]
-            if rule.kind == "number" and cells[source].dtype == pl.String:
+            if rule.choice:
+                ticked.setdefault(source, (rows, []))[1].append((rule.choice, fill.gather(rows)))
+            elif rule.kind == "number" and cells[source].dtype == pl.String:
                 in_text.setdefault(rule.notation, {})[source] = rows, fill.to_numpy()[rows]
             else:
                 cells[source] = _filled(cells[source], rows, fill.gather(rows), rule)
+    for source, (rows, boxes) in ticked.items():
+        cells[source] = cells[source].cast(pl.String).clone().scatter(rows, _joined(boxes))
     # All the numbers of one notation are written at once, since a table may be very wide.
     for notation, columns in in_text.items():
         numbers = np.concatenate([fill for _, fill in columns.values()])
@@ -36,6 +42,14 @@ def fill_cells(table: Table, fills: pl.DataFrame) -> pl.DataFrame:
             cells[source] = cells[source].clone().scatter(rows, text.slice(start, len(rows)))
             start += len(rows)
     return pl.DataFrame(cells)
+
+
+def _joined(boxes: list[tuple[Choice, pl.Series]]) -> list[str]:
+    """Return the cells that tick the options whose fills say yes."""
+    rows = zip(
+        *([box.option if fill == YES else "" for fill in own] for box, own in boxes), strict=True
+    )
+    return [boxes[0][0].separator.join(filter(None, row)) for row in rows]
 
 
 def fill_places(table: Table, fills: pl.DataFrame) -> dict[str, np.ndarray]:
@@ -65,6 +79,9 @@ def _filled(column: pl.Series, rows: np.ndarray, fill: pl.Series, rule: ColumnRu
     dtype = column.dtype
     if rule.kind == "number" and dtype == pl.Float64:
         return column.clone().scatter(rows, fill.cast(pl.Float64))
+    if dtype == pl.Duration:
+        lengths = (fill.cast(pl.Float64) * 1e3).round().cast(pl.Int64).cast(pl.Duration("ms"))
+        return column.clone().scatter(rows, lengths.cast(dtype))
     if dtype == pl.Null or (rule.kind == "number" and dtype.is_numeric()):
         return with_values(column, rows, fill.to_numpy())
     text = write_numbers(fill, rule.notation) if rule.kind == "number" else fill.cast(pl.String)
@@ -100,6 +117,8 @@ def numeric_cells(table: Table, fills: pl.DataFrame | None = None) -> pl.DataFra
     bounded = set(table.low.columns)
     for rule in table.rules:
         source = table.sources.get(rule.name)
+        if rule.notation.duration or rule.notation.labels:
+            continue  # Their form says more than their number.
         if rule.kind == "number" and source and (text := cells[source]).dtype == pl.String:
             own = values[rule.name].to_numpy()
             fill = given[rule.name].to_numpy() if rule.name in given else own

@@ -4,6 +4,7 @@ import io
 import math
 from collections.abc import Mapping
 from contextlib import suppress
+from datetime import date, time, timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -18,6 +19,13 @@ from gapmeans.tables.remarks import advice
 EXCEL_ROWS = 1_048_576
 EXCEL_COLUMNS = 16_384
 EXCEL_CHARACTERS = 32_767
+_SHADED = {"bg_color": "#FFE699"}
+_SHOWN_AS: dict[Any, str] = {
+    pl.Date: "yyyy-mm-dd",
+    pl.Datetime: "yyyy-mm-dd hh:mm:ss",
+    pl.Time: "hh:mm:ss",
+    pl.Duration: "[h]:mm:ss",
+}
 
 
 def check_sheet_size(name: str, n_rows: int, n_columns: int) -> None:
@@ -67,18 +75,45 @@ def write_workbook(
 
 
 def _write_sheet(book: Any, name: str, frame: pl.DataFrame, marked: pl.DataFrame) -> None:
-    bold, shaded = book.add_format({"bold": True}), book.add_format({"bg_color": "#FFE699"})
+    bold, frame = book.add_format({"bold": True}), pl.DataFrame([*map(_with_dates, frame)])
+    shown = [_SHOWN_AS.get(kind.base_type(), "General") for kind in frame.dtypes]
+    styles = {
+        form: [book.add_format({"num_format": form} | fill) for fill in ({}, _SHADED)]
+        for form in set(shown)
+    }
     sheet = book.add_worksheet(name)
     sheet.freeze_panes(1, 0)
     marks, shade = marked.to_dict(), np.zeros(frame.shape, bool)
     for j, column in enumerate(frame.columns):
-        sheet.set_column(j, j, min(max(len(column) + 2, 10), 40))
+        sheet.set_column(j, j, min(max(len(column) + 2, len(shown[j]) + 2, 10), 40))
         _write_cell(sheet, 0, j, column, bold)
         if column in marks:
             shade[:, j] = marks[column].fill_null(False).to_numpy()
     for i, row in enumerate(frame.iter_rows()):
         for j, value in enumerate(row):
-            _write_cell(sheet, i + 1, j, value, shaded if shade[i, j] else None)
+            _write_cell(sheet, i + 1, j, value, styles[shown[j]][int(shade[i, j])])
+
+
+def _with_dates(column: pl.Series) -> pl.Series:
+    """Return text as dates if every cell is one in the ISO form, which has no other reading."""
+    if column.dtype != pl.String or not column.count():
+        return column
+    text = column.alias("cell")
+    if not text.str.contains(r"^(?:19|2\d)\d\d-\d\d-\d\d(?: \d\d:\d\d:\d\d)?$").all():
+        return column
+    padded = text.str.replace("^(.{10})$", "${1} 00:00:00")
+    moments = padded.str.to_datetime("%Y-%m-%d %H:%M:%S", strict=False)
+    if moments.count() < text.count():
+        return column
+    return (moments if text.str.contains(":").any() else moments.dt.date()).alias(column.name)
+
+
+def _is_in_calendar(value: time | timedelta | date) -> bool:
+    """Excel has no time zones, no negative lengths, and miscounts the days before March 1900."""
+    if isinstance(value, timedelta):
+        return value >= timedelta(0)
+    is_early = isinstance(value, date) and (value.year, value.month) < (1900, 3)
+    return not (is_early or getattr(value, "tzinfo", None))
 
 
 def _write_cell(sheet: Any, row: int, column: int, value: object, style: Any) -> None:
@@ -90,6 +125,8 @@ def _write_cell(sheet: Any, row: int, column: int, value: object, style: Any) ->
         isinstance(value, int) and abs(value) < 10**15  # Excel would round a longer one
     ):
         sheet.write_number(row, column, value, style)
+    elif isinstance(value, time | timedelta | date) and _is_in_calendar(value):
+        sheet.write_datetime(row, column, value, style)
     elif len(text := str(value)) > EXCEL_CHARACTERS:
         raise InputError(
             f"Sheet {sheet.name!r}, row {row + 1}, column {column + 1} has more than the "

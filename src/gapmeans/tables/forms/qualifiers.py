@@ -1,6 +1,7 @@
 """Cells that say where a number lies, and not what it is: `<0.5`, `[2, 5]`, `ND`.
 
-Also the flags of statistical offices, as in `12.3 b`, which leave the number exact.
+Also the flags of statistical offices, as in `12.3 b`, which leave the number exact, and those of
+laboratories: `1.0 U` was not detected at 1.0, and `1.2 J` is an estimate.
 """
 
 import re
@@ -13,7 +14,9 @@ from gapmeans.data.limit_text import BELOW, FORMS, INTERVAL, ONE_SIDED
 
 # Eurostat's flags, which are written in this order.
 _FLAGGED = r"^\s*(:|-?[0-9][0-9.,]*) +\b(?:b?c?d?e?f?n?p?r?s?u?z?)\b\s*$"
-_MATCHES = [re.compile(form).match for form in (*FORMS, _FLAGGED)]
+_NOT_DETECTED = r"^\s*<?\s*([0-9][0-9.,]*) ?UJ?\s*$"
+_ESTIMATED = r"^\s*([0-9][0-9.,]*) ?(?:J[-+B]?| [BDE])\s*$"
+_MATCHES = [re.compile(form).match for form in (*FORMS, _FLAGGED, _NOT_DETECTED, _ESTIMATED)]
 
 
 @dataclass
@@ -52,6 +55,27 @@ def shows_flags(cells: pl.Series, odd: np.ndarray, n_plain: int) -> bool:
 
 def without_flags(cells: pl.Series) -> pl.Series:
     return cells.str.replace(_FLAGGED, "${1}")
+
+
+def shows_lab_flags(cells: pl.Series, odd: np.ndarray, plain: pl.Series) -> bool:
+    """Whether a column shows that U and J are a laboratory's flags, and not units and joules."""
+    text = cells.gather(odd)
+    if not text.str.contains(r"[0-9] ?[UJ]").any():
+        return False
+    limits = text.str.extract(_NOT_DETECTED).drop_nulls().str.replace(",", ".")
+    n_estimates = (text.str.contains(_ESTIMATED) & text.str.contains("J")).sum()
+    if not len(limits):
+        return 0 < n_estimates < plain.count()
+    if n_estimates or text.str.contains(r"<.*U\s*$").any():
+        return True
+    # Limits of detection lie below the results, and a unit would stand beside any of them.
+    exact = pl.concat([plain, text.str.replace(",", ".").cast(pl.Float64, strict=False)])
+    low, limit = exact.quantile(0.25), limits.cast(pl.Float64, strict=False).quantile(0.5)
+    return low is not None and limit is not None and limit <= low
+
+
+def without_lab_flags(cells: pl.Series) -> pl.Series:
+    return cells.str.replace(_NOT_DETECTED, "<${1}").str.replace(_ESTIMATED, "${1}")
 
 
 def split_qualifiers(cells: pl.Series, odd: np.ndarray) -> Qualified | None:
