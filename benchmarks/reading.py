@@ -1,4 +1,4 @@
-"""Time reading and typing a CSV file against a plain `polars.read_csv`, and pivoting against reading.
+"""Time reading a CSV file against a plain `polars.read_csv`, and pivoting against reading.
 
 Run `python benchmarks/reading.py`. It exits 1 if a target is missed.
 """

@@ -8,7 +8,7 @@ from gapmeans.tables.columns import roles
 from gapmeans.tables.columns.categories import Spellings
 from gapmeans.tables.columns.number_cells import Reading
 from gapmeans.tables.columns.rules import Choice, ColumnRule, is_no_choice
-from gapmeans.tables.forms.choices import NO, YES, Choices, answers_in, find_choices
+from gapmeans.tables.forms.choices import NO, SEPARATORS, YES, Choices, answers_in, find_choices
 from gapmeans.tables.remarks import Remarks, advice
 from gapmeans.tables.text import category_key, fold, listing, quoted
 
@@ -48,7 +48,10 @@ def among(
 def choices_in(reading: Reading, gap_words: Sequence[str], wanted: bool) -> Choices | None:
     """Return a column's options, if its cells hold several answers."""
     cells = reading.cells.alias("cell")
-    if len(reading.unreadable) <= _FEW * cells.count():
+    if (
+        len(reading.unreadable) <= _FEW * cells.count()
+        or not cells.str.contains_any(SEPARATORS).any()
+    ):
         return None
     declared = set(map(category_key, gap_words))
     for some in (cells.gather_every(-(-len(cells) // _SAMPLE)), cells):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from gapmeans.tables.text import category_key, tidy
 
-SEPARATORS = (";", "|", ",", "\n", " ")
+SEPARATORS = [";", "|", ",", "\n", " "]
 """ODK and its kin part the answers by spaces."""
 NO, YES = "no", "yes"
 _MOST_OPTIONS = 100
@@ -32,7 +32,7 @@ def answers_in(cell: str, separator: str) -> list[str]:
 def find_choices(counts: Mapping[str, int]) -> Choices | None:
     """Return the options, if a column's distinct cells are so many selections from a few."""
     for mark in SEPARATORS:
-        if sum(mark in cell.strip() for cell in counts) and (found := _split(counts, mark)):
+        if any(mark in cell.strip() for cell in counts) and (found := _split(counts, mark)):
             return found
     return None
 

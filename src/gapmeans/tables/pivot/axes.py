@@ -82,7 +82,8 @@ def _since_first(lines: Lines, days: np.ndarray) -> np.ndarray:
 def _visits_made(lines: Lines, places: np.ndarray, count: int) -> int:
     """How many different times a keen subject has: one in twenty has more."""
     known = (places >= 0) & (lines.subject >= 0)
-    pairs = np.unique(lines.subject[known].astype(np.int64) * count + places[known])
+    pairs = np.sort(lines.subject[known].astype(np.int64) * count + places[known])
+    pairs = pairs[np.diff(pairs, prepend=-1) > 0]
     return int(np.quantile(np.bincount(pairs // count), 0.95, method="higher"))
 
 

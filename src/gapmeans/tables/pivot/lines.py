@@ -18,6 +18,7 @@ _DATE_FORMS = [
 ]
 _TIME_OF_DAY = r"[T ](\d\d?):(\d\d)(?::(\d\d))?.*$"
 _DAY = 86_400
+_SAMPLE = 1000
 
 
 class Codes(NamedTuple):
@@ -98,14 +99,20 @@ class Lines:
     def numbers(self, name: str) -> np.ndarray | None:
         """A column's numbers, with NaN for other cells; or None if it holds no numbers."""
         if name not in self._numbers:
-            column, found = self.cells[name], None
-            if column.dtype.is_numeric() or column.dtype in (pl.String, pl.Duration):
-                grid = Grid(column.to_frame(), self.grid.row_numbers, self.grid.sep)
-                reading = NumberReader(grid, self.options).read(name, ())
-                if reading.is_numeric() and not np.isnan(reading.numbers).all():
-                    found = reading.numbers
-            self._numbers[name] = found
+            column = self.cells[name].alias("cell")
+            # A few cells spare a column of words the reading.
+            few = column.drop_nulls().sample(min(column.count(), _SAMPLE), seed=0)
+            is_words = len(few) < column.count() and self._read(few) is None
+            self._numbers[name] = None if is_words else self._read(column)
         return self._numbers[name]
+
+    def _read(self, column: pl.Series) -> np.ndarray | None:
+        if not (column.dtype.is_numeric() or column.dtype in (pl.String, pl.Duration)):
+            return None
+        grid = Grid(column.to_frame(), self.grid.row_numbers, self.grid.sep)
+        reading = NumberReader(grid, self.options).read(column.name, ())
+        holds_numbers = reading.is_numeric() and not np.isnan(reading.numbers).all()
+        return reading.numbers if holds_numbers else None
 
     def days(self, name: str) -> np.ndarray | None:
         """A column's dates as days since 1970, with NaN for gaps; or None if it holds no dates."""
