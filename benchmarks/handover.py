@@ -83,9 +83,9 @@ def halves(name: str, table: datasets.Table, seed: int) -> list[Line]:
         line = {"stable": 1, "has a twin": overlaps[twin] > 0.5}
         line |= {"twin numbered alike": overlaps[twin] > 0.5 and twin == i}
         line |= {"nearest numbered alike": twin == i, "came back": verdicts[i] == "came back"}
-        lines.append({"table": name} | line)
+        lines.append({"table": name} | {what: int(own) for what, own in line.items()})
     alarms = later.agreement["verdict"].isin(["new", "gone"]).any()
-    return [*lines, {"table": name, "fits": 1, "with a new or gone": alarms}]
+    return [*lines, {"table": name, "fits": 1, "with a new or gone": int(alarms)}]
 
 
 def cohorts(change: str, count: str, seed: int) -> list[Line]:

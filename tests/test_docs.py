@@ -11,6 +11,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import duckdb
 import polars as pl
 import pytest
 
@@ -90,7 +91,24 @@ def check_apply(folder, printed):
     assert (new["status"] == "outlier").mean() > 0.5
 
 
+def check_segments(folder, printed):
+    centres = pl.read_csv(folder / "segments/clusters.csv")
+    telling = "orders_per_year", "percent_on_discount", "days_since_order", "average_basket"
+    assert [centres[name].arg_max() for name in telling] == [0, 1, 2, 3]
+    rules, rows = (pl.read_csv(folder / f"segments/{name}.csv") for name in ("rules", "rows"))
+    assert rules["fidelity"][0] == pytest.approx(0.97, abs=0.02) and rules["faithful"].all()
+    assert rules["condition"].str.contains("days_since_order is at least 100").any()
+    query = f"SELECT {(folder / 'segments/rules.sql').read_text()} FROM 'examples/customers.csv'"
+    assert (
+        pl.Series([name for (name,) in duckdb.sql(query).fetchall()]) == rows["cluster"]
+    ).mean() > 0.95
+    found = pl.read_csv(folder / "later/agreement.csv").select("cluster", "earlier", "verdict")
+    kept = [(name, name, "came back") for name in ("Regulars", "Bargain hunters", "Big spenders")]
+    assert found.rows() == [*kept, (None, "Lapsed", "gone")]
+
+
 CLAIMS = {
+    ("segments", "sh"): check_segments,
     ("README", "sh"): check_readme,
     ("survey", "sh"): check_survey,
     ("lab-values", "sh"): check_lab_values,

@@ -106,7 +106,9 @@ def match(
     order, naming = matching.naming(model.naming)
     table = matching.table(order)
     estimator.reorder(order)
-    is_unexplained = matching.earlier.has_strangers().any() and "new" not in table["verdict"]
+    is_unexplained = (
+        earlier.take(earlier.labels >= 0).has_strangers().any() and "new" not in table["verdict"]
+    )
     if has_its_count and is_unexplained:
         line = _without_room(estimator, ours, earlier)
         if line is not None:

@@ -208,3 +208,14 @@ def test_a_worker_that_lacks_the_folder_does_not_make_one(tmp_path):
     with pytest.raises(gm.InputError, match="Every worker must be able to write"):
         pieces.write_part(TABLE, tmp_path / "rows.parquet" / "part-00000.parquet")
     assert not any(tmp_path.iterdir())
+
+
+def test_a_folder_is_numbered_like_an_earlier_model_and_has_rules(data, address):
+    options = {"ignore": "class", "method": "pds-fcm", "n_init": 2, "max_iter": 10}
+    earlier = gm.cluster(TABLE[:400], 3, names="x,y,z", **options).model
+    with pytest.warns(gm.Notice):
+        result = gm.cluster(data, like=earlier, scheduler=address, **options)
+    assert result.agreement["verdict"].to_list() == ["came back"] * 3
+    found, expected = (own.predict_names(TABLE[:2000]) for own in (result.model, earlier))
+    assert np.mean(found == expected) > 0.98
+    assert result.rules["faithful"].all() and "THEN 'z'" in result.rules_sql

@@ -315,6 +315,10 @@ class Findings:
         names = self.class_names or self.numbers or range(self.n_clusters)
         return [str(name) for name in names]
 
+    def number(self, cluster: int) -> int:
+        """A cluster's own, which also sets its colour."""
+        return self.numbers[cluster] if self.numbers else cluster
+
     def largest(self, most: int) -> list[int]:
         """The `most` largest clusters, in their own order."""
         return sorted(np.argsort(-self.sizes, kind="stable")[:most].tolist())

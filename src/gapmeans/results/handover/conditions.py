@@ -13,6 +13,7 @@ from gapmeans.results.handover.rules import RuleSet
 from gapmeans.results.handover.tree import Condition
 from gapmeans.tables import ColumnRule, Table
 
+OR_MISSING = " (or missing)"
 _MOST_LEVELS = 6
 """Of more, the words name those that are ruled out, if they are fewer."""
 
@@ -55,7 +56,7 @@ def _in_words(condition: Condition, table: Table) -> str:
             allowed = [f"any but {', '.join(others)}"]
     if not allowed:
         return f"{rule.name} is missing"
-    return f"{rule.name} is {_either(allowed)}{' (or missing)' * condition.gaps}"
+    return f"{rule.name} is {_either(allowed)}{OR_MISSING * condition.gaps}"
 
 
 def described(found: RuleSet) -> Rules:

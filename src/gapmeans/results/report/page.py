@@ -8,6 +8,7 @@ from markupsafe import Markup
 
 from gapmeans import __version__
 from gapmeans.results.diagnostics.findings import Findings, unnamed
+from gapmeans.results.handover.conditions import OR_MISSING
 from gapmeans.results.report import describe, drift, estimates, methods, paper_tables, summary
 from gapmeans.results.report.doubts import rows_to_check
 from gapmeans.results.report.handover import agreement, rules
@@ -38,6 +39,7 @@ def _templates() -> Environment:
         estimates=estimates,
         methods=methods,
         paper=paper_tables,
+        or_missing=OR_MISSING,
         rules=rules,
         summary=summary,
         colour=cluster_colour,

@@ -3,11 +3,11 @@
 from typing import Any, NamedTuple
 
 from gapmeans.results.diagnostics.findings import Findings
-from gapmeans.results.report.describe import listed, number, percent, title
+from gapmeans.results.report.describe import counted, listed, number, percent, title
 
 _UNFAMILIAR = 0.1
 """The share of outliers to the earlier model that is worth a mention."""
-_FATES = ("came back", "moved", "split", "merged", "gone")
+_FATES = ("came back", "moved", "split", "merged")
 
 
 class Line(NamedTuple):
@@ -65,7 +65,9 @@ def verdict(f: Findings) -> str:
         return ""
     fates = f.agreement.drop_nulls("earlier").unique("earlier")["verdict"].to_list()
     counts = [f"{fates.count(word)} {word}" for word in _FATES if word in fates]
-    said = f"Of the earlier model’s {len(fates)} clusters: {listed(counts, 5)}."
+    if gone := fates.count("gone"):
+        counts.append(f"{gone} {'is' if gone == 1 else 'are'} gone")
+    said = f"Of the earlier model’s {counted(len(fates), 'cluster')}, {listed(counts, 5)}."
     if set(fates) == {"came back"}:
         said = "Every cluster of the earlier model came back."
     if new := f.agreement.filter(verdict="new").height:

@@ -25,7 +25,7 @@ def in_brief(rules: Rules) -> str:
 def of_cluster(fidelities: NDArray, cluster: int) -> str:
     """That of one cluster."""
     share = fidelities[cluster]
-    return "untested" if np.isnan(share) else f"these find {percent(share)} of its held-out rows"
+    return "Untested" if np.isnan(share) else f"Finds {percent(share)} of its held-out rows"
 
 
 def for_cluster(rules: Rules, cluster: int) -> list[tuple[Sequence[str], int]]:

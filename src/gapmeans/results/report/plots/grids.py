@@ -26,6 +26,13 @@ _MOST = 20
 _MOST_CELL_TEXTS = 100
 
 
+def _on_two_lines(text: str, points: float) -> str:
+    """The text, broken at a space if it must be; empty if it is too wide even so."""
+    words = text.split(" ")
+    splits = ((" ".join(words[:i]), " ".join(words[i:])) for i in range(len(words), 0, -1))
+    return next(("\n".join(two).strip() for two in splits if max(map(width, two)) <= points), "")
+
+
 def _grid(
     ax: Axes | None,
     title: str,
@@ -42,22 +49,25 @@ def _grid(
     left += 12
     cell = (WIDTH - left - 4) / len(clusters)
     heads, head_width = cut_all(clusters, max(cell - 4, 90))
-    upright = head_width > cell - 2
+    broken = [_on_two_lines(head, cell - 2) for head in heads]
+    upright = not all(broken)
+    heads = heads if upright else broken
+    extra = 12 * any("\n" in head for head in heads)
     ax = canvas(
         ax,
         title,
         height=len(rows) * (24 if len(rows) <= 10 else 18),
         left=left,
-        top=head_width + 10 if upright else 20,
+        top=head_width + 10 if upright else 20 + extra,
         key=[(to_hex(colours(shade)), "s", text) for shade, text in key],
         notes=notes,
     )
     ax.pcolormesh(shades, cmap=colours, vmin=0, vmax=1, edgecolors="white", linewidth=1)
     name_rows(ax, rows)
-    above = shifted(ax, ax.get_xaxis_transform(), 0, 5 if upright else 10)
+    above = shifted(ax, ax.get_xaxis_transform(), 0, 5 if upright else 10 + extra / 2)
     for i, head in enumerate(heads):
         align = "left" if upright else "center"
-        write(ax, i + 0.5, 1, head, ha=align, rotation=90 * upright, transform=above)
+        write(ax, i + 0.5, 1, head, ha=align, va="center", rotation=90 * upright, transform=above)
     texts = {(r, i): text for r, i in np.ndindex(shades.shape) if (text := cell_text(r, i))}
     if len(texts) <= _MOST_CELL_TEXTS:
         dark = colours(shades)[..., :3] @ [0.3, 0.59, 0.11] < 0.52

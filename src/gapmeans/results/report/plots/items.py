@@ -51,7 +51,7 @@ def items(result: Plottable, ax: Axes | None = None) -> Axes:
         left=left + 12,
         right=10,
         top=18,
-        key=[(cluster_colour(i), "o", describe.title(f, i)) for i in clusters],
+        key=[(cluster_colour(f.number(i)), "o", describe.title(f, i)) for i in clusters],
         notes=notes,
     )
     name_rows(ax, names)
@@ -68,7 +68,7 @@ def items(result: Plottable, ax: Axes | None = None) -> Axes:
     unordered = np.array([f.treatment.kinds.get(line.column) != "ordinal" for line in lines])
     breaks = np.union1d(breaks, np.flatnonzero(unordered & ~firsts))
     for place, i in enumerate(clusters):
-        own, colour = [line.estimates[place] for line in lines], cluster_colour(i)
+        own, colour = [line.estimates[place] for line in lines], cluster_colour(f.number(i))
         x, low, high = np.array([[e["probability"], e["low"], e["high"]] for e in own], float).T
         y = np.arange(len(lines)) + 0.5 + 0.5 * ((place + 0.5) / len(clusters) - 0.5)
         bars = np.c_[low, high, x * np.nan].ravel(), y.repeat(3)

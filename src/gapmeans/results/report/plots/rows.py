@@ -54,13 +54,14 @@ def row_map(result: Plottable, ax: Axes | None = None) -> Axes:
     for spine in ax.spines.values():
         spine.set_visible(True)
     size = 5.0 if len(labels) <= 500 else 3.4
+    shades = np.array([*map(f.number, range(f.n_clusters))])[labels] % len(CLUSTER_COLOURS)
     for chosen, marker, alpha in (
         (~clear & ~outlier, "o", 0.25),
         (clear, "o", 0.85),
         (outlier, "X", 0.7),
     ):
         for k, colour in enumerate(CLUSTER_COLOURS):
-            x, y = view.points[chosen & (labels % len(CLUSTER_COLOURS) == k)].T
+            x, y = view.points[chosen & (shades == k)].T
             if len(x):
                 grown = size + 2 * (marker == "X")
                 ax.plot(x, y, marker, color=colour, ms=grown, mew=0, alpha=alpha)
@@ -79,7 +80,11 @@ def row_map(result: Plottable, ax: Axes | None = None) -> Axes:
             at = spot + np.array([0, nudge])
             if all((np.abs(at - other) > (half + its, 16)).any() for other, its in taken):
                 taken.append((at, half))
-                box = {"boxstyle": "round,pad=0.2", "fc": "#ffffffdd", "ec": cluster_colour(i)}
+                box = {
+                    "boxstyle": "round,pad=0.2",
+                    "fc": "#ffffffdd",
+                    "ec": cluster_colour(f.number(i)),
+                }
                 x, y = at / inner * span + low
                 write(ax, x, y, name, ha="center", bbox=box)
                 break

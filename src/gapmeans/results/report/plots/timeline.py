@@ -48,9 +48,8 @@ def timeline(result: Plottable, ax: Axes | None = None) -> Axes:
     ax.hlines(np.arange(len(lanes)) + 1, 0, 1, RULE, lw=0.6, transform=ax.get_yaxis_transform())
     spans = min(_MOST_SPANS, max(len(moments) // _ROWS_PER_SPAN, 20), len(np.unique(moments)) * 2)
     totals, edges = np.histogram(moments, max(spans, 1))
-    for i, (rows, colour) in enumerate(
-        zip(lanes, [*map(cluster_colour, clusters), INK], strict=True)
-    ):
+    colours = [*(cluster_colour(f.number(i)) for i in clusters), INK]
+    for i, (rows, colour) in enumerate(zip(lanes, colours, strict=True)):
         shares = np.histogram(moments[rows], edges)[0] / np.maximum(totals, 1)
         bars = np.where(shares > 0, np.maximum(shares * _TALLEST, _LOWEST), 0.0)
         ax.stairs(i + 1 - bars, edges, baseline=i + 1, fill=True, color=colour, lw=0)
