@@ -146,6 +146,10 @@ class Reasons(NamedTuple):
         return self.columns[:, 0]
 
 
+OR_MISSING = " (or missing)"
+"""How a condition ends if a gap passes it."""
+
+
 class Rules(NamedTuple):
     """A few rules that reproduce the clusters."""
 

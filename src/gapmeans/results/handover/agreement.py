@@ -72,7 +72,8 @@ class Earlier(NamedTuple):
         """Which clusters have surely over twice the share of rows past their reach as before."""
         if self.reaches is None:
             return np.ones(len(self.shares), bool)
-        is_past = self.distances > self.reaches[self.labels]
+        # A distance leaves out the columns that the model found irrelevant. An outlier does not.
+        is_past = (self.distances > self.reaches[self.labels]) | self.outliers
         past, rows = (np.bincount(self.labels, own, len(self.shares)) for own in (is_past, None))
         expected = 2 * (1 - _REACH) * rows
         return past > expected + 2 * np.sqrt(expected)

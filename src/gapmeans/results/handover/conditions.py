@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from gapmeans.results.diagnostics.findings import Rules, unnamed
+from gapmeans.results.diagnostics.findings import OR_MISSING, Rules, unnamed
 from gapmeans.results.handover.naming import Naming
 from gapmeans.results.handover.rules import RuleSet
 from gapmeans.results.handover.tree import Condition
 from gapmeans.tables import ColumnRule, Table
 
-OR_MISSING = " (or missing)"
 _MOST_LEVELS = 6
 """Of more, the words name those that are ruled out, if they are fewer."""
 

@@ -7,8 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from gapmeans import __version__
-from gapmeans.results.diagnostics.findings import Findings, unnamed
-from gapmeans.results.handover.conditions import OR_MISSING
+from gapmeans.results.diagnostics.findings import OR_MISSING, Findings, unnamed
 from gapmeans.results.report import describe, drift, estimates, methods, paper_tables, summary
 from gapmeans.results.report.doubts import rows_to_check
 from gapmeans.results.report.handover import agreement, rules
