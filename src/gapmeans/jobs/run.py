@@ -22,14 +22,13 @@ from gapmeans.results.diagnostics import drift
 from gapmeans.results.diagnostics.assessment import Assessment, centres
 from gapmeans.results.diagnostics.checks import Checks
 from gapmeans.results.diagnostics.findings import CountScores, Findings, GivenLabels, unnamed
-from gapmeans.results.diagnostics.timeline import find_timeline
+from gapmeans.results.diagnostics.timeline import find_timeline, years_of
 from gapmeans.results.diagnostics.treatment import fitting, treatment
 from gapmeans.results.handover.conditions import as_sql, described
 from gapmeans.results.handover.rules import RuleSet
 from gapmeans.results.inference.draws import Draws
 from gapmeans.results.inference.estimates import Estimates
 from gapmeans.results.inference.members import Members
-from gapmeans.results.report.describe import years_of
 from gapmeans.results.report.handover.rules import in_brief
 from gapmeans.tables.writing.atomic import Content, PathLike
 

@@ -1,4 +1,4 @@
-"""Find the column that says when each row was measured."""
+"""Find the column that says when each row was measured, and those that hold years."""
 
 import re
 
@@ -6,10 +6,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from gapmeans.results.diagnostics.findings import Timeline
+from gapmeans.results.diagnostics.findings import Timeline, unnamed
 from gapmeans.tables import Table
 
 _SAMPLE, _READ_SHARE, _LEAST_MOMENTS = 200, 0.8, 5
+_YEARS = 1700, 2200
 _NAME = re.compile(r"(?:.*[ _])?(?:time|date|datetime|timestamp|elapsed)(?:[ _(].*)?|t|ts", re.I)
 _BIRTH = re.compile(r"birth|born|\bdob\b", re.I)
 _DAYS = ("%Y-%m-%d", "%d-%m-%y", "%m-%d-%y", "%d-%m-%Y", "%m-%d-%Y", "%d-%b-%Y", "%b-%d-%Y")
@@ -83,3 +84,14 @@ def find_timeline(table: Table) -> Timeline | None:
         if len(np.unique(line.moments[np.isfinite(line.moments)])) >= _LEAST_MOMENTS:
             return line
     return None
+
+
+def years_of(table: Table) -> set[str]:
+    """The columns of a table, and those set aside, that hold nothing but years."""
+
+    def are_years(cells: pl.Series) -> bool:
+        is_inside = cells.count() > 0 and cells.is_between(*_YEARS).all()
+        return is_inside and (cells == cells.round()).all()
+
+    columns = (own for part in (table, *table.aside.values()) for own in part.values)
+    return {own.name for own in columns if own.dtype == pl.Float64 and are_years(unnamed(own))}

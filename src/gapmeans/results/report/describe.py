@@ -15,7 +15,6 @@ from numpy.typing import NDArray
 
 from gapmeans.results.diagnostics.findings import Findings, unnamed
 from gapmeans.results.diagnostics.numbers import as_numbers, by_row, sampled_rows, wild_among
-from gapmeans.tables import Table
 
 Floats = NDArray[np.float64]
 Rows = NDArray[np.int64]
@@ -24,19 +23,8 @@ Rows = NDArray[np.int64]
 STABLE, DOUBTFUL = 0.75, 0.6
 _NOTABLE = 0.3  # standard deviations; a smaller difference is not worth a reader's attention
 _MOST_ROWS, _MOST_CELLS = 100_000, 1_000_000
-_YEARS, _FEW_YEARS = (1700, 2200), 2
+_FEW_YEARS = 2
 T = TypeVar("T")
-
-
-def years_of(table: Table) -> set[str]:
-    """The columns of a table, and those set aside, that hold nothing but years."""
-
-    def are_years(cells: pl.Series) -> bool:
-        is_inside = cells.count() > 0 and cells.is_between(*_YEARS).all()
-        return is_inside and (cells == cells.round()).all()
-
-    columns = (own for part in (table, *table.aside.values()) for own in part.values)
-    return {own.name for own in columns if own.dtype == pl.Float64 and are_years(unnamed(own))}
 
 
 def number(
