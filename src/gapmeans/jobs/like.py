@@ -115,5 +115,8 @@ def match(
             table, more = table.vstack(line), Option("k", estimator.n_clusters_ + 1)
             said = "Some rows form a new cluster, for which the earlier count has no room. Give "
             notices.append(Message(said, more, "."))
+    if has_its_count and "gone" in table["verdict"] and "split" in table["verdict"]:
+        said = "A cluster is gone, so the earlier count may be what splits another. Try "
+        notices.append(Message(said, Option("k", "auto"), "."))
     table = table.with_columns(earlier=model.naming.keys.gather(table["earlier"]))
     return Agreement(naming, table, notices, model.path)

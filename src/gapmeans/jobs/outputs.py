@@ -13,7 +13,7 @@ from gapmeans.results.diagnostics import reasons
 from gapmeans.results.diagnostics.assessment import Assessment
 from gapmeans.results.diagnostics.checks import Checks
 from gapmeans.results.diagnostics.findings import Findings
-from gapmeans.results.handover.conditions import described
+from gapmeans.results.handover.conditions import as_table
 from gapmeans.results.handover.rules import RuleSet
 from gapmeans.results.inference.draws import Draws
 from gapmeans.results.inference.estimates import Estimates
@@ -230,9 +230,7 @@ def _columns(run: WholeRun) -> pl.DataFrame:
 
 def _rules(run: WholeRun) -> pl.DataFrame:
     """A line for each rule, with what it asks in words."""
-    found = run.rules()
-    words = (" and ".join(own) or "every row" for own in described(found).conditions)
-    return found.figures().insert_column(2, pl.Series("condition", words))
+    return as_table(run.rules())
 
 
 class Output(NamedTuple):

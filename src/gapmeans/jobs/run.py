@@ -29,7 +29,7 @@ from gapmeans.results.handover.rules import RuleSet
 from gapmeans.results.inference.draws import Draws
 from gapmeans.results.inference.estimates import Estimates
 from gapmeans.results.inference.members import Members
-from gapmeans.results.report.handover.rules import in_brief
+from gapmeans.results.report.handover.rules import sql_remark
 from gapmeans.tables.writing.atomic import Content, PathLike
 
 
@@ -101,7 +101,7 @@ class Run:
     @property
     def sql(self) -> str:
         """The text of rules.sql."""
-        return as_sql(self.rules, self.model.naming, in_brief(described(self.rules)))
+        return as_sql(self.rules, self.model.naming, sql_remark(described(self.rules)))
 
     @property
     def _drift(self) -> pl.DataFrame:

@@ -47,7 +47,9 @@ def test_a_removed_cluster_is_gone_and_its_number_is_not_reused(earlier, tmp_pat
     saved = gm.load(result.model.save(tmp_path / "model.json"))
     assert saved.cluster_numbers == [0, 2] and np.mean(saved.predict(table) == truth) > 0.97
     assert "membership_2" in result.rows.columns and "Cluster 2: 1" in repr(result)
-    crowded = gm.cluster(table, like=model.renamed("x,y,z"), **options).agreement
+    result = gm.cluster(table, like=model.renamed("x,y,z"), **options)
+    crowded = result.agreement
+    assert "k='auto'" in result.notices[-1]
     assert crowded.filter(verdict="gone")["earlier"].to_list() == ["y"]
     first, second = sorted(crowded.filter(verdict="split")["cluster"])
     assert second == f"{first}_2"

@@ -95,6 +95,25 @@ def test_the_sql_reads_the_input_as_the_model_does():
     assert in_databases(unseen, result.rules_sql) == in_databases(gaps, result.rules_sql)
 
 
+@pytest.mark.parametrize(
+    ("cell", "is_text"), [("1200", False), ("", False), ("1,200.5", True), ("NA", True)]
+)
+def test_text_in_a_number_column_is_pointed_out(model, cell, is_text):
+    table = customers(100, 0)[0].cast({SPEND: pl.String})
+    table[0, SPEND] = cell
+    result = model.apply(table)
+    assert ("Store them as plain numbers" in result.rules_sql) == is_text
+    assert result.findings.rules.as_text == [SPEND] * is_text
+
+
+def test_the_report_tells_the_way_for_gaps_only_where_there_are_any(model):
+    result = model.apply(customers(400, 0)[0].drop_nulls(SPEND))
+    told = [words for rule in result.findings.rules.conditions for words in rule]
+    assert {words.split(" is ")[0] for words in told if "missing" in words} == {PLAN, "member"}
+    later = customers(300, 1)[0]
+    assert in_databases(later, result.rules_sql) == by_the_words(later, result.rules)
+
+
 def test_rules_that_are_not_faithful_say_so():
     x = np.random.default_rng(0).normal(size=(200, 30))
     result = gm.cluster(x, 3, method="pds-fcm", n_init=1, max_iter=10)

@@ -162,6 +162,8 @@ class Rules(NamedTuple):
     failed: NDArray
     """Which clusters they miss much of."""
     is_faithful: bool
+    as_text: Sequence[str] = ()
+    """Their number columns in which the input has more than plain numbers and blanks."""
 
 
 class Timeline(NamedTuple):

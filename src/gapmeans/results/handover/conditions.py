@@ -44,30 +44,54 @@ def _range(condition: Condition, cells: pl.Series) -> list[str]:
     return [" but ".join(ends) or "known"]
 
 
-def _in_words(condition: Condition, table: Table) -> str:
-    """Such as "income is under 40000 (or missing)"."""
-    rule = table.rules[condition.column]
+def _in_words(condition: Condition, table: Table, brief: bool = False) -> str:
+    """Such as "income is under 40000 (or missing)". In `brief`, only if the column has gaps."""
+    rule, cells = table.rules[condition.column], table.values.to_series(condition.column)
     if condition.levels is None:
-        allowed = _range(condition, table.values.to_series(condition.column))
+        allowed = _range(condition, cells)
     else:
         allowed, others = _sides(condition, rule)
         if len(allowed) > max(len(others), _MOST_LEVELS) and others:
             allowed = [f"any but {', '.join(others)}"]
     if not allowed:
         return f"{rule.name} is missing"
-    return f"{rule.name} is {_either(allowed)}{OR_MISSING * condition.gaps}"
+    tells_gaps = condition.gaps and (cells.has_nulls() or not brief)
+    return f"{rule.name} is {_either(allowed)}{OR_MISSING * tells_gaps}"
+
+
+def as_table(found: RuleSet) -> pl.DataFrame:
+    """rules.csv, with each cluster by its place."""
+    table = found.table.at_limits()
+    words = [
+        " and ".join(_in_words(condition, table) for condition in rule.conditions) or "every row"
+        for rule in found.rules
+    ]
+    return found.figures().insert_column(2, pl.Series("condition", words))
+
+
+def _holds_text(table: Table, rule: ColumnRule) -> bool:
+    """Whether a number column has cells, such as `<0.5` or `1,200`, that SQL reads otherwise."""
+    cells = table.cells.to_dict()[table.sources[rule.name]]
+    if cells.dtype != pl.String:
+        return not (cells.dtype.is_numeric() or cells.dtype == pl.Boolean)
+    cells = cells.str.strip_chars()
+    plain, values = cells.cast(pl.Float64, strict=False), table.values.to_dict()[rule.name]
+    return bool(((cells != "") & (plain.is_null() | (plain != values))).any())
 
 
 def described(found: RuleSet) -> Rules:
     """The rules as the report takes them."""
     table, rules = found.table.at_limits(), found.rules
+    asked = sorted({condition.column for rule in rules for condition in rule.conditions})
+    numbers = [table.rules[j] for j in asked if table.rules[j].kind == "number"]
     return Rules(
         [rule.cluster for rule in rules],
-        [[_in_words(condition, table) for condition in rule.conditions] for rule in rules],
+        [[_in_words(own, table, brief=True) for own in rule.conditions] for rule in rules],
         np.bincount(found.places, minlength=len(rules)).tolist(),
         found.fidelities,
         found.failed,
         found.is_faithful,
+        [rule.name for rule in numbers if _holds_text(table, rule)],
     )
 
 

@@ -54,6 +54,8 @@ def lines(f: Findings) -> list[Line]:
         place, then, now = line["cluster"], line["earlier_share"], line["share"]
         pairs = (then, "of the rows then"), (now, "now" if then else "of the rows")
         shares = ", ".join(f"{percent(share)} {when}" for share, when in pairs if share is not None)
+        if line["verdict"] == "split" and then is not None:
+            shares = f"{percent(now)} of the rows; the whole had {percent(then)}"
         name = _earlier(line) if place is None else title(f, place)
         found.append(Line(place, name, line["verdict"], shares, _why(line, every)))
     return found

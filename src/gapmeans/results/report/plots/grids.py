@@ -27,9 +27,9 @@ _MOST_CELL_TEXTS = 100
 
 
 def _on_two_lines(text: str, points: float) -> str:
-    """The text, broken at a space if it must be; empty if it is too wide even so."""
-    words = text.split(" ")
-    splits = ((" ".join(words[:i]), " ".join(words[i:])) for i in range(len(words), 0, -1))
+    """The text, broken between words if it must be; empty if it is too wide even so."""
+    ends = [len(text), *(i for i in range(len(text) - 1, 0, -1) if text[i] in " _")]
+    splits = ((text[:i], text[i:].lstrip()) for i in ends)
     return next(("\n".join(two).strip() for two in splits if max(map(width, two)) <= points), "")
 
 
