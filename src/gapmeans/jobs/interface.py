@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from copy import copy
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Generic, Self, cast, overload
@@ -357,7 +358,8 @@ class Model(TransformerMixin, FittedModel):
         return np.array([f"distance_{name}" for name in self.naming.texts], object)
 
     def __sklearn_clone__(self) -> Self:
-        return copy(self)
+        # A search sets parameters on its clones, which must not reach this model.
+        return replace(self, estimator=copy(self.estimator))
 
     def __sklearn_is_fitted__(self) -> bool:
         return True

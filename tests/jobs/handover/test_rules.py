@@ -95,6 +95,22 @@ def test_the_sql_reads_the_input_as_the_model_does():
     assert in_databases(unseen, result.rules_sql) == in_databases(gaps, result.rules_sql)
 
 
+def test_the_sql_finds_an_option_in_combinations_that_it_never_saw():
+    rng = np.random.default_rng(0)
+    options = np.array(["50% o'ff", "car", "car pool", "bus", "van"])
+    ticks = rng.random((300, 5)) < 0.5
+    cells = ["; ".join(options[own]) or None for own in ticks]
+    table = pl.DataFrame({"modes": [*cells[:-9], *["refused"] * 9]})
+    kind = 2 * ticks[:, 0] + ticks[:, 1]
+    result = gm.cluster(table, labels=kind, method="pds-fcm", missing_values="refused", n_init=1)
+    found = in_databases(table, result.rules_sql)
+    assert found[:-9] == result.rows["cluster"].cast(str).to_list()[:-9]
+    later = pl.DataFrame(
+        {"modes": ["van;car; 50% o'ff", "car pool; 50 or o'ff", "tram; car", None]}
+    )
+    assert in_databases(later, result.rules_sql) == ["3", "0", "1", "0"]
+
+
 @pytest.mark.parametrize(
     ("cell", "is_text"), [("1200", False), ("", False), ("1,200.5", True), ("NA", True)]
 )

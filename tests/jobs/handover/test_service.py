@@ -154,6 +154,7 @@ def test_a_pipeline_leaves_it_as_it_is(model):
     assert np.array_equal(last.fit_predict(frame[:70]), model.predict(frame[:70]))
     framed = clone(last).set_output(transform="pandas").fit_transform(frame[5:])
     assert [*framed] == [f"distance_{name}" for name in NAMES] and framed.index[0] == 5
+    clone(last).set_params(model__n_clusters=2)
     assert last[-1].to_json() == model.to_json() == before and "Model" in last._repr_html_()
 
 

@@ -1,6 +1,7 @@
 """The conditions of rules, in words and in SQL."""
 
 import math
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -12,6 +13,9 @@ from gapmeans.results.handover.naming import Naming
 from gapmeans.results.handover.rules import RuleSet
 from gapmeans.results.handover.tree import Condition
 from gapmeans.tables import ColumnRule, Table
+from gapmeans.tables.columns.rules import Choice
+from gapmeans.tables.forms.choices import NO, YES, answers_in
+from gapmeans.tables.text import category_key
 
 _MOST_LEVELS = 6
 """Of more, the words name those that are ruled out, if they are fewer."""
@@ -116,10 +120,30 @@ def _spellings(categories: Iterable[str], table: Table, rule: ColumnRule) -> lis
     return sorted({_literal(cell) for cell, category in seen if category in wanted})
 
 
+def _tick_box(column: str, choice: Choice, cells: pl.Series, values: pl.Series) -> str:
+    """Whether a cell of several answers has an option, in any combination: yes, no or missing."""
+    cells, mark = cells.cast(pl.String), choice.separator.strip(" ") or " "
+    given = {own for cell in cells.drop_nulls().unique() for own in answers_in(cell, mark)}
+    spellings = {own for own in given if category_key(own) == category_key(choice.option)}
+    bare = column if mark == " " else f"REPLACE({column}, ' ', '')"
+    padded, ways = f"{_literal(mark)} || {bare} || {_literal(mark)}", []
+    if gaps := sorted(cells.filter(values.is_null()).drop_nulls().unique()):
+        ways.append(f"WHEN {column} IN ({', '.join(map(_literal, gaps))}) THEN 'missing'")
+    for spelling in sorted(spellings | {choice.option}):
+        escaped = re.sub("([%_!])", r"!\1", spelling.replace(" ", ""))
+        pattern = _literal(f"%{mark}{escaped}{mark}%")
+        ways.append(f"WHEN {padded} LIKE {pattern} ESCAPE '!' THEN '{YES}'")
+    return f"CASE {' '.join(ways)} ELSE '{NO}' END"
+
+
 def _in_sql(condition: Condition, table: Table) -> str:
     """A category that the table lacks goes with the gaps, as it does in the model."""
     rule, low, high = table.rules[condition.column], condition.low, condition.high
     column = '"' + table.sources[rule.name].replace('"', '""') + '"'
+    if rule.choice:
+        own = table.cells.to_dict()[table.sources[rule.name]], table.values.to_dict()[rule.name]
+        passing = [*_sides(condition, rule)[0], *["missing"] * condition.gaps]
+        return f"{_tick_box(column, rule.choice, *own)} IN ({', '.join(map(_literal, passing))})"
     takes_null = condition.gaps
     if condition.levels is None:
         for code in rule.gap_codes:
