@@ -93,6 +93,31 @@ def customers(rng: np.random.Generator, n: int = 1200) -> pl.DataFrame:
     )
 
 
+def visits(rng: np.random.Generator, n: int = 300) -> pl.DataFrame:
+    """Patients whose pain eases fast, eases slowly or comes back (45, 35, 20%), a line a visit.
+
+    Visits are up to five days off their schedule. After a good one, a patient may stop coming.
+    """
+    kind, planned = rng.choice(3, n, p=[0.45, 0.35, 0.2]), np.arange(0, 24, 4)
+    weeks = planned + np.c_[np.zeros(n), rng.uniform(-0.7, 0.7, (n, 5))].round(1)
+    courses = [22 + 44 * np.exp(-weeks / 4), 70 - 1.3 * weeks, 64 + 0.3 * weeks * (weeks - 19)]
+    own = rng.normal(0, 4.5, (n, 1)) + rng.normal(0, 0.25, (n, 1)) * weeks
+    pain = np.choose(kind[:, None], courses) + own + rng.normal(0, 3, weeks.shape)
+    steps = 9000 - 80 * pain + rng.normal(0, 900, (n, 1)) + rng.normal(0, 500, weeks.shape)
+    stays = rng.random(weeks.shape) > np.where(pain < 35, 0.2, 0.04)
+    seen = np.c_[np.ones(n), stays[:, :-1].cumprod(axis=1)] > 0
+    age, patient = rng.normal(np.take([52, 60, 58], kind), 9).astype(int), np.nonzero(seen)[0]
+    return pl.DataFrame(
+        {
+            "patient": [f"P{number + 101}" for number in patient],
+            "age": age[patient],
+            "week": weeks[seen],
+            "pain": pain[seen].round().astype(int),
+            "daily_steps": steps[seen].round(-1).astype(int),
+        }
+    )
+
+
 if __name__ == "__main__":
-    for make in (survey, wells, proteins, customers):
+    for make in (survey, wells, proteins, customers, visits):
         make(np.random.default_rng(0)).write_csv(HERE / f"{make.__name__}.csv", quote_style="never")

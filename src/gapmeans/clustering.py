@@ -32,6 +32,7 @@ def cluster(
     use: Any = None,
     ignore: Any = None,
     id: str | int | None = None,
+    pivot: Any = None,
     weights: str | int | None = None,
     describe: Any = None,
     covariates: Any = None,
@@ -64,6 +65,9 @@ def cluster(
         The only columns to cluster on, or columns to leave out.
     id : column name
         The column that names rows in the report, in place of their numbers. It is not clustered.
+    pivot : column name, or two
+        For a long table: its column of visits, times or analytes. The subjects that `id` names are
+        then clustered, and every output has a row for each.
     weights : column name
         Survey weights. They are rescaled to the effective number of rows, so their unit is free.
     describe : list of column names, or comma-separated text
@@ -90,7 +94,7 @@ def cluster(
     **settings
         The estimator's settings, such as `gaps`, `bootstrap`, `m` and `scale`; and the reading
         options `sep`, `decimal`, `encoding`, `header_row`, `sheet`, `missing_values`,
-        `categorical`, `ordinal`, `continuous`, `as_typed`, `skip_rows` and `transpose`.
+        `categorical`, `ordinal`, `order`, `continuous`, `as_typed`, `skip_rows` and `transpose`.
 
     Returns
     -------
@@ -124,6 +128,7 @@ def cluster(
         reading=reading,
         settings=settings,
         id=id,
+        pivot=pivot,
         weights=weights,
         describe=describe,
         covariates=covariates,

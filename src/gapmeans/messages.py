@@ -3,7 +3,7 @@
 import re
 import shlex
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, Self
 
 _FLAGS = {"k": "-k", "n_clusters": "-k", "out": "-o", "random_state": "--seed"}
@@ -32,6 +32,8 @@ class Option(NamedTuple):
         if self.value is None or self.value is True:
             return [flag]
         values = self.value if isinstance(self.value, tuple) else (self.value,)
+        if isinstance(self.value, Mapping):
+            values = tuple(f"{key}={value}" for key, value in self.value.items())
         return [word for value in values or ("",) for word in (flag, str(value))]
 
     def for_command(self) -> str:

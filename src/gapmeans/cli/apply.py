@@ -9,7 +9,7 @@ from gapmeans.cli.console import show, working
 from gapmeans.errors import quietly
 
 
-@o.reads_a_table("categorical", "ordinal", "continuous", "as_typed")
+@o.reads_a_table("categorical", "ordinal", "order", "continuous", "as_typed")
 def apply(
     model: Annotated[str, Argument(metavar="MODEL", help="The model.json of an earlier fit.")],
     file: o.File,

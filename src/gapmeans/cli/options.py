@@ -41,6 +41,9 @@ Labels = Annotated[Text, option("COL", "Known classes; an empty cell is unlabell
 Use = Annotated[Texts, option("COLS", "Cluster on these columns only.", "--use")]
 Ignore = Annotated[Texts, option("COLS", "Leave these columns out.", "--ignore")]
 Id = Annotated[Text, option("COL", "Names the rows in the report; not clustered.", "--id")]
+Pivot = Annotated[
+    Texts, option("COL", "A long table's visit, time or analyte: cluster each --id.", "--pivot")
+]
 Weights = Annotated[Text, option("COL", "Survey weights of the rows.", "--weights")]
 Describe = Annotated[
     Texts, option("COLS", "Compare these between the clusters; not clustered.", "--describe")
@@ -91,6 +94,7 @@ _READING = {
     ],
     "categorical": Annotated[Texts, option("COLS", "Read these as categories.")],
     "ordinal": Annotated[Texts, option("COLS", "Read these as levels in order.")],
+    "order": Annotated[Texts, option("COLS=A<B<C", "A scale's levels, from the lowest.")],
     "continuous": Annotated[Texts, option("COLS", "Read these as plain measurements.")],
     "as_typed": Annotated[Texts, option("COLS", "Infer no gaps and merge no spellings in these.")],
     "skip_rows": Annotated[Text, option("ROWS", "Rows to leave unread, such as totals.")],

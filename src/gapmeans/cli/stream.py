@@ -35,7 +35,7 @@ Grow = Annotated[bool, Option("--grow", help="Add a cluster when a new regime ap
 Seed = Annotated[int | None, o.option("N", "The same seed gives the same result.", "--seed")]
 
 
-@o.reads_a_table("sheet", "ordinal", "continuous")
+@o.reads_a_table("sheet", "ordinal", "order", "continuous")
 def stream(
     file: Annotated[
         str, Argument(metavar="FILE", help="A CSV or JSON Lines file, or - for standard input.")

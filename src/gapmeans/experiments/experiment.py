@@ -150,7 +150,7 @@ def run(
     settings = {"n_clusters": int(truth.max()) + 1, **options.estimator_settings}
     contenders = set_up(plan.names, options.published, settings)
     for estimator in (c.estimator for c in contenders if c.estimator is not None):
-        settle_columns(estimator, table.rules)
+        settle_columns(estimator, table)
     for share in plan.shares:  # A rate or a share that cannot be met is refused before any fit.
         draw(table.at_limits().values, truth, plan.rates[-1], share, options.seed, 1)
 

@@ -7,6 +7,7 @@ from functools import partial
 from numbers import Integral
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from gapmeans.blocks.iterate import progress
@@ -21,7 +22,7 @@ from gapmeans.jobs.destination import MODEL, check_writable
 from gapmeans.jobs.interface import Model, Result
 from gapmeans.jobs.like import match
 from gapmeans.jobs.opening import open_input
-from gapmeans.jobs.options import FitOptions, optional_tables, settle_columns
+from gapmeans.jobs.options import FitOptions, optional_tables, settle_columns, stated_gaps
 from gapmeans.jobs.run import Run
 from gapmeans.jobs.source import Input
 from gapmeans.messages import Message, Option
@@ -33,6 +34,7 @@ from gapmeans.results.report.describe import counted
 from gapmeans.tables import Table, read_table
 from gapmeans.tables.columns.categories import read_labels
 from gapmeans.tables.options import as_names
+from gapmeans.tables.unasked import with_skips_found
 from gapmeans.tables.writing.atomic import PathLike
 
 
@@ -50,7 +52,7 @@ def run(
         check_writable(out, [MODEL], [options.like.path])
     with source.working(estimator.n_jobs), serial_blas():
         progress.debug("Reading the table")
-        read = partial(read_for_fit, options=options)
+        read = partial(_read_with_skips, options=options)
         table = source.read(read, options.category_columns, options.seed, options.id)
         count = int(estimator.n_clusters) if isinstance(estimator.n_clusters, Integral) else 2
         source.check_capacity(
@@ -61,6 +63,9 @@ def run(
         if earlier := options.like:  # A new cluster can look like other units, so that is a notice.
             read = partial(earlier.read, force=True, options=options.reading, labelled=False)
             theirs = source.read_again(read)
+            if not np.array_equal(theirs.row_numbers, table.row_numbers):
+                said = " names a model that makes other rows of this table. Give its own "
+                raise InputError(Option("like"), said, Option("id"), " and ", Option("pivot"), ".")
         estimator, notices = _fit(estimator, source, options)
         agreement, draws = None, Draws()
         if earlier and theirs:
@@ -112,12 +117,18 @@ def read_for_fit(source: Any, options: FitOptions) -> Table:
         describe=options.describe,
         covariates=options.covariates,
         profiles=options.profiles,
+        pivot=options.pivot,
     )
     if options.labels is not None and options.label_column is None:
         classes, codes = encode_classes(options.labels, table.values.height)
         names = pl.Series("labels", [*map(str, classes), None], pl.String)
         table = replace(table, labels=read_labels(names.gather(codes), ()))
     return table
+
+
+def _read_with_skips(source: Any, options: FitOptions) -> Table:
+    table = read_for_fit(source, options)
+    return with_skips_found(table, stated_gaps(options.settings.get("gaps"), table))
 
 
 def _fit(estimator: Clusterer, source: Input, options: FitOptions) -> tuple[Clusterer, list[str]]:
@@ -140,7 +151,7 @@ def _fit(estimator: Clusterer, source: Input, options: FitOptions) -> tuple[Clus
     if options.settings.get("bootstrap") and source.table.subjects is not None:
         said = " draws independent rows, so its test does not hold where values of "
         raise InputError(Option("bootstrap"), said, Option("id"), " repeat. Go by the BIC.")
-    settle_columns(estimator, source.table.rules, options.use)
+    settle_columns(estimator, source.table, options.use)
     with quietly():
         estimator.fit(x, y, **({} if weights is None else {"sample_weight": weights}))
     notices += estimator.notices_

@@ -21,6 +21,7 @@ from gapmeans.store.model_file import Manifest
 from gapmeans.tables import ColumnRule, ReadOptions, Table, read_like
 from gapmeans.tables.columns.rules import read_categories
 from gapmeans.tables.text import listing, match_columns
+from gapmeans.tables.unasked import remarks_on
 
 _SHOWN, _FORCE = 3, Option("force", True)
 
@@ -51,6 +52,8 @@ class FittedModel:
         manifest = Manifest(
             method=method,
             columns=table.rules,
+            pivot=table.pivot,
+            skips=table.skips,
             label_column=label_column,
             cluster_names=Naming.of(estimator.n_clusters_, estimator.classes).names,
             cluster_reaches=reaches(estimator, table, found.labels),
@@ -80,7 +83,7 @@ class FittedModel:
         return [path for path in (self.path, self.training_path) if path]
 
     def category_columns(self, names: list[str]) -> set[str]:
-        wanted = [rule.name for rule in self.manifest.columns if rule.kind == "category"]
+        wanted = [rule.column for rule in self.manifest.columns if rule.kind == "category"]
         return set(match_columns([*wanted, self.manifest.label_column or ""], names).values())
 
     def read(
@@ -95,15 +98,19 @@ class FittedModel:
         label_column = self.manifest.label_column if labelled else None
         classes = [*map(str, self.estimator.classes)] if label_column else []
         source, rules = as_frame(source), self.manifest.columns
-        table = read_like(source, rules, options, labels=label_column, classes=classes, **aside)
+        known: dict[str, Any] = {
+            "labels": label_column,
+            "classes": classes,
+            "pivot": self.manifest.pivot,
+        }
+        table = read_like(source, rules, options, **known, **aside).with_skips(self.manifest.skips)
         said, labels = self._check_columns(table, force), table.labels
         if labels is not None:
             labels, unknown = self._known_labels(labels)
             said += unknown
         said += self.check_units(table, force)
-        return replace(
-            table, labels=labels, notices=table.notices + said, changes=table.changes + said
-        )
+        notices = table.notices + remarks_on(table) + said
+        return replace(table, labels=labels, notices=notices, changes=table.changes + said)
 
     def check_units(self, table: Table, force: bool) -> list[str]:
         """Refuse a table that has a column in other units, or with `force` give notices."""

@@ -86,7 +86,7 @@ class Result(Generic[Frame]):
 
     @property
     def filled(self) -> Frame:
-        """The input, with the gaps of its used columns filled."""
+        """The input, with its used columns filled, but for questions that were not asked."""
         return self._run.table("filled")
 
     @property
@@ -327,12 +327,16 @@ class Model(TransformerMixin, FittedModel):
         return self.estimator.transform(self._dataset(source, force, depth=3))
 
     def impute(self, source: Any, force: bool = False) -> Any:
-        """A copy of the table with every gap in the model's columns filled, empty rows included."""
-        table = self.read(source, force)
+        """A copy of the table with every gap in the model's columns filled.
+
+        Unlike `filled`, that includes empty rows and questions that were not asked.
+        """
+        table = replace(self.read(source, force), skips=())
         announce(table.changes)
         fills = complete(self.estimator, table)
         if rows_of(source):
-            return filled_dicts(source, table, fills)
+            wide = table.cells.to_dicts() if table.pivot else source
+            return filled_dicts(wide, table, fills)
         filled = filled_like(source, table, fills)
         return filled.to_numpy() if is_array(source) else filled
 

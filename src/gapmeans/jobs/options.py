@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
 from pathlib import Path
@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from gapmeans.data.kinds import MOST_LEVELS
 from gapmeans.errors import InputError, nearest
 from gapmeans.estimators.base import Clusterer
 from gapmeans.estimators.batch import BatchClusterer
@@ -18,8 +19,9 @@ from gapmeans.estimators.mixture import FuzzyMixture
 from gapmeans.jobs.fitted import FittedModel
 from gapmeans.messages import Option, shell_line
 from gapmeans.results.handover.naming import checked_names
-from gapmeans.tables import ColumnRule, ReadOptions
+from gapmeans.tables import ReadOptions, Table
 from gapmeans.tables.options import as_names
+from gapmeans.tables.pivot.naming import wide_names
 from gapmeans.tables.text import find_columns
 
 READING = tuple(option.name for option in fields(ReadOptions))
@@ -89,6 +91,7 @@ class FitOptions:
     settings: Mapping[str, Any] = field(default_factory=dict)
     """The estimator's own, such as `n_clusters`, `m` and `scale`."""
     id: str | int | None = None
+    pivot: Any = None
     weights: str | int | None = None
     describe: Any = None
     covariates: Any = None
@@ -207,6 +210,7 @@ class FitOptions:
             "use": as_names(self.use) or None,
             "ignore": as_names(self.ignore) or None,
             "id": self.id,
+            "pivot": as_names(self.pivot) or None,
             "weights": self.weights,
             "describe": as_names(self.describe) or None,
             "covariates": as_names(self.covariates) or None,
@@ -229,7 +233,7 @@ class FitOptions:
             is_range = isinstance(counts, range) and counts.step == 1
             given["k"] = f"{counts[0]}-{counts[-1]}" if is_range else str(list(counts))
         if isinstance(settings.get("gaps"), Mapping):
-            given["gaps"] = tuple(f"{name}={why}" for name, why in settings.pop("gaps").items())
+            given["gaps"] = settings.pop("gaps")
         given |= {k: str(settings.pop(k)).lower() for k in _FLAGGED if k in settings}
         own = [Option(name, str(value), is_setting=True) for name, value in settings.items()]
         return shell_command(["fit", path], given, *own)
@@ -274,27 +278,58 @@ def shell_command(words: list[str], options: Mapping[str, Any], *settings: Optio
     return shell_line(["gapmeans", *words, *(word for option in given for word in option.words())])
 
 
-def settle_columns(estimator: Clusterer, rules: Sequence[ColumnRule], use: Any = None) -> None:
+def _columns_in(given: Any, table: Table, option: str, patterns: bool) -> list[str]:
+    """The used columns that an option names, or that were made from those that it names."""
+    listed, made = list(as_names(given)), dict[str, list[str]]()
+    for rule in table.rules:
+        for name in {rule.name, rule.column}:
+            made.setdefault(name, []).append(rule.name)
+    if table.pivot:
+        listed = wide_names(listed, table.pivot, table.left_out)
+    found = find_columns(listed, list(made), Option(option), patterns)
+    return list(dict.fromkeys(name for own in found for name in made[own]))
+
+
+def stated_gaps(stated: Any, table: Table) -> dict[str, str]:
+    """The columns of which `gaps` says why they are missing. A name wins over a pattern."""
+    if not isinstance(stated, Mapping):
+        return dict.fromkeys(table.values.columns if stated == "low" else (), "low")
+    return {
+        name: why
+        for patterns in (True, False)
+        for columns, why in stated.items()
+        for name in _columns_in(str(columns), table, "gaps", patterns)
+    }
+
+
+def _thin_visits(table: Table) -> dict[str, str]:
+    """The kinds of the visits that show only a few of a measure's numbers, which are no levels."""
+    numbers = {cells.name: cells.to_numpy() for cells in table.values if cells.dtype.is_float()}
+    kinds: dict[str, str] = {}
+    for columns in table.pivot.trajectories().values() if table.pivot else ():
+        cells = {column.name: numbers[column.name] for column in columns if column.name in numbers}
+        seen = {name: np.unique(own[~np.isnan(own)]) for name, own in cells.items()}
+        every = np.unique(np.concatenate([np.empty(0), *seen.values()]))
+        kind = "count" if ((every % 1 == 0) & (every >= 0)).all() else "number"
+        most = min(len(every) - 1, MOST_LEVELS)
+        kinds |= {name: kind for name, own in seen.items() if len(own) <= most}
+    return kinds
+
+
+def settle_columns(estimator: Clusterer, table: Table, use: Any = None) -> None:
     """Pass on the kinds asked of number columns, and spell out the lists and patterns in `gaps`.
 
-    The estimator's own `kinds` come first. In `gaps`, a column's own name wins over a pattern. A
-    column that `use` has by its own name counts even if it restates others.
+    The estimator's own `kinds` come first. A column that `use` has by its own name counts even if
+    it restates others. The blanks of a skipped question say nothing that its gate has not said.
     """
     if not isinstance(estimator, BatchClusterer):
         return
     estimator.check_settings()
-    asked = {rule.name: rule.treat_as for rule in rules if rule.kind == "number" and rule.treat_as}
-    if asked:
+    numbers = [rule for rule in table.rules if rule.kind == "number"]
+    if asked := _thin_visits(table) | {r.name: r.treat_as for r in numbers if r.treat_as}:
         estimator.set_params(kinds={**asked, **(estimator.kinds or {})})
-    names = [rule.name for rule in rules]
     if use is not None and estimator.get_params().get("keep_restated") is False:
-        given = find_columns(as_names(use), names, Option("use"), patterns=False)
-        estimator.set_params(keep_restated=given or False)
-    if isinstance(stated := estimator.gaps, Mapping):
-        gaps = {
-            name: why
-            for patterns in (True, False)
-            for columns, why in stated.items()
-            for name in find_columns([str(columns)], names, Option("gaps"), patterns)
-        }
-        estimator.set_params(gaps=gaps)
+        estimator.set_params(keep_restated=_columns_in(use, table, "use", False) or False)
+    if isinstance(estimator.gaps, Mapping) or (table.skips and estimator.gaps == "auto"):
+        skipped = {rule.column: "random" for rule in table.skips}
+        estimator.set_params(gaps=skipped | stated_gaps(estimator.gaps, table))

@@ -48,14 +48,16 @@ class Origin:
     """A table's source. Results are polars frames, unless it was a pandas or an Arrow table."""
 
     def __init__(self, source: Any, table: Table) -> None:
-        self.table, rows = table, [] if table.transposed else table.row_numbers - 1
+        is_reshaped = table.transposed or table.pivot is not None
+        self.table, rows = table, [] if is_reshaped else table.row_numbers - 1
         self.is_text = path_of(source) is not None and set(table.cells.dtypes) == {pl.String}
         self._pandas: Any = source.iloc[rows] if is_pandas_like_dataframe(source) else None
         self._arrow: Any = source if is_pyarrow_table(source) else None
-        if table.transposed:  # The source's rows and columns are not the table's.
+        if is_reshaped:  # The source's rows and columns are not the table's.
             self._arrow = None if self._arrow is None else table.cells.to_arrow()
             if self._pandas is not None:
-                self._pandas = self.frame(table.cells).set_index(list(table.index))
+                cells = self.frame(table.cells)
+                self._pandas = cells if table.pivot else cells.set_index(list(table.index))
         elif self._arrow is not None and len(rows) < len(source):
             self._arrow = source.take(rows)
 

@@ -116,6 +116,7 @@ def _fills(scored: Scored) -> pl.DataFrame:
     table, found, kinds = scored.table, scored.found, scored.table.cells.schema
     masks = fill_places(table, found.filled)
     places = {name: np.flatnonzero(mask) for name, mask in masks.items() if mask.any()}
+    called = table.sources | {rule.name: rule.name for rule in table.rules if rule.choice}
 
     def gathered(frame: pl.DataFrame | None) -> pl.Series:
         columns, parts = {} if frame is None else frame.to_dict(), [pl.Series(dtype=pl.Float64)]
@@ -134,7 +135,7 @@ def _fills(scored: Scored) -> pl.DataFrame:
     which = np.arange(len(places)).repeat([len(own) for own in places.values()])
     lines = {
         "row": rows + scored.before + 1,
-        "column": pl.Series([table.sources[name] for name in places], dtype=pl.String)[which],
+        "column": pl.Series([called[name] for name in places], dtype=pl.String)[which],
         "value": gathered(found.filled),
         "low": gathered(found.low),
         "high": gathered(found.high),
@@ -214,9 +215,12 @@ def _columns(run: WholeRun) -> pl.DataFrame:
         name: {"used": False, "reason": outline.left_out.get(name, "holds the labels")}
         for name in table.cells.columns
     }
+    boxes = {rule.name for rule in table.rules if rule.choice}
     for name, missing, censored in zip(outline.columns, *outline.cell_counts.tolist(), strict=True):
         if name in table.sources:
-            lines[table.sources[name]] = {
+            if name in boxes:  # They have lines of their own, after the input's columns.
+                lines[table.sources[name]] = {"used": False, "reason": "is used as tick boxes"}
+            lines[name if name in boxes else table.sources[name]] = {
                 "used": name not in how.restated,
                 "reason": _restates(how.restated.get(name)),
                 "kind": how.kinds[name],
@@ -225,6 +229,8 @@ def _columns(run: WholeRun) -> pl.DataFrame:
                 "censored": censored,
                 "relevance": outline.relevance.get(name),
             }
+    for name in (name for name in outline.left_out if name not in lines):  # Of a long table.
+        lines[name] = {"used": False, "reason": outline.left_out[name]}
     return pl.DataFrame([{"column": name} | line for name, line in lines.items()], _COLUMNS)
 
 

@@ -21,6 +21,7 @@ from gapmeans.messages import Message, Option, for_command
 from gapmeans.results.diagnostics import drift
 from gapmeans.results.diagnostics.assessment import Assessment, centres
 from gapmeans.results.diagnostics.checks import Checks
+from gapmeans.results.diagnostics.courses import find_courses
 from gapmeans.results.diagnostics.findings import CountScores, Findings, GivenLabels, unnamed
 from gapmeans.results.diagnostics.timeline import find_timeline, years_of
 from gapmeans.results.diagnostics.treatment import fitting, treatment
@@ -149,6 +150,8 @@ class Run:
             agreement=self._agreement.table if self._agreement else None,
             years=years_of(table),
             bounded=table.bounded_cells(),
+            unasked=table.unasked(),
+            courses=find_courses(table),
             treatment=treatment(fitted),
             relevance=dict(zip(table.values.columns, shares, strict=False)),
             class_names=manifest.cluster_names,

@@ -85,6 +85,8 @@ class Input:
     ) -> Table:
         """Type the columns with `read`, and set `table`, with its subjects and rescaled weights."""
         self.table = self._read(read, categories, seed)
+        if id is None and self.table.pivot:
+            id = self.table.pivot.id
         self.id_column = find_column(id, self.table.cells.columns, Option("id"))
         if self.id_column:
             identifiers = self.table.cells.to_dict()[self.id_column]

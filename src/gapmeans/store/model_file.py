@@ -14,7 +14,7 @@ from gapmeans.store.estimators import SavedEstimator
 from gapmeans.store.fields import Record, require
 from gapmeans.store.formats import Format, as_text
 from gapmeans.store.migrations import MODEL_MIGRATIONS
-from gapmeans.tables import ColumnRule
+from gapmeans.tables import ColumnRule, Pivot, SkipRule
 
 FORMAT_VERSION = 3
 _FORMAT = Format("gapmeans-model", FORMAT_VERSION, MODEL_MIGRATIONS, "model", "fit it again")
@@ -25,6 +25,8 @@ class Manifest(Record):
 
     method: str
     columns: tuple[ColumnRule, ...]
+    pivot: Pivot | None = None
+    skips: tuple[SkipRule, ...] = ()
     label_column: str | None
     cluster_names: tuple[str, ...] | None
     cluster_numbers: tuple[Annotated[int, Field(ge=0, lt=10**9)], ...] | None = None
@@ -49,6 +51,8 @@ class _File(Manifest):
         for rule, known in zip(self.columns, schema.categories, strict=True):
             same = (rule.kind == "number") == (known is None)
             require(same and set(known or ()) <= set(rule.categories), f"{rule.name!r} is mistyped")
+        kinds = {rule.name: rule.kind for rule in self.columns}
+        require(all(rule.suits(kinds) for rule in self.skips), "skips does not match the columns")
         for field in ("cluster_names", "cluster_numbers"):
             given = getattr(self, field)
             fits = given is None or len(set(given)) == len(given) == state.count

@@ -16,8 +16,8 @@ from gapmeans.tables.formulas import escape
 from gapmeans.tables.options import ReadOptions
 from gapmeans.tables.pivot.description import Pivot
 from gapmeans.tables.reading import read_like, read_table
+from gapmeans.tables.skip_rules import SkipRule
 from gapmeans.tables.table import Table
-from gapmeans.tables.unasked import SkipRule, find_skips, unasked_cells
 from gapmeans.tables.writing.atomic import check_outputs, write_file, write_files
 from gapmeans.tables.writing.cells import fill_cells, numeric_cells, write_csv
 from gapmeans.tables.writing.workbook import check_sheet_size, write_workbook
@@ -34,11 +34,9 @@ __all__ = [
     "check_sheet_size",
     "escape",
     "fill_cells",
-    "find_skips",
     "numeric_cells",
     "read_like",
     "read_table",
-    "unasked_cells",
     "write_csv",
     "write_file",
     "write_files",

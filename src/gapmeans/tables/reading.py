@@ -24,7 +24,7 @@ from gapmeans.tables.empty_rows import with_empty_rows
 from gapmeans.tables.grid import Grid
 from gapmeans.tables.options import ReadOptions, as_names, find_column
 from gapmeans.tables.pivot.description import Pivot
-from gapmeans.tables.pivot.learning import learn_pivot
+from gapmeans.tables.pivot.learning import learn_pivot, remark_on_single
 from gapmeans.tables.pivot.lines import Lines
 from gapmeans.tables.pivot.naming import wide_names, wide_options
 from gapmeans.tables.pivot.noticing import notice_long
@@ -101,6 +101,8 @@ def read_table(
     grid.refuse_doubts()
     if not values:
         raise InputError(nothing_to_use(left_out, grid.elsewhere))
+    if learnt and not use:
+        remark_on_single(learnt, kept.values(), grid)
     rules = [columns.rules[name] for name in kept]
     found |= {"labels": columns.labels, "excluded": frozenset(columns.excluded), "sources": kept}
     typed = replace(columns.typed, values=pl.DataFrame([columns.values[name] for name in kept]))
@@ -170,6 +172,8 @@ def read_like(
     if pivot:
         source = widen_like(load_grid(source, options), pivot, options)
         options, pivot = wide_options(options, pivot), pivot if source.lines else None
+        if pivot:
+            describe, covariates = (wide_names(own, pivot, ()) for own in (describe, covariates))
     grid, found_at = _load(source, list(dict.fromkeys(rule.column for rule in rules)), options)
     sources = {rule.name: found_at[rule.column] for rule in rules if rule.column in found_at}
     names = grid.cells.columns

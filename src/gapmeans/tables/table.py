@@ -1,6 +1,6 @@
 """The typed table."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -14,6 +14,7 @@ from gapmeans.data.bounded import Bounded
 from gapmeans.data.dataset import Column, Dataset, limits_of
 from gapmeans.tables.columns.rules import ColumnRule, Typed, bounded_at, exact_values
 from gapmeans.tables.pivot.description import Pivot
+from gapmeans.tables.skip_rules import SkipRule, unasked_among
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,7 @@ class Table:
         aside: For `describe` and `covariates`, the columns that it names, as a table of their own.
         transposed: The rows are the source's columns, and `row_numbers` their places there.
         pivot: How a long table became this one. `row_numbers` are the subjects' first lines.
+        skips: Which answers skip which questions.
     """
 
     cells: pl.DataFrame
@@ -67,6 +69,7 @@ class Table:
     aside: dict[str, "Table"] = field(default_factory=dict)
     transposed: bool = False
     pivot: Pivot | None = None
+    skips: tuple[SkipRule, ...] = ()
 
     @classmethod
     def of(cls, typed: Typed, rules: Iterable[ColumnRule], rows: NDArray, **more: Any) -> "Table":
@@ -89,6 +92,51 @@ class Table:
     def bounded_cells(self) -> dict[str, NDArray]:
         """Which cells are bounded, in the columns that have any."""
         return {name: ~np.isnan(cells) for name, cells in bounded_at(self.low, self.high).items()}
+
+    def blanks(self, names: Collection[str]) -> dict[str, NDArray]:
+        """Which cells of some columns have no answer.
+
+        A cell such as <0.5 is one. The boxes of a column of several answers have one if any of
+        them is ticked.
+        """
+        columns, bounded = self.values.to_dict(), self.bounded_cells()
+        blanks: dict[str, NDArray] = {}
+        for rule in self.rules:
+            cells = columns[rule.name].alias("cell")
+            if rule.choice:
+                blank = (cells.fill_null(rule.blank) == rule.blank).to_numpy()
+                blanks[rule.column] = blanks.get(rule.column, True) & blank
+            elif rule.name in names:
+                blanks[rule.name] = cells.is_null().to_numpy() & ~bounded.get(rule.name, np.False_)
+        return {rule.name: blanks[rule.column] for rule in self.rules if rule.name in names}
+
+    def unasked(self, fills: pl.DataFrame | None = None) -> dict[str, NDArray]:
+        """Which blanks were never asked, in the columns that have a skip rule.
+
+        With `fills`, an answer that is itself a gap counts as it is filled.
+        """
+        if not self.skips:
+            return {}
+        gates, given = self.values.to_dict(), {} if fills is None else fills.to_dict()
+        for name in {rule.gate for rule in self.skips} & given.keys():
+            gates[name] = gates[name].alias("cell").fill_null(given[name].alias("fill"))
+        return unasked_among(self.blanks({rule.column for rule in self.skips}), gates, self.skips)
+
+    def with_skips(self, skips: Iterable[SkipRule]) -> "Table":
+        """The table under these rules. A tick box that was not offered is neither yes nor no."""
+        table = replace(self, skips=tuple(skips))
+        if not (
+            boxes := {r.name for r in self.rules if r.choice} & {s.column for s in table.skips}
+        ):
+            return table
+        unasked = table.unasked()
+        columns = [
+            own.clone().scatter(np.flatnonzero(unasked[own.name]), None)
+            if own.name in boxes
+            else own
+            for own in self.values
+        ]
+        return replace(table, values=pl.DataFrame(columns))
 
     def at_limits(self) -> "Table":
         """The table with each bounded cell at its limit, for a method that cannot use a bound."""

@@ -1,20 +1,16 @@
-"""Questions that were not asked: another answer tells exactly where a column is blank.
+"""Find the questions that were not asked: another answer tells exactly where they are blank."""
 
-skips = find_skips(table)               # once, at the fit
-blank = unasked_cells(later, skips)     # for that table or any later one
-"""
-
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, FiniteFloat
 from scipy.special import gammaln
 
-from gapmeans.messages import Message
-from gapmeans.tables.coded import code_text
+from gapmeans.messages import Message, Option
+from gapmeans.tables.skip_rules import SkipRule
 from gapmeans.tables.table import Table
 from gapmeans.tables.text import listing
 
@@ -29,33 +25,6 @@ _NEARBY = 200
 _SCREENED = 400
 
 
-class SkipRule(BaseModel):
-    """A question that is not asked after some answers to another, its gate.
-
-    Attributes:
-        answers: The gate's answers that skip it: categories, or whole numbers.
-        below, above: The same for a gate of many numbers: those under or over this one.
-        follows: It is also skipped wherever the gate itself was not asked.
-    """
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
-    column: str
-    gate: str
-    answers: tuple[str, ...] = ()
-    below: FiniteFloat | None = None
-    above: FiniteFloat | None = None
-    follows: bool = False
-
-    @property
-    def condition(self) -> str:
-        """The rule in words: "'smokes' is 'no'"."""
-        cases = [listing(self.answers)] if self.answers else []
-        for side, limit in (("below", self.below), ("above", self.above)):
-            cases += [] if limit is None else [f"{side} {limit:.15g}"]
-        return f"{self.gate!r} is " + " or ".join([*cases, *["not asked"] * self.follows])
-
-
 class _Gate(NamedTuple):
     """A column's different answers in order, and each row's; -1 for none."""
 
@@ -66,15 +35,6 @@ class _Gate(NamedTuple):
     @property
     def has_many(self) -> bool:
         return len(self.levels) > _MOST_LEVELS and not isinstance(self.levels[0], str)
-
-
-def _blanks(table: Table) -> dict[str, NDArray]:
-    """A mask of each column's gaps. A cell such as <0.5 is an answer."""
-    bounded = table.bounded_cells()
-    return {
-        column.name: column.is_null().to_numpy() & ~bounded.get(column.name, np.False_)
-        for column in table.values
-    }
 
 
 def _gate(column: pl.Series) -> _Gate | None:
@@ -89,14 +49,16 @@ def _gate(column: pl.Series) -> _Gate | None:
     return _Gate(column.name, levels.to_list(), codes)
 
 
-def find_skips(table: Table) -> tuple[SkipRule, ...]:
+def find_skips(table: Table, exempt: Collection[str] = ()) -> tuple[SkipRule, ...]:
     """Return a rule for each column whose blanks follow from another answer, beyond chance.
 
-    A gate's rule comes before those of the questions that it skips.
+    The blanks of the `exempt` columns are known to be gaps. A gate's rule comes before those of
+    the questions that it skips.
     """
-    blanks, columns = _blanks(table), table.values.get_columns()
+    columns, sources = table.values.get_columns(), table.sources
+    blanks = table.blanks({rule.name for rule in table.rules} - set(exempt))
     sizes = {name: int(blank.sum()) for name, blank in blanks.items()}
-    asked = [j for j, c in enumerate(columns) if _LEAST_BLANKS <= sizes[c.name] < len(c)]
+    asked = [j for j, c in enumerate(columns) if _LEAST_BLANKS <= sizes.get(c.name, 0) < len(c)]
     if not asked:
         return ()
     # Leaving a study after a bad visit is dropout, whose values exist though nobody saw them.
@@ -108,7 +70,7 @@ def find_skips(table: Table) -> tuple[SkipRule, ...]:
     for j in sorted(asked, key=lambda j: sizes[columns[j].name]):
         name, blank = columns[j].name, blanks[columns[j].name]
         near = gates[max(j - _NEARBY, 0) : j + _NEARBY]
-        others = (gate for gate in near if gate and gate.name != name)
+        others = (gate for gate in near if gate and sources[gate.name] != sources[name])
         likely = _likely(others, blank)
         found = (_skip(name, blank, g, unasked.get(g.name), n_tests) for g in likely)
         if best := max(filter(None, found), key=lambda pair: pair[1].sum(), default=None):
@@ -164,7 +126,7 @@ def _skip(
         rule = rule.model_copy(update={"below": below, "above": above})
     else:
         levels = (level for level, skips in zip(gate.levels, skipping, strict=True) if skips)
-        rule = rule.model_copy(update={"answers": tuple(map(_spelt, levels))})
+        rule = rule.model_copy(update={"answers": tuple(levels)})
     return rule, rows | gate_unasked if follows and gate_unasked is not None else rows
 
 
@@ -172,42 +134,26 @@ def _log_ways(n: int, k: int) -> float:
     return float(gammaln(n + 1) - gammaln(n - k + 1))
 
 
-def _spelt(answer: str | float) -> str:
-    return answer if isinstance(answer, str) else code_text(answer)
-
-
-def unasked_cells(table: Table, skips: Sequence[SkipRule]) -> NDArray:
-    """Return a mask, shaped like the table's values, of the blanks that were never asked.
-
-    A cell that has an answer all the same is not among them, nor is one whose gate is a gap.
-    """
-    columns, blanks = table.values.to_dict(), _blanks(table) if skips else {}
-    places = {name: j for j, name in enumerate(columns)}
-    mask = np.zeros(table.values.shape, bool)
-    for rule in skips:
-        gate = columns[rule.gate].alias("cell")
-        answers = list(rule.answers if gate.dtype == pl.String else map(float, rule.answers))
-        rows = gate.is_in(answers).fill_null(False).to_numpy(writable=True)
-        if rule.below is not None:
-            rows |= gate.to_numpy() < rule.below
-        if rule.above is not None:
-            rows |= gate.to_numpy() > rule.above
-        if rule.follows:
-            rows |= mask[:, places[rule.gate]]
-        mask[:, places[rule.column]] = rows & blanks[rule.column]
-    return mask
-
-
-def remarks_on(table: Table, skips: Sequence[SkipRule]) -> list[str]:
+def remarks_on(table: Table) -> list[str]:
     """Return a sentence for each condition that skips any of a table's cells."""
-    counts = dict(zip(table.values.columns, unasked_cells(table, skips).sum(axis=0), strict=True))
-    questions: dict[str, list[str]] = {}
-    for rule in (rule for rule in skips if counts[rule.column]):
-        questions.setdefault(rule.condition, []).append(rule.column)
+    unasked, sources = table.unasked(), table.sources
+    questions: dict[str, dict[str, int]] = {}
+    for rule in table.skips:
+        if rule.column in sources and (count := int(unasked[rule.column].sum())):
+            questions.setdefault(rule.condition, {})[sources[rule.column]] = count
     return [
-        Message(
-            f"Read {listing(names)} as not asked where {condition}: "
-            f"{sum(counts[name] for name in names):,} blank cells, which are no gaps."
-        )
-        for condition, names in questions.items()
+        f"Read {listing(list(counts))} as not asked where {condition}. Those "
+        f"{sum(counts.values()):,} blanks are no gaps, and stay blank."
+        for condition, counts in questions.items()
     ]
+
+
+def with_skips_found(table: Table, exempt: Collection[str] = ()) -> Table:
+    """Return a table that knows its skipped questions, and announces them."""
+    if not (skips := find_skips(table, exempt)):
+        return table
+    table = table.with_skips(skips)
+    *said, last = remarks_on(table)
+    mend = Option("gaps", {table.sources[skips[-1].column]: "random"})
+    said.append(Message(last, " To fill a column's blanks all the same, give ", mend, "."))
+    return replace(table, notices=table.notices + said, changes=table.changes + said)

@@ -87,7 +87,7 @@ class Reader:
             option: Table.of(_typed(cells, own.rules, piece), own.rules, table.row_numbers)
             for option, own in pattern.aside.items()
         }
-        table = replace(table, aside=aside)
+        table = replace(table, aside=aside).with_skips(pattern.skips)
         if pattern.weights_rule:
             table = replace(table, weights=_weights(cells, pattern.weights_rule, piece))
         return table
@@ -157,7 +157,7 @@ def score(
     for name, path in targets.items():
         write_part(frame := pl.concat(frames.pop(name), how="vertical_relaxed"), path)
         schemas[name] = frame.schema
-    cells = treatment(estimator).count_cells(whole.values, whole.bounded_cells())
+    cells = treatment(estimator).count_cells(whole.values, whole.bounded_cells(), whole.unasked())
     return Tally(sizes, statuses, cells, schemas)
 
 

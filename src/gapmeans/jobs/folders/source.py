@@ -31,7 +31,18 @@ from gapmeans.results.diagnostics.findings import RowCounts
 from gapmeans.tables import ReadOptions, Table
 from gapmeans.tables.writing.atomic import PathLike, check_outputs, stage
 
-_READING = {"decimal", "missing_values", "categorical", "ordinal", "continuous", "as_typed"}
+_READING = {
+    "decimal",
+    "missing_values",
+    "categorical",
+    "ordinal",
+    "continuous",
+    "as_typed",
+    "order",
+}
+_NO_PIVOT = (
+    "A folder cannot be pivoted, since a subject's lines may lie in any part. Give one file."
+)
 
 
 class FolderInput(Input):
@@ -71,6 +82,8 @@ class FolderInput(Input):
             )
         if options.labels is not None and options.label_column is None:
             raise InputError("For a folder, labels must be the name of one of its columns.")
+        if options.pivot:
+            raise InputError(_NO_PIVOT)
         estimator.check_settings()
 
     def check_destination(
@@ -99,6 +112,8 @@ class FolderInput(Input):
         typing, uniform = survey(folder, categories(folder.schema.names()), seed)
         with naming_files(folder, typing):
             typed = read(typing.grid(folder))
+        if typed.pivot:
+            raise InputError(_NO_PIVOT)
         notices = folder.notices + typed.notices
         if typed.notices and (n := len(typing.places)) < folder.n_rows:
             notices.append(f"Counts in notices about reading are of a sample of {n:,} rows.")

@@ -48,8 +48,9 @@ def count_gaps(values: pl.DataFrame) -> NDArray:
 
 
 def count_missing(table: Table) -> NDArray:
-    """The same for a table, whose bounded cells are not missing."""
-    return count_gaps(table.values) - sum(table.bounded_cells().values())
+    """The same for a table, whose bounded cells and skipped questions are not missing."""
+    known = *table.bounded_cells().values(), *table.unasked().values()
+    return count_gaps(table.values) - sum(known)
 
 
 def too_sparse(n_missing: NDArray, n_columns: int, max_missing: float | None) -> NDArray:

@@ -105,14 +105,15 @@ def _levels(design: Design, column: pl.Series, rule: ColumnRule) -> Split:
 def tally(table: Table, found: Assessment, n_rows: int) -> Baseline:
     """Count a table, or a sample of `n_rows`, with any categories that its rules lack."""
     design, bounded, cells = Design.of(table), table.bounded_cells(), table.cells.to_dict()
-    columns = {}
+    columns, unasked = {}, table.unasked()
     for rule, column in zip(table.rules, table.values, strict=True):
         levels = NOTHING
         if rule.kind == "category":
-            if column.has_nulls() and rule.name in table.sources:
+            if column.has_nulls() and rule.name in table.sources and not rule.choice:
                 column = read_categories(cells[table.sources[rule.name]], rule, True)[0]
             levels = _levels(design, column, rule)
         states = np.where(column.is_null().to_numpy(), bounded.get(rule.name, 0), 2)
+        states[unasked.get(rule.name, [])] = -1
         gaps = _split(design, states, ("missing", "censored"))
         columns[rule.name] = Tally(cells=gaps, levels=levels)
     count = found.memberships.shape[1]

@@ -119,13 +119,16 @@ class Treatment:
     curves: Mapping[str, Sequence[float]] = field(default_factory=dict)
     """For the columns of both lists, ρ, ζ and ε of the chance of a gap, in their own units."""
 
-    def count_cells(self, values: pl.DataFrame, bounded: Mapping[str, NDArray]) -> NDArray:
+    def count_cells(
+        self, values: pl.DataFrame, bounded: Mapping[str, NDArray], unasked: Mapping[str, NDArray]
+    ) -> NDArray:
         """2 × d: each column's missing cells, and its censored ones: bounded, or on a heap."""
         counts = np.zeros((2, values.width), np.int64)
         for j, column in enumerate(values):
             limited, heaps = np.sum(bounded.get(column.name, 0)), self.heaps.get(column.name)
             heaped = np.isin(column.to_numpy(), heaps).sum() if heaps else 0
-            counts[:, j] = column.null_count() - limited, limited + heaped
+            blank = limited + np.sum(unasked.get(column.name, 0))
+            counts[:, j] = column.null_count() - blank, limited + heaped
         return counts
 
 
@@ -176,6 +179,19 @@ class Timeline(NamedTuple):
     """Whether they are days since 1970, rather than the column's own numbers."""
 
 
+class Course(NamedTuple):
+    """A measure of a long table, with its column at each visit."""
+
+    measure: str
+    unit: str | None
+    across: str
+    """What the visits are counted in."""
+    columns: Sequence[str]
+    visits: Sequence[str]
+    times: Sequence[float]
+    """Where the visits lie; those that have only names are evenly spaced."""
+
+
 @dataclass(frozen=True, eq=False)
 class RowCounts:
     """Counts over a whole table of which `Findings` holds only a uniform sample."""
@@ -214,6 +230,9 @@ class Findings:
 
     bounded: Mapping[str, NDArray[np.bool_]] = field(default_factory=dict)
     """Which cells are known only by a limit, in the columns that have any."""
+    unasked: Mapping[str, NDArray[np.bool_]] = field(default_factory=dict)
+    """The same for the blanks of questions that were not asked."""
+    courses: Sequence[Course] = ()
     reasons: Reasons | None = None
     timeline: Timeline | None = None
     drift: pl.DataFrame | None = None
@@ -382,7 +401,7 @@ class Findings:
         """2 × d: each column's missing cells and its censored cells, in the whole table."""
         if self.counts:
             return self.counts.cells
-        return self.treatment.count_cells(self.values, self.bounded)
+        return self.treatment.count_cells(self.values, self.bounded, self.unasked)
 
     @property
     def gap_shares(self) -> NDArray[np.float64]:
@@ -395,9 +414,9 @@ class Findings:
         return self.cell_counts[1] / self.n_rows
 
     def gaps(self, rows: NDArray) -> NDArray[np.bool_]:
-        """Which cells of these rows are missing. A bounded cell is not."""
+        """Which cells of these rows are missing. A bounded or an unasked cell is not."""
         gaps = self.values[rows].select(pl.all().is_null()).to_numpy(writable=True)
-        for name, cells in self.bounded.items():
+        for name, cells in (*self.bounded.items(), *self.unasked.items()):
             gaps[:, self.values.get_column_index(name)] &= ~cells[rows]
         return gaps
 

@@ -1,7 +1,7 @@
 """The report as one offline HTML page, and as a fragment for notebooks."""
 
 import math
-from functools import cache
+from functools import cache, partial
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
@@ -12,6 +12,8 @@ from gapmeans.results.report import describe, drift, estimates, methods, paper_t
 from gapmeans.results.report.doubts import rows_to_check
 from gapmeans.results.report.handover import agreement, rules
 from gapmeans.results.report.palette import cluster_colour
+
+_MOST_COURSES = 6
 
 
 @cache
@@ -50,12 +52,15 @@ def _templates() -> Environment:
 def _figures(f: Findings) -> dict[str, Markup]:
     # Imported here so that showing a result in a notebook does not load Matplotlib.
     from gapmeans.results.report import plot, svg
+    from gapmeans.results.report.plots.courses import by_relevance
 
     plots: dict[str, svg.Plot] = {"heatmap": plot.heatmap, "map": plot.row_map}
     if f.profiles and f.is_number.any():
         plots["profiles"] = plot.profiles
     if f.n_clusters > 1 and estimates.profile(f, items=True):
         plots["items"] = plot.items
+    for i, course in enumerate(by_relevance(f)[:_MOST_COURSES] if f.sizes.any() else ()):
+        plots[f"course {i}"] = partial(plot.trajectories, measure=course.measure)
     if f.timeline and f.sizes.any():
         plots["timeline"] = plot.timeline
     if f.gap_shares.any():
@@ -70,7 +75,9 @@ def _figures(f: Findings) -> dict[str, Markup]:
 def render(findings: Findings) -> str:
     """The whole report. It has no scripts and loads nothing; write it as UTF-8."""
     template = _templates().get_template("page.html")
-    page = template.render(f=findings, figures=_figures(findings), reasons=rows_to_check(findings))
+    figures, reasons = _figures(findings), rows_to_check(findings)
+    courses = [name for name in figures if name.startswith("course")]
+    page = template.render(f=findings, figures=figures, courses=courses, reasons=reasons)
     # A file name that is not valid UTF-8 reaches us with lone surrogates.
     return page.encode(errors="replace").decode()
 

@@ -6,6 +6,7 @@ give a figure of your own `layout="constrained"`.
 """
 
 from gapmeans.results.report.plots.compare import comparison, comparison_figure
+from gapmeans.results.report.plots.courses import trajectories
 from gapmeans.results.report.plots.grids import agreement, heatmap
 from gapmeans.results.report.plots.items import items
 from gapmeans.results.report.plots.objective import objective
@@ -25,4 +26,5 @@ __all__ = [
     "row_map",
     "scores",
     "timeline",
+    "trajectories",
 ]

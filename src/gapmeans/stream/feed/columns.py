@@ -145,7 +145,7 @@ def type_records(
 
     A limit is a bad cell without `bounds`, and a new category a gap without `widen`.
     """
-    cells = text_frame(records, [rule.name for rule in rules])
+    cells = text_frame(records, list(dict.fromkeys(rule.column for rule in rules)))
     typed, faults = apply_rules(cells, rules), []
     numbers = [rule.name for rule in rules if rule.kind == "number"]
     faulty = sorted({i for rows in typed.unreadable.values() for i in rows})
@@ -167,7 +167,7 @@ def type_records(
     if not (widen and typed.unseen):
         return batch
     cells = cells[keep]
-    rules = tuple(_widened(r, cells[r.name]) if r.name in typed.unseen else r for r in rules)
+    rules = tuple(_widened(r, cells[r.column]) if r.name in typed.unseen else r for r in rules)
     values = apply_rules(cells, rules).values
     return batch._replace(table=replace(batch.table, values=values, rules=rules))
 

@@ -93,13 +93,15 @@ def answers(batch: Batch, assessed: Assessment) -> Answers:
         pl.all().replace(-1, None), n_missing=assessed.n_missing, status=assessed.status
     )
     filled = []
-    table = batch.table
+    table, unasked = batch.table, batch.table.unasked(assessed.filled)
     for rule, column, fills in zip(table.rules, table.values, assessed.filled, strict=True):
-        if rule.kind == "category" and column.has_nulls():
+        if rule.kind == "category" and column.has_nulls() and not rule.choice:
             own = text_frame(batch.records, [rule.name])
             unseen = apply_rules(own, [rule]).unseen.get(rule.name, [])
             text = own.to_series().str.strip_chars()
             fills = text.zip_with(text.is_in(unseen).fill_null(False), fills.cast(pl.String))
+        if rule.name in unasked:
+            fills = fills.clone().scatter(np.flatnonzero(unasked[rule.name]), None)
         filled.append(column.fill_null(fills.cast(column.dtype)))
     new = [i for i, record in enumerate(batch.records) if not record.line.answered]
     return Answers(

@@ -128,7 +128,7 @@ class Splitter:
         if _is_json(line.text):
             self._adopt(Shape(None))
             return False
-        wanted = [rule.name for rule in rules]
+        wanted = list(dict.fromkeys(rule.column for rule in rules))
         splits = {mark: _stripped(line.text, mark) for mark in sep or self.shape.sep or ","}
         splits |= {mark: _stripped(line.text, mark) for mark in sep or ",;\t|"}
         for mark, cells in splits.items():

@@ -136,7 +136,10 @@ def match_input(
     """Read an input's first rows as `apply` would, and refuse what it would refuse."""
     options = replace(options, sep=None, encoding=None, header_row=None, skip_rows=())
     table = model.read(first_cells(records, options, bounds=True), force, options)
-    spelt = {source: name for name, source in table.sources.items()}
+    if table.pivot:
+        said = "The model scores subjects, and a stream answers each line alone."
+        raise InputError(f"{said} For a long table, use `gapmeans apply`.")
+    spelt = {table.sources[r.name]: r.column for r in table.rules if r.name in table.sources}
     if table.labels is not None:
         spelt[table.labels.name] = model.manifest.label_column or ""
     if shape.sep:

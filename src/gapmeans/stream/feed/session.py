@@ -71,7 +71,7 @@ class Session:
         if self.splitter:
             self.splitter.open, self._to_replay = self._to_replay, []
         self.faults: Counter[str | None] = Counter()
-        self._keys = {rule.name for rule in self.rules}
+        self._keys = {rule.column for rule in self.rules}
         self._shape = progress.shape
         """That of the first row which this run reads."""
 
@@ -141,7 +141,9 @@ class Session:
             self.at_top, self._shape = header is None, splitter.shape
             if header is False:
                 return lines[i:]
-            if header and (absent := [r.name for r in self.rules if r.name not in splitter.names]):
+            if header and (
+                absent := [r.name for r in self.rules if r.column not in splitter.names]
+            ):
                 _log.info(f"Note: Absent from this input, and read as gaps: {listing(absent)}.")
             if header is None and not is_blank(line.text):
                 self._report([Fault(line, "it is neither the header nor a row of this stream")])
@@ -240,7 +242,8 @@ class Session:
     def _scored(self, batch: Batch) -> tuple[Batch, Assessment]:
         """The answers of `apply`."""
         assert self.saved
-        estimator, manifest, table = self.saved.estimator, self.saved.manifest, batch.table
+        estimator, manifest = self.saved.estimator, self.saved.manifest
+        batch = batch._replace(table=(table := batch.table.with_skips(manifest.skips)))
         if manifest.label_column:
             table = with_labels(batch, manifest.label_column, estimator.classes)
         assessed = assess(estimator, table, manifest.max_missing)

@@ -170,11 +170,12 @@ def _wide_columns(
 def _remark_on(pivot: Pivot, lines: Lines) -> None:
     grid = lines.grid
     sources = list(dict.fromkeys(column.source for column in pivot.columns))
-    kept = f" Constant within a subject, and so single: {listing(pivot.single, 12)}."
+    by = " and ".join(repr(axis.column) for axis in pivot.axes)
+    kept = f" These are constant within a subject, and stay single: {listing(pivot.single, 12)}."
     grid.change(
-        f"Pivoted {len(lines.subject):,} lines into {len(lines.subjects):,} rows, one for each "
-        f"{pivot.id!r}. By {listing([axis.column for axis in pivot.axes])}, {listing(sources, 12)} "
-        f"became {len(pivot.columns):,} columns, such as {quoted(pivot.columns[0].name)}.",
+        f"Pivoted {len(lines.subject):,} lines by {by} into {len(lines.subjects):,} rows, one for "
+        f"each {pivot.id!r}. {listing(sources, 12)} became {len(pivot.columns):,} columns, such as "
+        f"{quoted(pivot.columns[0].name)}.",
         kept if pivot.single else "",
     )
     for axis in pivot.axes:
@@ -189,3 +190,14 @@ def _remark_on(pivot: Pivot, lines: Lines) -> None:
             )
     if (results := pivot.results) and results.flags:
         grid.change(f"Read {results.value!r} as a limit where {listing(results.flags)} says so.")
+
+
+def remark_on_single(pivot: Pivot, clustered: Collection[str], grid: Grid) -> None:
+    """Those who cluster trajectories seldom want a subject's age or sex to shape the clusters."""
+    if pivot.trajectories() and (single := [name for name in pivot.single if name in clustered]):
+        grid.hint(
+            "The clusters also rest on columns that do not change over time. To cluster the "
+            "courses alone, and compare those columns between the clusters, give ",
+            Option("describe", ",".join(single)),
+            ".",
+        )

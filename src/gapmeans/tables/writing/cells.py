@@ -56,12 +56,14 @@ def fill_places(table: Table, fills: pl.DataFrame) -> dict[str, np.ndarray]:
     """Return, by the name of its rule, a mask of the cells that are filled in each column.
 
     A category that the rule lacks is a gap to the model, but it was observed, and so it stays.
+    So does the blank of a question that was not asked.
     """
     cells, values, given = table.cells.to_dict(), table.values.to_dict(), fills.to_dict()
-    places = {}
+    places, unasked = {}, table.unasked(fills)
     for rule in table.rules:
         if rule.name in table.sources and rule.name in given:
             mask = _gaps(values[rule.name]) & ~_gaps(given[rule.name])
+            mask &= ~unasked.get(rule.name, np.False_)
             if rule.kind == "category" and mask.any():
                 text = cells[table.sources[rule.name]].filter(mask).cast(pl.String)
                 unseen = text.str.strip_chars().is_in(set(read_categories(text, rule)[1]))
@@ -114,6 +116,7 @@ def numeric_cells(table: Table, fills: pl.DataFrame | None = None) -> pl.DataFra
     """Return the cells, filled if `fills` is given, with numbers as a workbook holds them."""
     cells = (table.cells if fills is None else fill_cells(table, fills)).to_dict()
     values, given = table.values.to_dict(), {} if fills is None else fills.to_dict()
+    unasked = table.unasked(fills)
     bounded = set(table.low.columns)
     for rule in table.rules:
         source = table.sources.get(rule.name)
@@ -122,7 +125,8 @@ def numeric_cells(table: Table, fills: pl.DataFrame | None = None) -> pl.DataFra
         if rule.kind == "number" and source and (text := cells[source]).dtype == pl.String:
             own = values[rule.name].to_numpy()
             fill = given[rule.name].to_numpy() if rule.name in given else own
-            numbers = pl.Series(np.where(np.isnan(own), fill, own), nan_to_null=True)
+            gaps = np.isnan(own) & ~unasked.get(rule.name, np.False_)
+            numbers = pl.Series(np.where(gaps, fill, own), nan_to_null=True)
             if rule.name in bounded:
                 limits = table.low[rule.name].fill_null(table.high[rule.name])
                 if limits.filter(numbers.is_null()).count():
