@@ -85,6 +85,17 @@ def check_proteins(folder, printed):
     assert (rows["status"] == "clear").mean() > 0.9
 
 
+def check_trajectories(folder, printed):
+    rows, early = (pl.read_csv(folder / name / "rows.csv") for name in ("courses", "early"))
+    assert rows["pain_20"].is_null().mean() == pytest.approx(1 / 3, abs=0.03)
+    courses = pl.read_csv(folder / "courses/clusters.csv").sort("pain_20")
+    fast, slow, back = courses.select("pain_0", "pain_8", "pain_20").rows()
+    assert fast[1] < fast[0] / 2 and slow[0] > slow[1] > slow[2] and back[2] > 1.5 * back[1]
+    assert (rows["cluster"] == early["cluster"]).mean() > 0.8
+    forecasts = pl.read_csv(folder / "early/fills.csv").filter(column="pain_20")
+    assert rows["pain_20"].is_between(forecasts["low"], forecasts["high"]).mean() > 0.8
+
+
 def check_apply(folder, printed):
     assert pl.read_csv(folder / "scored/drift.csv")["drifted"].any()
     new = pl.read_csv(folder / "scored/rows.csv").filter(pl.col("Species").str.contains("Chin"))
@@ -113,6 +124,7 @@ CLAIMS = {
     ("survey", "sh"): check_survey,
     ("lab-values", "sh"): check_lab_values,
     ("proteins", "sh"): check_proteins,
+    ("trajectories", "sh"): check_trajectories,
     ("apply", "sh"): check_apply,
 }
 

@@ -331,9 +331,11 @@ class Model(TransformerMixin, FittedModel):
 
         Unlike `filled`, that includes empty rows and questions that were not asked.
         """
-        table = replace(self.read(source, force), skips=())
+        table = self.read(source, force)
         announce(table.changes)
         fills = complete(self.estimator, table)
+        boxes = {rule.name for rule in table.rules if rule.blank}  # Their blanks are no gaps.
+        table = replace(table, skips=tuple(rule for rule in table.skips if rule.column in boxes))
         if rows_of(source):
             wide = table.cells.to_dicts() if table.pivot else source
             return filled_dicts(wide, table, fills)

@@ -146,7 +146,8 @@ def _fills(scored: Scored) -> pl.DataFrame:
 def _each_draw(scored: Scored) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
     """Each completion's cells followed by its number, and which of those cells were drawn."""
     changed = renames(scored.table.cells.columns, ["draw"])
-    for number, drawn in enumerate(scored.draws.complete(scored.table, scored.before), 1):
+    completions = scored.draws.complete(scored.table, scored.before)
+    for number, drawn in enumerate(map(scored.table.agreeing, completions), 1):
         cells = scored.cells(drawn).rename(changed).with_columns(draw=pl.lit(number, pl.Int64))
         yield cells, _filled_places(scored.table, drawn)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, FiniteFloat
@@ -15,6 +16,7 @@ class SkipRule(BaseModel):
     Attributes:
         answers: The gate's answers that skip it: categories, or whole numbers.
         below, above: The same for a gate of many numbers: those under or over this one.
+        usual: The commonest of its answers that leads to the question.
         follows: It is also skipped wherever the gate itself was not asked.
     """
 
@@ -25,6 +27,7 @@ class SkipRule(BaseModel):
     answers: tuple[str, ...] | tuple[FiniteFloat, ...] = ()
     below: FiniteFloat | None = None
     above: FiniteFloat | None = None
+    usual: str | FiniteFloat
     follows: bool = False
 
     @property
@@ -38,8 +41,10 @@ class SkipRule(BaseModel):
 
     def suits(self, kinds: Mapping[str, str]) -> bool:
         """Whether it can be applied to columns of these kinds, "number" or "category"."""
-        given = [*self.answers, *(end for end in (self.below, self.above) if end is not None)]
-        needed = {"category" if isinstance(own, str) else "number" for own in given}
+        given = [self.usual, *self.answers, self.below, self.above]
+        needed = {
+            "category" if isinstance(own, str) else "number" for own in given if own is not None
+        }
         return self.column in kinds and needed == {kinds.get(self.gate)}
 
     def skips(self, gate: pl.Series) -> NDArray:
@@ -50,6 +55,13 @@ class SkipRule(BaseModel):
         if self.above is not None:
             rows |= gate.to_numpy() > self.above
         return rows
+
+    def leading_on(self, gate: pl.Series, rows: NDArray) -> pl.Series:
+        """A gate's cells, changed in those of the masked rows where they skip the question."""
+        rows = np.flatnonzero(rows & self.skips(gate))
+        if self.answers:
+            return gate.clone().scatter(rows, self.usual)
+        return gate.clone().scatter(rows, gate.alias("cell")[rows].clip(self.below, self.above))
 
 
 def unasked_among(

@@ -96,14 +96,13 @@ class Table:
     def blanks(self, names: Collection[str]) -> dict[str, NDArray]:
         """Which cells of some columns have no answer.
 
-        A cell such as <0.5 is one. The boxes of a column of several answers have one if any of
-        them is ticked.
+        A cell such as <0.5 is one. So is a tick, in any of the boxes that one column makes.
         """
         columns, bounded = self.values.to_dict(), self.bounded_cells()
         blanks: dict[str, NDArray] = {}
         for rule in self.rules:
             cells = columns[rule.name].alias("cell")
-            if rule.choice:
+            if rule.blank:
                 blank = (cells.fill_null(rule.blank) == rule.blank).to_numpy()
                 blanks[rule.column] = blanks.get(rule.column, True) & blank
             elif rule.name in names:
@@ -122,12 +121,24 @@ class Table:
             gates[name] = gates[name].alias("cell").fill_null(given[name].alias("fill"))
         return unasked_among(self.blanks({rule.column for rule in self.skips}), gates, self.skips)
 
+    def agreeing(self, fills: pl.DataFrame) -> pl.DataFrame:
+        """Fills in which no answer skips a question that the row did answer."""
+        if not self.skips:
+            return fills
+        own, given = self.values.to_dict(), fills.to_dict()
+        blanks = self.blanks({rule.column for rule in self.skips})
+        answered = {name: ~blank for name, blank in blanks.items()}
+        for rule in reversed(self.skips):
+            rows = answered[rule.column] & own[rule.gate].is_null().to_numpy()
+            given[rule.gate] = rule.leading_on(given[rule.gate], rows)
+            if rule.follows:
+                answered[rule.gate] = answered.get(rule.gate, False) | rows
+        return pl.DataFrame(given)
+
     def with_skips(self, skips: Iterable[SkipRule]) -> "Table":
         """The table under these rules. A tick box that was not offered is neither yes nor no."""
         table = replace(self, skips=tuple(skips))
-        if not (
-            boxes := {r.name for r in self.rules if r.choice} & {s.column for s in table.skips}
-        ):
+        if not (boxes := {r.name for r in self.rules if r.blank} & {s.column for s in table.skips}):
             return table
         unasked = table.unasked()
         columns = [

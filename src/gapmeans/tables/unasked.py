@@ -1,6 +1,6 @@
 """Find the questions that were not asked: another answer tells exactly where they are blank."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ from gapmeans.tables.text import listing
 _CHANCE = 0.001
 """How often a table with gaps at random may get any rule."""
 _MOST_UNANSWERED = 0.2
-"""Among those who were asked. With more gaps than this, the answer does not explain the blanks."""
+"""Among those who were asked. With more gaps, or more than were skipped, nothing is explained."""
 _MOST_LEVELS = 12
 _LEAST_BLANKS = 5
 _NEARBY = 200
@@ -57,7 +57,9 @@ def find_skips(table: Table, exempt: Collection[str] = ()) -> tuple[SkipRule, ..
     """
     columns, sources = table.values.get_columns(), table.sources
     blanks = table.blanks({rule.name for rule in table.rules} - set(exempt))
-    sizes = {name: int(blank.sum()) for name, blank in blanks.items()}
+    # A box that stands alone is blank if it is not ticked, which shows no skip by itself.
+    alone = {rule.name for rule in table.rules if rule.blank and not rule.choice}
+    sizes = {name: int(blank.sum()) for name, blank in blanks.items() if name not in alone}
     asked = [j for j, c in enumerate(columns) if _LEAST_BLANKS <= sizes.get(c.name, 0) < len(c)]
     if not asked:
         return ()
@@ -76,7 +78,23 @@ def find_skips(table: Table, exempt: Collection[str] = ()) -> tuple[SkipRule, ..
         if best := max(filter(None, found), key=lambda pair: pair[1].sum(), default=None):
             skips.append(best[0])
             unasked[name] = best[1]
-    return tuple(skips)
+    taken = {*unasked, *(rule.gate for rule in skips)}
+    boxes = [r.name for r in table.rules if r.blank and r.name in blanks and r.name not in taken]
+    return (*skips, *_skipped_along({name: blanks[name] for name in boxes}, skips, unasked))
+
+
+def _skipped_along(
+    boxes: Mapping[str, NDArray], skips: Sequence[SkipRule], unasked: Mapping[str, NDArray]
+) -> Iterator[SkipRule]:
+    """The rules of tick boxes that, beyond chance, nobody ticked who skipped another question."""
+    widest = sorted(skips, key=lambda rule: -unasked[rule.column].sum())
+    for name, blank in boxes.items():
+        for rule in widest:
+            rows = unasked[rule.column]
+            usual = blank[~rows].mean()
+            if blank[rows].all() and usual and usual ** rows.sum() * len(skips) < _CHANCE:
+                yield rule.model_copy(update={"column": name})
+                break
 
 
 def _likely(gates: Iterator[_Gate], blank: NDArray) -> Iterator[_Gate]:
@@ -110,7 +128,9 @@ def _skip(
     groups = [own for own in groups if own.any() and usual ** sizes[own].sum() < 0.05]
     skipping = np.any(groups, axis=0) if groups else np.zeros(len(sizes), bool)
     n_skipped, n_rows, n_blank = sizes[skipping].sum(), sizes.sum(), (sizes - answers).sum()
-    if not n_skipped or n_blank - n_skipped > _MOST_UNANSWERED * (n_rows - n_skipped):
+    if not n_skipped or n_blank - n_skipped > min(
+        n_skipped, _MOST_UNANSWERED * (n_rows - n_skipped)
+    ):
         return None
     log_choices = np.log(2 * len(sizes)) if gate.has_many else len(sizes) * np.log(2)
     log_chance = _log_ways(n_blank, n_skipped) - _log_ways(n_rows, n_skipped)
@@ -118,7 +138,8 @@ def _skip(
         return None
     rows = np.append(skipping, False)[gate.codes]
     follows = gate_unasked is not None and bool(blank[gate_unasked].all())
-    rule = SkipRule(column=name, gate=gate.name, follows=follows)
+    commonest = gate.levels[int(answers.argmax())]
+    rule = SkipRule(column=name, gate=gate.name, usual=commonest, follows=follows)
     if gate.has_many:
         below, above = (
             gate.levels[at] if skipping[end] else None for at, end in ((first, 0), (last, -1))

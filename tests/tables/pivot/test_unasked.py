@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from gapmeans.tables import SkipRule, find_skips, read_like, read_table, unasked_cells
-from gapmeans.tables.unasked import remarks_on
+from gapmeans.tables import SkipRule, read_like, read_table
+from gapmeans.tables.unasked import find_skips, with_skips_found
 
 
 def blanked(cells, blank):
@@ -13,18 +13,16 @@ def blanked(cells, blank):
 
 
 def test_non_smokers_were_not_asked(faults):
-    table = read_table(faults / "skip_logic.csv")
-    skips = find_skips(table)
-    assert skips == (SkipRule(column="cigarettes_a_day", gate="smokes", answers=("no",)),)
-    mask = unasked_cells(table, skips)
-    assert (
-        mask[:, 3].tolist() == (table.cells["smokes"] == "no").to_list() and not mask[:, :3].any()
+    table = with_skips_found(read_table(faults / "skip_logic.csv"))
+    assert table.skips == (
+        SkipRule(column="cigarettes_a_day", gate="smokes", answers=("no",), usual="yes"),
     )
-    assert "'cigarettes_a_day' as not asked where 'smokes' is 'no'" in remarks_on(table, skips)[0]
+    assert np.array_equal(table.unasked()["cigarettes_a_day"], table.cells["smokes"] == "no")
+    assert "'cigarettes_a_day' as not asked where 'smokes' is 'no'" in table.changes[-1]
 
     lines = {"smokes": ["no", "no", "yes", None], "cigarettes_a_day": [None, 3, None, None]}
-    later = read_like(pl.DataFrame(lines), table.rules)
-    assert unasked_cells(later, skips)[:, 3].tolist() == [True, False, False, False]
+    later = read_like(pl.DataFrame(lines), table.rules).with_skips(table.skips)
+    assert later.unasked()["cigarettes_a_day"].tolist() == [True, False, False, False]
 
 
 def test_nested_questions_numbered_answers_and_true_gaps():
@@ -37,11 +35,15 @@ def test_nested_questions_numbered_answers_and_true_gaps():
     columns = {name: blanked(cells[name], unasked[name] | gaps[name]) for name in cells}
     table = read_table(pl.DataFrame(columns | {"age": age, "job": job}))
     skips = [SkipRule.model_validate_json(rule.model_dump_json()) for rule in find_skips(table)]
-    assert np.array_equal(unasked_cells(table, skips)[:, :3].T, list(unasked.values()))
+    np.testing.assert_equal(table.with_skips(skips).unasked(), unasked)
+    lines = {"age": [None, None], "drives": None, "miles": [5.0, None], "job": 1, "pay": 1}
+    later = read_like(pl.DataFrame(lines), table.rules).with_skips(skips)
+    fills = later.agreeing(later.values.with_columns(age=12.0, drives=pl.lit("n")))
+    assert fills["age", "drives"].rows() == [(18, "y"), (12, "n")]
     assert {rule.column: rule.condition for rule in skips} == {
         "drives": "'age' is below 18",
         "miles": "'drives' is 'n' or not asked",
-        "pay": "'job' is '3', '4'",
+        "pay": "'job' is 3, 4",
     }
 
 
@@ -54,6 +56,13 @@ def test_gaps_at_random_and_blocks_of_gaps_give_no_rule(share):
         columns = [blanked(own, left | (rng.random(60) < share)) for own in answers]
         frame = pl.DataFrame({f"q{j}": column for j, column in enumerate(columns)})
         assert not find_skips(read_table(frame))
+
+
+def test_a_small_share_of_the_blanks_gives_no_rule():
+    rng = np.random.default_rng(0)
+    ill = np.arange(900) < 30
+    score = blanked(rng.normal(size=900), ill | (rng.random(900) < 0.12))
+    assert not find_skips(read_table(pl.DataFrame({"ill": ill, "score": score})))
 
 
 def test_a_limit_is_an_answer(csv):

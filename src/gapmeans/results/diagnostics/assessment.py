@@ -4,7 +4,7 @@ Each row is assessed alone, so a stream's batch or one partition of a large tabl
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -103,7 +103,7 @@ def complete(estimator: Clusterer, table: Table) -> pl.DataFrame:
     """The values with every gap filled, even in empty rows. Fills follow the labels."""
     y = None if table.labels is None else class_codes(estimator, table.labels)
     found = estimator.assess(table.dataset, fill=True, y=y)
-    return decoded(estimator, found["x"], found["codes"])
+    return table.agreeing(decoded(estimator, found["x"], found["codes"]))
 
 
 def assess(estimator: Clusterer, table: Table, max_missing: float | None = None) -> Assessment:
@@ -120,7 +120,8 @@ def assess(estimator: Clusterer, table: Table, max_missing: float | None = None)
                 found[name][rows] = guided[name]
     why = estimator.explain(table.dataset, found["outlier_scores"] > 0.5)
     n_missing, reasons = count_missing(table), in_words(why, estimator.schema_, table)
-    return from_scores(estimator, found, n_missing, reasons, max_missing, disputed, unguided)
+    done = from_scores(estimator, found, n_missing, reasons, max_missing, disputed, unguided)
+    return replace(done, filled=table.agreeing(done.filled))
 
 
 def from_scores(

@@ -109,7 +109,7 @@ def tally(table: Table, found: Assessment, n_rows: int) -> Baseline:
     for rule, column in zip(table.rules, table.values, strict=True):
         levels = NOTHING
         if rule.kind == "category":
-            if column.has_nulls() and rule.name in table.sources and not rule.choice:
+            if column.has_nulls() and rule.name in table.sources and not rule.blank:
                 column = read_categories(cells[table.sources[rule.name]], rule, True)[0]
             levels = _levels(design, column, rule)
         states = np.where(column.is_null().to_numpy(), bounded.get(rule.name, 0), 2)

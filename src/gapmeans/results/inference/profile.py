@@ -80,6 +80,9 @@ class _Analysis:
             own = predictor.factors(scores[rows], u[major] * self.members.weights[rows], cluster)
             found.linear[np.ix_(major, places)] = own.linear[:, : len(places)]
             found.variances[places] = own.variances[: len(places)]
+            # A skipped question's figures are of those who were asked.
+            skipped = np.isin(self.members.findings.columns, list(self.members.findings.unasked))
+            found.linear[:, skipped], found.variances[skipped] = 1, 1
         return found
 
     def _inflation(self, cluster: int) -> NDArray:
