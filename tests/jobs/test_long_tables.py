@@ -82,9 +82,10 @@ def test_a_saved_model_scores_subjects_by_their_first_visits(fitted, tmp_path):
     model = gm.load(fitted.model.save(tmp_path / "model.json"))
     later = study(40, seed=1).filter(pl.col("month") < 1)
     result = model.apply(later, describe="site")
-    assert result.rows["cluster"].equals(fitted.rows["cluster"][:40])
+    sure = np.abs(later["score"].to_numpy() - 60) > 5  # Halfway between the classes.
+    assert result.rows["cluster"].filter(sure).equals(fitted.rows["cluster"][:40].filter(sure))
     expected = later["score"].to_numpy() + (MEANS[:, 3] - MEANS[:, 0])[np.arange(40) % 2]
-    assert result.filled["score_9"].to_numpy() == pytest.approx(expected, abs=5)
+    assert result.filled["score_9"].to_numpy()[sure] == pytest.approx(expected[sure], abs=3)
     assert result.findings.identifier.name == "who"
     assert np.array_equal(model.predict(later.to_dicts()), result.rows["cluster"])
     (subject,) = model.impute(later[:1].to_dicts())

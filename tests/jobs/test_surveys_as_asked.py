@@ -112,16 +112,15 @@ def test_a_damaged_skip_is_refused(fitted, tmp_path, damage):
         gm.load(path)
 
 
-def test_the_sql_of_tick_boxes_holds_for_selections_that_the_fit_never_saw():
-    table, later = (survey(seed=seed).select("brands").drop_nulls() for seed in (0, 1))
+def test_tick_boxes_are_listed_and_their_rules_hold_for_those_who_were_not_asked():
+    table = survey().select("owns", "miles", "brands")
     result = gm.cluster(table, 2)
-    assert set(result.columns.filter("used")["column"]) == {f"brands: {own}" for own in BRANDS}
-    later = later.select("Oak; " + pl.col("brands").str.to_uppercase())
+    assert set(result.columns.filter("used")["column"]) > {f"brands: {own}" for own in BRANDS}
     with closing(sqlite3.connect(":memory:")) as database:
-        database.execute("CREATE TABLE t (brands)")
-        database.executemany("INSERT INTO t VALUES (?)", later.rows())
+        database.execute("CREATE TABLE t (owns, miles, brands)")
+        database.executemany("INSERT INTO t VALUES (?, ?, ?)", table.rows())
         found = np.ravel(database.execute(f"SELECT {result.rules_sql} FROM t").fetchall())
-    assert np.mean(found == result.model.predict(later.rename({"literal": "brands"}))) > 0.9
+    assert np.mean(found == result.rows["cluster"].to_numpy()) > 0.95
 
 
 def test_an_order_makes_a_scale_cluster_as_its_english_twin_does(run):

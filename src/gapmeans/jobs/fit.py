@@ -7,7 +7,6 @@ from functools import partial
 from numbers import Integral
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from gapmeans.blocks.iterate import progress
@@ -63,7 +62,7 @@ def run(
         if earlier := options.like:  # A new cluster can look like other units, so that is a notice.
             read = partial(earlier.read, force=True, options=options.reading, labelled=False)
             theirs = source.read_again(read)
-            if not np.array_equal(theirs.row_numbers, table.row_numbers):
+            if theirs.values.height != table.values.height:
                 said = " names a model that makes other rows of this table. Give its own "
                 raise InputError(Option("like"), said, Option("id"), " and ", Option("pivot"), ".")
         estimator, notices = _fit(estimator, source, options)

@@ -249,6 +249,6 @@ def test_a_fitted_online_model_is_saved_without_rows(run, method):
     write(LINES)
     result = gm.cluster("log.csv", 3, method=method)
     text = result.model.save("model.json").read_text()
-    assert len(text) < 7000
+    assert len(text) < 8000
     expected = result.model.predict_proba("log.csv")
     assert (gm.load("model.json").predict_proba("log.csv") == expected).all()

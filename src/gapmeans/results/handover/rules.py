@@ -20,12 +20,14 @@ _FOLDS, _MOST_ROWS, _MOST_CELLS, _LEAST_ROWS = 5, 5000, 100_000, 300
 
 
 def _matrix(table: Table) -> NDArray:
-    """A bounded cell counts as its limit."""
-    x = np.empty(table.values.shape, order="F")
+    """A bounded cell counts as its limit. A box that was not offered is unticked, as in SQL."""
+    x, unasked = np.empty(table.values.shape, order="F"), table.unasked()
     for j, (rule, column) in enumerate(zip(table.rules, table.at_limits().values, strict=True)):
         if rule.kind == "category":
             column = unnamed(column).cast(pl.Enum(rule.categories)).to_physical()
         x[:, j] = column.to_numpy()
+        if rule.blank and rule.name in unasked:
+            x[unasked[rule.name], j] = rule.categories.index(rule.blank)
     return x
 
 
