@@ -78,6 +78,17 @@ def test_the_picture_has_each_course_and_its_interval(fitted):
         gm.plot.trajectories(fitted, measure="scores")
 
 
+def test_a_measure_of_few_numbers_is_drawn_by_its_means():
+    long = study()
+    draws = np.random.default_rng(0).integers(0, 4, long.height)
+    long = long.with_columns(state=1 + 2 * (draws > 2), grade=draws)
+    result = gm.cluster(long, 2, use="score,state", describe="grade", **BY_MONTH)
+    for measure in ("state", "grade"):
+        ax = gm.plot.trajectories(result, Figure().add_subplot(), measure=measure)
+        means = [line.get_ydata() for line in ax.lines if line.get_linewidth() == 2]
+        assert np.array(means) == pytest.approx(np.full((2, 4), 1.5), abs=0.4)
+
+
 def test_a_saved_model_scores_subjects_by_their_first_visits(fitted, tmp_path):
     model = gm.load(fitted.model.save(tmp_path / "model.json"))
     later = study(40, seed=1).filter(pl.col("month") < 1)

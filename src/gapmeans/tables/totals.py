@@ -50,6 +50,11 @@ def check_totals(grid: Grid, columns: Mapping[str, np.ndarray]) -> int | None:
     return None
 
 
+def is_labelled(grid: Grid) -> bool:
+    """Whether any row that `check_totals` looks at has a word such as "Total"."""
+    return grid.cells.height > 2 and any(_label(grid, index) for index in (-3, -2, -1, 0))
+
+
 def _label(grid: Grid, index: int) -> re.Match[str] | None:
     """Find a word such as "Total" in a row, in a column where no other row has it."""
     for name, cell in zip(grid.cells.columns, grid.cells.row(index), strict=True):

@@ -41,6 +41,10 @@ def test_a_broken_json_line_is_named(write):
     assert read_table(path, ReadOptions(skip_rows=[2])).values["a"].to_list() == [1, 3]
 
 
+def test_a_comment_does_not_hide_json_lines(write):
+    assert read_table(write('// An export\n{"a": 1}\n{"a": 2}\n')).values["a"].to_list() == [1, 2]
+
+
 def arff(write, attribute, cells):
     rows = "".join(f"{i * 7 % 5}.5,{cell}\n" for i, cell in enumerate(cells))
     return write(f"@relation r\n@attribute a numeric\n@attribute c {attribute}\n@data\n{rows}")

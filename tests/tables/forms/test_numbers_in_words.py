@@ -87,6 +87,12 @@ def test_a_later_file_of_labels_alone_or_reworded(column):
     assert later.values["q"].to_list() == [0, 3, None] and later.low["q"][2] == 2
 
 
+@pytest.mark.parametrize("again", ["0 – not at all", "0\xa0-\xa0Not at all", " 0 - not at all"])
+def test_a_label_may_differ_in_its_spaces_and_dashes(column, again):
+    table = read_every_way(column(["0 - not at all", " 1", " 2", again, " 3"] * 4))
+    assert table.values["q"].to_list() == [0, 1, 2, 0, 3] * 4
+
+
 def test_grades_are_levels(column):
     assert read_table(column([0, "1+", "3+", "2+", 0])).values["q"].to_list() == [0, 1, 3, 2, 0]
 

@@ -89,14 +89,22 @@ def test_a_later_table_of_first_visits(jitter):
         read_like(pl.DataFrame(lines).drop("Month"), table.rules, pivot=table.pivot)
 
 
-@pytest.mark.parametrize("as_text", [False, True])
-def test_dates_count_from_each_subjects_first(as_text):
+DATE_FORMS = {
+    "typed": lambda dates: dates,
+    "text": lambda dates: dates.dt.strftime("%d.%m.%Y"),
+    "digits": lambda dates: dates.dt.strftime("%Y%m%d").cast(int),
+    "spreadsheet": lambda dates: dates.cast(int) + 25_569,
+    "seconds": lambda dates: dates.dt.epoch("s"),
+    "milliseconds": lambda dates: dates.dt.epoch("ms"),
+}
+
+
+@pytest.mark.parametrize("form", DATE_FORMS)
+def test_dates_count_from_each_subjects_first(form):
     long = visits()
     days = [date(2024, 1, 1) + timedelta(int(w[1:]) * 5 + 30 * m) for w, m in long[:, :2].rows()]
-    dates = (
-        pl.Series("month", days).dt.strftime("%d.%m.%Y") if as_text else pl.Series("month", days)
-    )
-    table = read_table(long.with_columns(dates), **BY_MONTH)
+    dated = long.drop("month").with_columns(DATE_FORMS[form](pl.Series("date", days)))
+    table = read_table(dated, id="who", pivot="date")
     assert table.values.rows() == read_table(long, **BY_MONTH).values.rows()
     assert table.pivot.axes[0].times == (0, 90, 180, 270)
 
@@ -112,6 +120,31 @@ def test_named_visits_are_in_order(names, order):
     long = visits().with_columns(pl.col("month").replace_strict([0, 3, 6, 9], names))
     table = read_table(long, ReadOptions(order=order), **BY_MONTH)
     assert [column.visit for column in table.pivot.trajectories()["score"]] == names
+
+
+@pytest.mark.parametrize("jitter", [0, 0.8])
+def test_a_faulty_time_or_a_line_of_totals_is_refused(write, jitter):
+    long = visits(jitter=jitter)
+    with pytest.raises(InputError, match="column 'month': 'about 3' is not a number"):
+        read_table(write(long.write_csv() + "P99,about 3,f,1,1"), **BY_MONTH)
+    totals = f"Total,{long['month'].sum()},,{long['score'].sum()},"
+    with pytest.raises(InputError, match="looks like a totals row"):
+        read_table(write(long.write_csv() + totals), **BY_MONTH)
+
+
+def test_a_faulty_date_is_refused(write):
+    long = visits().with_columns(month=pl.date(2024, pl.col("month").cast(int) + 1, 1))
+    text = long.write_csv() + "".join(f"N,2025-01-{day},f,1,1\n" for day in (11, 12, 32))
+    with pytest.raises(InputError, match="'2025-01-32' is not a date"):
+        read_table(write(text), **BY_MONTH)
+
+
+def test_a_word_among_times_and_another_spelling_of_a_constant():
+    month = pl.col("month").cast(int).cast(str).replace("0", "baseline")
+    sex = pl.when(pl.col("month") == 3).then(pl.col("sex").str.to_uppercase()).otherwise("sex")
+    table = read_table(visits().with_columns(month, sex), **BY_MONTH)
+    assert table.pivot.axes[0].levels == ("baseline", "3", "6", "9")
+    assert table.pivot.single == ("sex",)
 
 
 def test_what_only_tells_the_time_is_left_out():

@@ -1,11 +1,13 @@
 """Numbers with words or letters round them. Each form is found once, and then written plainly."""
 
+import re
+
 import numpy as np
 import polars as pl
 
 from gapmeans.tables.columns.notation import Notation
 from gapmeans.tables.forms import durations, numbered, qualifiers
-from gapmeans.tables.text import NUMBER_GAPS
+from gapmeans.tables.text import NUMBER_GAPS, fold
 
 _NIL = " -   "
 """How a spreadsheet exports 0 from an accounting format that has no currency sign."""
@@ -23,8 +25,7 @@ def find_forms(cells: pl.Series, odd: np.ndarray, plain: pl.Series, usual: Notat
         found["duration"] = form
     if text.str.contains(r"\([^a-zA-Z]*[0-9][^a-zA-Z]*\)").any() or (cells == _NIL).any():
         found["accounting"] = True
-    if usual.labels or plain.count():
-        found["labels"] = _labels(text, plain, usual.labels)
+    found["labels"] = _labels(text, plain, usual.labels)
     return usual.model_copy(update=found)
 
 
@@ -33,15 +34,19 @@ def _labels(text: pl.Series, plain: pl.Series, known: tuple[str, ...]) -> tuple[
 
     "12 (estimated)" beside 12 is no name, and "5 or more" beside 7 is a limit.
     """
-    worded = text.filter(text.str.contains(numbered.WORDED)).str.strip_chars().unique().sort()
+    text = text.str.strip_chars()
+    spellings = text.filter(text.str.contains(numbered.WORDED)).unique().sort(descending=True)
+    worded = sorted({re.sub(r"\W", "", fold(cell)): cell for cell in spellings}.values())
     own = {cell: level for cell in worded if (level := numbered.level_of(cell)) is not None}
     ends = {cell: end for cell in own if (end := numbered.end_of(cell))}
     if known:
         earlier = set(map(numbered.end_of, known))
         cells = (cell for cell in own if cell not in ends or ends[cell] in earlier)
         return tuple({numbered.level_of(cell): cell for cell in (*known, *cells)}.values())
-    bare = plain.drop_nulls().unique() if own else plain.clear()
-    if len(bare) > _MOST_LEVELS or (bare % 1 != 0).any():
+    if not own:
+        return ()
+    bare = pl.concat([plain, text.cast(pl.Float64, strict=False)]).drop_nans().drop_nulls().unique()
+    if not 0 < len(bare) <= _MOST_LEVELS or (bare % 1 != 0).any():
         return ()
     for cell, (number, side) in ends.items():
         if ((bare - number) * side >= 0).any():

@@ -187,6 +187,13 @@ def _is_identifier_name(words: str) -> bool:
     return bool(_IDENTIFIER_NAME.fullmatch(words)) and not _MEASURE_NAME.fullmatch(words)
 
 
+def holds_day_numbers(name: str, numbers: np.ndarray) -> bool:
+    """Whether a column of numbers, with NaN for gaps, is one of dates."""
+    if not _DATE_NAME.search(name_words(name)) or not len(values := numbers[~np.isnan(numbers)]):
+        return False
+    return _are_dates(values, values.min(), values.max())
+
+
 def _are_dates(values: np.ndarray, low: float, high: float) -> bool:
     """A spreadsheet's day numbers, dates such as 20240131, or the time since 1970."""
     if 19_000_000 < low <= high < 22_000_000:

@@ -45,12 +45,12 @@ def learn_axis(lines: Lines, name: str) -> Axis:
     options, columns = lines.options, list(lines.cells)
     as_names = name in find_columns(options.categorical, columns, Option("categorical"), False)
     if not as_names and roles.reason_from_name(name) != roles.IDENTIFIER:
-        if (times := _numbers(lines, name)) is not None:
-            return _of_times(lines, name, times)
         if (days := lines.days(name)) is not None:
             if _are_even(lines, days):
                 return _of_times(lines, name, days, "calendar")
             return _of_times(lines, name, _since_first(lines, days), "subject")
+        if (times := _numbers(lines, name)) is not None:
+            return _of_times(lines, name, times)
     return _of_names(lines, name)
 
 
@@ -66,11 +66,16 @@ def check_width(name: str, n_levels: int, n_columns: int) -> None:
 
 
 def _numbers(lines: Lines, name: str) -> np.ndarray | None:
-    """The times in a column, unless a word such as "baseline" stands among them."""
-    times = lines.numbers(name)
-    if times is None or np.isnan(times[lines.observed(name)]).any():
+    """The times in a column, unless a word such as "baseline" stands among a few of them.
+
+    A word that only one line has names no visit, and will be refused as a faulty time.
+    """
+    if (times := lines.numbers(name)) is None:
         return None
-    return times
+    observed = lines.observed(name)
+    words = lines.cells[name].gather(observed[np.isnan(times[observed])]).alias("cell")
+    are_visits = len(words) and words.is_duplicated().all() and _are_even(lines, times)
+    return None if are_visits else times
 
 
 def _since_first(lines: Lines, days: np.ndarray) -> np.ndarray:

@@ -18,6 +18,7 @@ from gapmeans.tables.pivot.lines import Lines, first_in
 from gapmeans.tables.pivot.results import find_results
 from gapmeans.tables.pivot.widening import Slots, check_units, place_lines
 from gapmeans.tables.text import column_names, listing, quoted
+from gapmeans.tables.totals import check_totals, is_labelled
 
 _SAMPLE = 5000
 
@@ -40,6 +41,7 @@ def learn_pivot(
     """
     if not len(lines.subjects):
         raise InputError(Option("id", lines.id), " names a column with no values.")
+    _refuse_totals(lines)
     axes = tuple(
         sorted((learn_axis(lines, key) for key in keys), key=lambda a: a.kind != "analyte")
     )
@@ -86,6 +88,14 @@ def learn_pivot(
     pivot = Pivot(id=lines.id, axes=axes, single=tuple(single), columns=columns, results=results)
     _remark_on(pivot, lines)
     return Learnt(pivot, slots, left_out)
+
+
+def _refuse_totals(lines: Lines) -> None:
+    """A line of totals would pass for a subject."""
+    if is_labelled(lines.grid):
+        numbers = {name: own for name in lines.cells if (own := lines.numbers(name)) is not None}
+        check_totals(lines.grid, numbers)
+        lines.grid.refuse_doubts()
 
 
 def _of_no_use(lines: Lines, names: list[str]) -> dict[str, str]:

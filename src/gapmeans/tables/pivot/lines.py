@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from gapmeans.tables.columns.number_reader import NumberReader
+from gapmeans.tables.columns.roles import holds_day_numbers
 from gapmeans.tables.grid import Grid
 from gapmeans.tables.options import ReadOptions
 from gapmeans.tables.sources.frames import as_text
@@ -17,8 +18,8 @@ _DATE_FORMS = [
     *("%d-%b-%Y", "%d %b %Y", "%d%b%Y", "%b %d, %Y", "%d %B %Y", "%B %d, %Y"),
 ]
 _TIME_OF_DAY = r"[T ](\d\d?):(\d\d)(?::(\d\d))?.*$"
-_DAY = 86_400
-_SAMPLE = 1000
+_DAY, _SHEET_EPOCH = 86_400, 25_569
+_SAMPLE, _MOSTLY = 1000, 0.8
 
 
 class Codes(NamedTuple):
@@ -77,11 +78,14 @@ class Lines:
         return self._observed[name]
 
     def differing(self, name: str, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
-        """A mask of the pairs of lines whose cells in a column differ. 2 and 2.0 do not."""
+        """Which pairs of lines differ in a column. 2 and 2.0 do not, nor do F and f."""
         own, other = (self.cells[name].alias("cell").gather(at) for at in (rows, others))
         differ = own.ne_missing(other).to_numpy(writable=True)
         if own.dtype == pl.String and differ.any():
-            a, b = (cells.filter(differ).str.strip_chars() for cells in (own, other))
+            a, b = (
+                cells.filter(differ).str.normalize("NFKC").str.strip_chars().str.to_lowercase()
+                for cells in (own, other)
+            )
             same = a.cast(pl.Float64, strict=False) == b.cast(pl.Float64, strict=False)
             differ[differ] = ~same.fill_null(a == b).to_numpy()
         return differ
@@ -115,21 +119,22 @@ class Lines:
         return reading.numbers if holds_numbers else None
 
     def days(self, name: str) -> np.ndarray | None:
-        """A column's dates as days since 1970, with NaN for gaps; or None if it holds no dates."""
+        """A column's dates as days since 1970, with NaN for other cells; or None if it has none."""
         column = self.cells[name].alias("cell")
         if column.dtype in (pl.Date, pl.Datetime):
             return (column.cast(pl.Datetime("ms")).dt.epoch("s") / _DAY).to_numpy()
+        if (numbers := self.numbers(name)) is not None:
+            return _as_days(numbers) if holds_day_numbers(name, numbers) else None
         if column.dtype != pl.String:
             return None
         names, places = self.codes(name)
         dates = names.str.replace(_TIME_OF_DAY, "")
         known = ~names.str.to_lowercase().is_in(list(NUMBER_GAPS))
-        if not (known.any() and dates.filter(known).str.contains(r"\d{4}").all()):
+        dates = dates.zip_with(dates.str.contains(r"\d{4}"), dates.clear(len(dates)))
+        readings = [dates.str.to_date(form, strict=False) for form in _DATE_FORMS]
+        if (most := max(days.count() for days in readings)) <= _MOSTLY * known.sum():
             return None
-        readings = (dates.str.to_date(form, strict=False) for form in _DATE_FORMS)
-        whole = [days for days in readings if days.count() == known.sum()]
-        if not whole:
-            return None
+        whole = [days for days in readings if days.count() == most]
         if not whole[0].equals(whole[-1]):
             self.grid.doubt(
                 f"The dates in {name!r}, such as {listing(names.filter(known)[:2].to_list())}, "
@@ -144,6 +149,16 @@ class Lines:
         self.cells[column.name] = column
         for known in (self._codes, self._numbers, self._observed):
             known.pop(column.name, None)
+
+
+def _as_days(numbers: np.ndarray) -> np.ndarray:
+    """Days since 1970, from a spreadsheet's day numbers, from 20240131, or from a Unix time."""
+    if (size := np.nanmax(numbers)) < 1e5:
+        return numbers - _SHEET_EPOCH
+    if size < 1e8:
+        digits = pl.Series(numbers, nan_to_null=True).cast(pl.Int64).cast(pl.String)
+        return digits.str.to_date("%Y%m%d", strict=False).cast(pl.Float64).to_numpy()
+    return numbers / 1000 ** ((np.log10(size) - 8) // 3) / _DAY
 
 
 def first_in(groups: np.ndarray, rows: np.ndarray, count: int) -> np.ndarray:

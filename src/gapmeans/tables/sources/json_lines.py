@@ -17,9 +17,11 @@ from gapmeans.tables.remarks import advice
 from gapmeans.tables.sources.layout import without_skipped
 from gapmeans.tables.text import column_names
 
-START = re.compile(rb'\s*+(?:```\w*\s++)?(?:\[\s*+)?\{\s*+(?:"(?:\\.|[^"\\])*+"\s*+:|\}\s*\n)')
+START = re.compile(
+    rb'\s*+(?:(?:```|//|#).*+\s++)*+(?:\[\s*+)?\{\s*+(?:"(?:\\.|[^"\\])*+"\s*+:|\}\s*\n)'
+)
 NESTED = "holds lists or objects"
-_NO_ROW = re.compile(r"\s*(?:```\w*\s*)?")
+_NO_ROW = re.compile(r"\s*(?:(?:```|//|#).*)?")
 
 
 def _finite(text: str) -> float | str:

@@ -33,17 +33,25 @@ def by_relevance(f: Findings) -> list[Course]:
     return sorted(f.courses, key=relevance, reverse=True)
 
 
+def _mean(lines: pl.DataFrame) -> NDArray:
+    """From the lines of one column and cluster. A column of two numbers has only their shares."""
+    ends = "low", "high", "observed"
+    if (own := lines.filter(pl.col("level").is_null())).height:
+        return np.array(own["mean", *ends].row(0), float)
+    if lines.height != 2:
+        return np.full(4, np.nan)
+    figures = np.array(lines["probability", *ends].row(1), float)
+    first, second = map(float, lines["level"])
+    return np.r_[first + (second - first) * figures[:3], figures[3]]
+
+
 def _figures(f: Findings, course: Course, cluster: int) -> NDArray:
     """The mean, the ends of its interval and the number of results, each at every visit."""
     found = {}
     for table in (table for table in (f.profile, f.outcomes) if table is not None):
         own = table.filter(pl.col("column").is_in(course.columns), cluster=cluster)
-        for line in own.iter_rows(named=True):
-            # A column of two numbers has only their probabilities. The greater's comes last.
-            if line["level"] is None or f.treatment.kinds.get(line["column"]) != "ordinal":
-                mean = line["mean" if line["level"] is None else "probability"]
-                found[line["column"]] = mean, line["low"], line["high"], line["observed"]
-    return np.array([found.get(name, (None,) * 4) for name in course.columns], float).T
+        found |= {name: _mean(lines) for (name,), lines in own.group_by("column")}
+    return np.array([found.get(name, [np.nan] * 4) for name in course.columns]).T
 
 
 def _subjects(ax: Axes, f: Findings, course: Course, clusters: list[int]) -> NDArray:
