@@ -21,6 +21,8 @@ CLOSE = {"rtol": 1e-8, "atol": 1e-8}
 
 def fit(name, sweeps, x=X, y=Y, start=START, **settings):
     settings = {"m": 2.0, "scale": None, "init": start, "max_iter": sweeps, "tol": 0} | settings
+    if "wfcm" in name or "wkfcm" in name:
+        settings = {"beta": 2, "sigma": 1} | settings
     return gm.method(name, n_clusters=len(start), **settings).fit(x, y)
 
 

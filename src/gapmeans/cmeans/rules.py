@@ -26,6 +26,8 @@ _GAP_STEPS = {
     "nearest": kernel.NEAREST,
 }
 _ALMOST_HARD = 1 + 2.0**-20
+_FAINT = 1e-4
+"""A mean kernel below this has lost digits, if it was found as 1 − e."""
 
 
 @dataclass(frozen=True)
@@ -43,10 +45,12 @@ class Choices:
     safeguards: bool = True
     rounds: int = 1000
     """The most rounds of optimal completion that scoring gives a row."""
+    ridge: float = 0.1
+    """The safeguard's δ, in mean dispersions. Scoring has no use for it, so it is not saved."""
 
     def settings(self) -> dict[str, Any]:
         """The choices that are also settings of `FuzzyCMeans`."""
-        return {name: value for name, value in vars(self).items() if name != "rounds"}
+        return {name: own for name, own in vars(self).items() if name not in ("rounds", "ridge")}
 
     @property
     def plain(self) -> bool:
@@ -58,6 +62,11 @@ class Choices:
     def weighted(self) -> bool:
         """Whether the method learns feature weights."""
         return self.distance in ("weighted", "weighted-kernel")
+
+    @property
+    def has_kernel(self) -> bool:
+        """Whether the method has a σ."""
+        return self.distance in ("kernel", "weighted-kernel")
 
     @property
     def fills(self) -> bool:
@@ -126,7 +135,7 @@ def feature_weights(totals: Sums, choices: Choices, baseline: Baseline) -> NDArr
     """w_i· = share(S_i·; β), with S_ij = Σ_k u^m e_ikj.
 
     As published, a tied or much-filled column has no dispersion and takes all the weight. The
-    safeguard measures S on observed cells only, and adds δ = 0.1·(n/c)·ē. A column that is
+    safeguard measures S on observed cells only, and adds δ = ridge·(n/c)·ē. A column that is
     largely one value would still win, so it keeps a floor.
     """
     spread = totals.spreads
@@ -136,7 +145,7 @@ def feature_weights(totals: Sums, choices: Choices, baseline: Baseline) -> NDArr
         if baseline.floor is not None:
             mean = np.maximum(mean, baseline.floor * np.maximum(baseline.dispersion, typical))
         spread = totals.um[:, None] * mean
-        spread += 0.1 * baseline.n_rows / len(spread) * typical
+        spread += choices.ridge * baseline.n_rows / len(spread) * typical
     least = spread.min(axis=1, keepdims=True)
     raised = ratio(np.broadcast_to(least, spread.shape), spread, 1.0) ** (1 / (choices.beta - 1))
     return raised / raised.sum(axis=1, keepdims=True)
@@ -167,6 +176,8 @@ class Run:
         if choices.fills and choices.weighted:
             self._keep += ("x",)
         self._learns_bandwidths = choices.membership == "possibilistic" and not choices.safeguards
+        self._observed: tuple[NDArray, Sums] | None = None
+        """Some centres, and the observed cells' part of the kernel's means about them."""
 
     def _pass(self, params: Params, steps: Steps, choices: Choices | None = None) -> Sums:
         choices = choices or self.choices
@@ -204,6 +215,13 @@ class Run:
         bandwidths = ratio(totals.spreads, totals.spread_mass).sum(axis=1)
         return params._replace(bandwidths=np.maximum(bandwidths, floor))
 
+    def _means(self, params: Params, gaps: int) -> Sums:
+        """The observed cells' kernels are those of the last pass, which may have added them up."""
+        if self._observed and self._observed[0] is params.centres:
+            seen, filled = self._observed[1], self._pass(params, Steps(gaps, False, gap_means=True))
+            return filled._replace(sums=seen.sums + filled.sums, mass=seen.mass + filled.mass)
+        return self._pass(params, Steps(gaps, assign=not self.choices.weighted, means=True))
+
     def sweep(self, params: Params) -> Swept:
         """Memberships, centres, gaps; with feature weights: centres, memberships, weights, gaps.
 
@@ -211,12 +229,16 @@ class Run:
         """
         own, gaps = self.choices, self._gaps
         self._gaps = _GAP_STEPS[own.missing]
-        totals = self._pass(params, Steps(gaps, assign=not own.weighted, means=True))
+        totals = self._means(params, gaps)
         new = params._replace(centres=ratio(totals.sums, totals.mass, params.centres))
         shift = np.abs(new.centres - params.centres).max() / self._scale
         if params.weights is not None:
             gaps = kernel.KEEP if own.fills else gaps
-            totals = self._pass(new, Steps(gaps, spreads=True, observed_spreads=own.safeguards))
+            splits = own.has_kernel and own.fills and own.safeguards
+            steps = Steps(gaps, spreads=True, observed_spreads=own.safeguards)
+            totals = self._pass(new, steps._replace(observed_means=splits))
+            splits = splits and bool((totals.mass >= _FAINT * totals.spread_mass).all())
+            self._observed = (new.centres, totals) if splits else None
             weights = feature_weights(totals, own, self.baseline)
             new = new._replace(weights=weights)
             shift = max(shift, abs(weights - params.weights).max())

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,9 +13,10 @@ from gapmeans.blocks.iterate import Fit, progress
 from gapmeans.blocks.local import Blocks, LocalBlocks, in_threads
 from gapmeans.blocks.rows import Rows
 from gapmeans.blocks.task import Task
-from gapmeans.cmeans import accelerated, fuzzifier, gustafson_kessel, patterns, rules
+from gapmeans.cmeans import accelerated, fuzzifier, gustafson_kessel, patterns, rules, weighting
 from gapmeans.cmeans.rules import Baseline, Choices, Params, partial_distances
 from gapmeans.cmeans.tiles import State, tiled
+from gapmeans.cmeans.weighting import Merits
 from gapmeans.errors import InputError
 from gapmeans.mixture import ellipsoids
 
@@ -48,21 +50,22 @@ def _complete_rows(rows: Rows) -> float:
     return float(rows.total((rows.x == rows.x).all(axis=1)))
 
 
-class Search:
-    """Finds the start, m and σ for `count` clusters. The task's rows hold numbers only."""
+class Free(NamedTuple):
+    """Which of its choices a search may change."""
 
-    def __init__(self, task: Task, choices: Choices, count: int, init: NDArray | str) -> None:
-        self.task, self.choices, self.count, self.init = task, choices, count, init
+    m: bool = False
+    beta: bool = False
+    sigma: bool = False
+
+
+class Search:
+    """Finds the start, m, β and σ for `count` clusters. The task's rows hold numbers only."""
+
+    def __init__(
+        self, task: Task, choices: Choices, free: Free, count: int, init: NDArray | str
+    ) -> None:
+        self.task, self.choices, self.free, self.count, self.init = task, choices, free, count, init
         self.x = task.sample.x
-        self.trial = Baseline(len(self.x), task.variance, task.variance, task.counts)
-        if choices.distance == "gustafson-kessel" and choices.safeguards:
-            self.trial = self.trial._replace(floor=ellipsoids.floors(self.x))
-        elif choices.weighted:
-            floor = ellipsoids.floors(self.x)
-            self.trial = self.trial._replace(floor=np.where(floor > _TIED, floor, 0.0))
-        if choices.distance == "weighted-kernel":
-            added = np.sum(task.blocks.gather(partial(_saturation, choices.sigma)), axis=0)
-            self.trial = self.trial._replace(dispersion=added / task.counts)
         self._robust = choices.membership == "noise" or (
             choices.membership == "possibilistic" and choices.safeguards
         )
@@ -83,6 +86,33 @@ class Search:
             self._seeds = self._each(
                 lambda i: self._seeder.seed(count, task.rng(1, i), self._fixed)
             )
+        if free.sigma:
+            self.choices = replace(choices, sigma=self._width())
+        self.trial = self._baseline()
+
+    @cached_property
+    def _floors(self) -> NDArray:
+        return ellipsoids.floors(self.x)
+
+    def _width(self) -> float:
+        """σ, by the size of rough clusters. A row's kernel keeps its own if that is wide enough."""
+        centres = self._seeder.kmeans(self._seeds[0])[0] if self._given is None else self._given
+        if self.choices.weighted:
+            return weighting.width(self.x, centres)
+        typical, sigma = rules.typical_distances(self.x, centres)[1], self.choices.sigma
+        return float(np.sqrt(typical)) if typical > _NARROWEST_KERNEL * sigma**2 else sigma
+
+    def _baseline(self) -> Baseline:
+        task, choices = self.task, self.choices
+        baseline = Baseline(len(self.x), task.variance, task.variance, task.counts)
+        if choices.distance == "gustafson-kessel" and choices.safeguards:
+            return baseline._replace(floor=self._floors)
+        if choices.distance == "weighted-kernel":
+            added = np.sum(task.blocks.gather(partial(_saturation, choices.sigma)), axis=0)
+            baseline = baseline._replace(dispersion=added / task.counts)
+        if choices.weighted:
+            return baseline._replace(floor=np.where(self._floors > _TIED, self._floors, 0.0))
+        return baseline
 
     def _each(self, attempt: Callable, items: list | None = None) -> list:
         heavy = self.x.size * self.count > 2e5  # Threads only get in each other's way otherwise.
@@ -119,19 +149,19 @@ class Search:
         seeds = self._seeder.seed(self.count, self.task.rng(2, attempt), self._fixed, starts.TRIM)
         return self._seeder.kmeans(seeds, starts.TRIM)[0]
 
-    def _start(self, choices: Choices) -> NDArray:
-        """The centres from which the method reaches its lowest objective on the sample."""
-        if self._given is not None:
-            return self._given
-        settle = partial(self._try, plain := _plain(choices))
+    def _plain_ends(self, choices: Choices) -> list[NDArray]:
+        """The distinct centres that partial distances reach from the seeds, the best first."""
+        settle = partial(self._try, _plain(choices))
         fits = self._each(settle, self._seeds)
         if not self.task.n_classes:
             best = min(fits, key=lambda fit: fit.objective).params.centres
             fits.append(settle(self._seeder.relocate(best, self.task.rng(3))))
         fits.sort(key=lambda fit: fit.objective)
-        # Restarts that reached the same place need not all go on.
         places = {f"{fit.objective:.3e}": fit.params.centres for fit in reversed(fits)}
-        found = list(reversed(places.values()))
+        return list(reversed(places.values()))
+
+    def _lowest(self, choices: Choices, found: list[NDArray]) -> NDArray:
+        """The centres from which the method reaches its lowest objective on the sample."""
         if self._robust:
             # k-means++ puts seeds on outliers; trimming may lose a small cluster. So try both.
             found += [] if self.task.n_classes else self._each(self._trimmed)
@@ -140,16 +170,49 @@ class Search:
             return found[np.minimum(least, cap).sum(axis=1).argmin()]
         if choices.membership == "possibilistic":
             return self._try(replace(choices, membership="probabilistic"), found[0]).params.centres
-        if replace(plain, safeguards=choices.safeguards) == choices or len(found) == 1:
-            return fits[0].params.centres
+        if replace(_plain(choices), safeguards=choices.safeguards) == choices or len(found) == 1:
+            return found[0]
         trials = self._each(partial(self._try, choices), found)
         return found[int(np.argmin([trial.objective for trial in trials]))]
 
-    def widened(self, sigma: float) -> float:
-        """σ for the row kernel, widened to the clusters' size if it is far too narrow for them."""
-        centres = self._seeder.kmeans(self._seeds[0])[0] if self._given is None else self._given
-        typical = rules.typical_distances(self.x, centres)[1]
-        return float(np.sqrt(typical)) if typical > _NARROWEST_KERNEL * sigma**2 else sigma
+    @cached_property
+    def _one_column_start(self) -> list[NDArray]:
+        if self.task.n_classes or self._given is not None:
+            return []
+        return weighting.one_column_start(self.x, self.count, self._floors, self.task.rng(4, 1))
+
+    def _merits(self, choices: Choices, params: Params) -> Merits:
+        labels = evaluate(self.task.sample, choices, params)["u"].argmax(axis=1)
+        return weighting.merits(self.x, labels, self._floors * self.task.variance)
+
+    def _tried_merits(self, trial: tuple[Choices, NDArray]) -> Merits:
+        return self._merits(trial[0], self._try(*trial).params)
+
+    def _likeliest(self, choices: Choices, found: list[NDArray]) -> tuple[Choices, NDArray]:
+        """The β and the start whose weighted fit is likeliest."""
+        betas = weighting.BETAS if self.free.beta else [choices.beta]
+        trials = [(replace(choices, beta=beta), centres) for beta in betas for centres in found]
+        if len(trials) == 1:
+            return trials[0]
+        return trials[weighting.likeliest(self._each(self._tried_merits, trials), len(found))]
+
+    def _unsliced(self, choices: Choices, params: Params) -> tuple[Choices, NDArray] | None:
+        """Choices and a start that keep the weights nearly equal, if a fit's have drifted onto a
+        column that holds no split. That can take longer than a trial does."""
+        drifts = choices.weighted and choices.safeguards and choices.ridge < weighting.STIFF
+        if not drifts or self.task.n_classes or not (end := self._merits(choices, params)).sliced:
+            return None
+        start = self._plain_ends(choices)[0] if self._given is None else self._given
+        stiff = replace(choices, ridge=weighting.STIFF), start
+        is_true = weighting.is_true_split(end, self._tried_merits(stiff), self.count, len(self.x))
+        return None if is_true else stiff
+
+    def _start(self, choices: Choices) -> tuple[Choices, NDArray]:
+        """The centres to start from, and the choices with any β that was chosen with them."""
+        found = self._plain_ends(choices) if self._given is None else [self._given]
+        if choices.weighted and choices.safeguards:
+            return self._likeliest(choices, found + self._one_column_start)
+        return choices, self._lowest(choices, found) if self._given is None else self._given
 
     def merged(self, choices: Choices, params: Params) -> bool:
         """Whether some centres have run together."""
@@ -158,21 +221,20 @@ class Search:
         near = least <= (_NOISE_FACTOR * np.median(least) if self._robust else np.inf)
         return fuzzifier.merged(self.x[near], params.centres, found["u"].argmax(axis=1)[near])
 
-    def settle(self, choices: Choices, lower_m: bool) -> tuple[Choices, NDArray]:
-        """The start and, with `lower_m`, the first m on the way down that merges no centres."""
+    def settle(self, choices: Choices) -> tuple[Choices, NDArray]:
+        """The start, with its β and, if m is free, the first m on the way down that merges none."""
         progress.debug("Trying starts for %d clusters", self.count)
-        start = self._start(choices)
-        while lower_m and choices.m > fuzzifier.HARDEST:
+        choices, start = self._start(choices)
+        while self.free.m and choices.m > fuzzifier.HARDEST:
             if not self.merged(choices, self._try(choices, start).params):
                 break
-            choices = replace(choices, m=fuzzifier.harder(choices.m))
-            start = self._start(choices)
+            choices, start = self._start(replace(choices, m=fuzzifier.harder(choices.m)))
         return choices, start
 
-    def fit(self, choices: Choices, lower_m: bool) -> tuple[Fit, Choices, NDArray | None]:
+    def fit(self) -> tuple[Fit, Choices, NDArray | None]:
         """Fit all rows. Give also the settled choices and, after an interpolated start, the rows
         as the fit left them; NaN for those that had no part in it."""
-        task = self.task
+        task, choices = self.task, self.choices
         if choices.missing == "drop":
             complete = round(sum(task.blocks.gather(_complete_rows)))
             if complete < self.count:
@@ -183,7 +245,7 @@ class Search:
         filled = rows = None
         if self._interpolates:
             filled = starts.interpolate(rows := Rows.join(task.blocks.gather(lambda rows: rows)))
-        choices, start = self.settle(choices, lower_m)
+        choices, start = self.settle(choices)
         runner = self._runner(task.blocks, task.n_rows, choices)
         while True:
             run = runner(choices, self.trial._replace(n_rows=task.n_rows))
@@ -195,10 +257,13 @@ class Search:
                 run.begin(params, self._hard, filled), task.max_iter, task.tol, announce=True
             )
             # Centres can drift together too slowly for the trial to see.
-            again = lower_m and fit.converged and choices.m > fuzzifier.HARDEST
-            if not (again and self.merged(choices, fit.params)):
+            again = self.free.m and fit.converged and choices.m > fuzzifier.HARDEST
+            if again and self.merged(choices, fit.params):
+                choices, start = self.settle(replace(choices, m=fuzzifier.harder(choices.m)))
+            elif task.tol and (stiff := self._unsliced(choices, fit.params)):
+                choices, start = stiff
+            else:
                 break
-            choices, start = self.settle(replace(choices, m=fuzzifier.harder(choices.m)), True)
         if rows is None:
             return fit, choices, None
         return fit, choices, np.where(rows.observed()[:, None] > 0, run.completed(), np.nan)

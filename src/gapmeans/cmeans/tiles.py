@@ -69,7 +69,8 @@ def _scratch(c: int, p: int, height: int, kernel: bool) -> tuple[Kept, Scratch]:
     planes, lines, pairs = aligned(3, p, height), aligned(4, height), aligned(6, c, height)
     planes[1] = 1.0
     terms = aligned(c, p, height) if kernel else np.empty((0, 0, 0))
-    packing = np.empty(height + 1, np.uintp), np.zeros((c + 1, height))
+    packing = np.empty(height + 1, np.uintp), aligned(c + 1, height)
+    packing[1][:] = 0.0
     work = Scratch(planes[0], planes[1], lines[0], lines[1], pairs[0], pairs[1], terms, *packing)
     return Kept(planes[2:], *pairs[2:, None], *lines[2:, None]), work
 

@@ -13,10 +13,10 @@ from gapmeans.blocks.iterate import Fit
 from gapmeans.blocks.rows import Rows, coverage, with_indicators
 from gapmeans.blocks.scores import Columns
 from gapmeans.blocks.task import Task
-from gapmeans.cmeans import fuzzifier
+from gapmeans.cmeans import fuzzifier, weighting
 from gapmeans.cmeans.model import CMeans
 from gapmeans.cmeans.rules import Choices, Params
-from gapmeans.cmeans.search import Search, evaluate
+from gapmeans.cmeans.search import Free, Search, evaluate
 from gapmeans.data.sources import Source
 from gapmeans.errors import InputError
 from gapmeans.estimators import counting
@@ -52,14 +52,18 @@ class FuzzyCMeans(BatchClusterer):
     init : "seeded", "interpolate" or array
         Gap-aware k-means++ with restarts; that with first fills interpolated over the row number;
         or centres in original units, whose order the clusters keep.
-    beta : float
-        The exponent on the feature weights.
-    sigma : float or None
-        The kernel's width. None is 1 for "weighted-kernel" and √(total variance)/c for "kernel".
+    beta : float or "auto"
+        The exponent on the feature weights, above 1. The lower it is, the more a cluster rests on
+        its tightest columns. "auto" takes 8, 4 or 2, by how well the clusters describe all columns.
+    sigma : float, "auto" or None
+        The kernel's width, in scaled units. For "weighted-kernel", "auto" is about three times the
+        cells' typical distance from their centres, and None is 1. For "kernel", both are
+        √(total variance)/c, or more if that kernel would see no row.
     alpha : float
         The weight of the "penalty".
     safeguards : bool
-        False gives the bare published rules, and keeps wild cells and constant columns.
+        False gives the bare published rules, and keeps wild cells and constant columns. An "auto"
+        `beta` is then 2, and `sigma` as with None.
     kinds : dict or None
         Overrides the kind found for a column, by its name or, in an array, its place: "number",
         "count", "ordinal", "binary" or "category". The last two enter as indicators, and every
@@ -84,6 +88,8 @@ class FuzzyCMeans(BatchClusterer):
     n_clusters_ : int
     m_ : float
         The fuzzifier in use.
+    beta_, sigma_ : float
+        Those in use, with a weighted distance and with a kernel.
     feature_weights_ : array, clusters × columns
         With a weighted distance.
     typicalities_ : array, rows × clusters
@@ -129,6 +135,9 @@ class FuzzyCMeans(BatchClusterer):
 
     kind = "c-means"
     model_: CMeans
+    m_: float
+    beta_: float
+    sigma_: float
 
     def __init__(
         self,
@@ -141,8 +150,8 @@ class FuzzyCMeans(BatchClusterer):
         supervision: str | None = None,
         scale: str | None = "standard",
         init: Any = "seeded",
-        beta: float = 2.0,
-        sigma: float | None = None,
+        beta: float | str = "auto",
+        sigma: float | str | None = "auto",
         alpha: float = 0.5,
         safeguards: bool = True,
         kinds: Mapping[Any, str] | None = None,
@@ -185,8 +194,8 @@ class FuzzyCMeans(BatchClusterer):
         check_choice("missing", self.missing, ("partial", "optimal", "nearest", "drop"))
         check_choice("membership", self.membership, ("probabilistic", "possibilistic", "noise"))
         check_choice("safeguards", self.safeguards, (True, False))
-        check_number("beta", self.beta, 1)
-        check_number("sigma", self.sigma, 0, also=(None,))
+        check_number("beta", self.beta, 1, also=("auto",))
+        check_number("sigma", self.sigma, 0, also=("auto", None))
         check_number("alpha", self.alpha, 0, inclusive=True)
         if named := isinstance(self.init, str):
             check_choice("init", self.init, ("seeded", "interpolate"))
@@ -205,7 +214,13 @@ class FuzzyCMeans(BatchClusterer):
             raise InputError(f"{first} has no meaning with {second}. Change one of them.")
 
     def _settled(self, fills: bool) -> dict[str, Any]:
-        return {"m": self.m_, "init": "seeded" if self._keeps_order() else self.init}
+        return self._constants() | {"init": "seeded" if self._keeps_order() else self.init}
+
+    def _constants(self) -> dict[str, float]:
+        """Those of m, β and σ that the method has, as they are in use."""
+        own = self.model_.choices
+        has = {"m": True, "beta": own.weighted, "sigma": own.has_kernel}
+        return {name: getattr(own, name) for name in has if has[name]}
 
     def _guarded(self) -> bool:
         return self.safeguards
@@ -232,8 +247,8 @@ class FuzzyCMeans(BatchClusterer):
             raise InputError("init must hold finite numbers, and a category as its place in order.")
         return self.scaler_.indicators(Rows.of(x)._replace(codes=codes.astype(np.int32))).x
 
-    def _search(self, task: Task, count: int) -> tuple[Search, Choices, bool]:
-        """The search for `count` clusters, its first choices, and whether m may be lowered."""
+    def _search(self, task: Task, count: int) -> Search:
+        """The search for `count` clusters, from first choices that are as printed or as stated."""
         supervision = self.supervision if task.n_classes else None
         lower_m = self.m == "auto" and supervision != "penalty"
         m = 2.0 if self.m == "auto" else float(self.m)
@@ -241,20 +256,23 @@ class FuzzyCMeans(BatchClusterer):
             m = fuzzifier.for_profiles(task.n_rows, len(task.variance))
         elif lower_m:
             m = fuzzifier.below_collapse(task.sample.x)
+        beta = 2.0 if self.beta == "auto" else float(self.beta)
         one_kernel = self.distance == "kernel"
-        sigma = self.sigma or (float(np.sqrt(task.variance.sum())) / count if one_kernel else 1.0)
+        if self.sigma is None or self.sigma == "auto":
+            sigma = float(np.sqrt(task.variance.sum())) / count if one_kernel else 1.0
+        else:
+            sigma = float(self.sigma)
         kind = (self.distance, self.missing, self.membership, supervision)
-        choices = Choices(m, *kind, self.beta, sigma, self.alpha, self.safeguards)
+        choices = Choices(m, *kind, beta, sigma, self.alpha, self.safeguards)
         if task.n_rows > _MANY_ROWS:
             choices = replace(choices, rounds=_FEW_ROUNDS)
-        search = Search(task, choices, count, self._start(count))
-        if one_kernel and self.safeguards and self.sigma is None:
-            choices = replace(choices, sigma=search.widened(sigma))
-        return search, choices, lower_m
+        widens = self.sigma == "auto" or (one_kernel and self.sigma is None)
+        free = Free(lower_m, self.beta == "auto", widens and choices.has_kernel and self.safeguards)
+        return Search(task, choices, free, count, self._start(count))
 
     def _trial(self, task: Task, count: int) -> NDArray:
-        search, choices, lower_m = self._search(task, count)
-        choices, centres = search.settle(choices, lower_m)
+        search = self._search(task, count)
+        choices, centres = search.settle(search.choices)
         return evaluate(task.sample, Choices(choices.m), Params(centres))["u"]
 
     def _fit(self, task: Task, count: int | None) -> Fit:
@@ -270,8 +288,8 @@ class FuzzyCMeans(BatchClusterer):
                 count_search = counting.by_silhouette(plain, self._trial, asked)
             self._found(count_search)
             count = count_search.n_clusters
-        search, choices, lower_m = self._search(task, count)
-        fit, choices, self._completed = search.fit(choices, lower_m)
+        search = self._search(task, count)
+        fit, choices, self._completed = search.fit()
         self.objective_history_ = np.array(fit.history)
         found = evaluate(task.sample, choices, fit.params)
         cover = coverage(task.sample.x)
@@ -279,11 +297,14 @@ class FuzzyCMeans(BatchClusterer):
         if fit.converged and search.merged(choices, fit.params):
             mend = "Try fewer clusters, or " + ("" if self.safeguards else "safeguards and ")
             self._notice(Message(f"Some centres have merged. {mend}", Option("m", "auto"), "."))
+        if choices.ridge == weighting.STIFF:
+            self._notice("The feature weights are held nearly equal: free, they slice one column.")
         return fit._replace(params=CMeans(choices, fit.params, cutoffs))
 
     def _publish(self) -> None:
         scaler, weights = self.scaler_, self.model_.params.weights
-        self.m_ = self.model_.choices.m
+        for name, value in self._constants().items():
+            setattr(self, f"{name}_", value)
         numbers, indicators = np.hsplit(self.model_.params.centres, [scaler.used.sum()])
         self._set_centers(numbers, indicators * np.sqrt(2))
         if weights is not None:

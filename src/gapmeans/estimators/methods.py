@@ -59,7 +59,8 @@ def _cmeans(summary: str, source: str, **settings: Any) -> Method:
 
 
 def _weighted(summary: str, distance: str, missing: str) -> Method:
-    return _cmeans(summary, _YANG, distance=distance, missing=missing)
+    row = _cmeans(summary, _YANG, distance=distance, missing=missing)
+    return row._replace(as_published={"beta": 2.0, "sigma": None})
 
 
 def _online(summary: str, **settings: Any) -> Method:

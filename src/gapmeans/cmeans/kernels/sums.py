@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from gapmeans.simd.compiling import part
@@ -146,17 +147,28 @@ def add_spreads(
 
 
 @part
-def add_terms(um: NDArray, terms: NDArray, use: NDArray, sums: NDArray, mass: NDArray) -> None:
-    """As `add_spreads`, with the kernel's e_ikj in place of the squared residual."""
-    for i in range(len(um)):
-        for j in range(len(use)):
-            added = weight = spread(0.0)
+def add_terms(
+    um: NDArray, terms: NDArray, use: NDArray, x: NDArray, out: Any, means: bool, ahead: Any
+) -> None:
+    """As `add_spreads`, with the kernel's e_ikj in place of the squared residual.
+
+    With `means` it also does the work of `add_term_means`, for the same cells.
+    """
+    for j in range(len(use)):
+        _fetch(ahead, j)
+        for i in range(len(um)):
+            spreads = weight = added = spread(0.0)
             for r in range(0, use.shape[1], WIDE):
                 drawn = load(um, (i, r)) * load(use, (j, r))
-                added += drawn * load(terms, (i, j, r))
-                weight += drawn
-            sums[i, j] += total(added)
-            mass[i, j] += total(weight)
+                lost = drawn * load(terms, (i, j, r))
+                spreads, weight = spreads + lost, weight + drawn
+                added += (drawn - lost) * load(x, (j, r))
+            lost_in_all, mass = total(spreads), total(weight)
+            out.spreads[i, j] += lost_in_all
+            out.spread_mass[i, j] += mass
+            if means:
+                out.sums[i, j] += total(added)
+                out.mass[i, j] += mass - lost_in_all
 
 
 @part
@@ -205,33 +217,61 @@ def fill_weighted(um: NDArray, v: NDArray, w: NDArray, seen: NDArray, x: NDArray
 
 
 @part
-def fill_kernel(
-    um: NDArray,
-    v: NDArray,
-    w: NDArray,
-    decay: float,
-    seen: NDArray,
-    x: NDArray,
-    places: NDArray,
-    packed: NDArray,
-) -> None:
-    """As `fill`, with um_ik·w_ij·K. Kernels are dear, so a column's gaps are packed first."""
-    c = len(v)
+def _pack(um: NDArray, x: NDArray, j: int, work: Any) -> int:
+    """Kernels are dear, so a column's gaps are put side by side: their um, and then their fills."""
+    c, places, packed, gaps = len(um), work.places, work.packed, np.uintp(0)
+    for r in range(x.shape[1]):
+        places[gaps] = r
+        gaps += np.uintp(work.seen[j, r] == 0.0)
+    count = int(np.intp(gaps))
+    for i in range(c):
+        store(packed, (i, max(count - 1, 0) // WIDE * WIDE), spread(0.0))
+    for a in range(count):
+        place = places[a]
+        packed[c, a] = x[j, place]
+        for i in range(c):
+            packed[i, a] = um[i, place]
+    return count
+
+
+@part
+def _refill(shape: Any, j: int, gaps: int, work: Any, x: NDArray) -> None:
+    v, w, packed, c = shape.centres, shape.weights, work.packed, len(shape.centres)
+    for a in range(0, gaps, WIDE):
+        cell, added, mass = load(packed, (c, a)), spread(0.0), spread(0.0)
+        for i in range(c):
+            residual = cell - v[i, j]
+            drawn = exp2(residual * residual * shape.decay) * (load(packed, (i, a)) * w[i, j])
+            added, mass = added + drawn * v[i, j], mass + drawn
+        store(packed, (c, a), where(mass > 0.0, added / mass, cell))
+    for a in range(gaps):
+        x[j, work.places[a]] = packed[c, a]
+
+
+@part
+def fill_kernel(um: NDArray, shape: Any, work: Any, x: NDArray) -> None:
+    """As `fill`, with um_ik·w_ij·K."""
     for j in range(len(x)):
-        gaps = 0
-        for r in range(x.shape[1]):
-            places[gaps] = r
-            gaps += seen[j, r] == 0.0
-        for a in range(gaps):
-            packed[c, a] = x[j, places[a]]
-            for i in range(c):
-                packed[i, a] = um[i, places[a]]
-        for a in range(0, gaps, WIDE):
-            cell, added, mass = load(packed, (c, a)), spread(0.0), spread(0.0)
-            for i in range(c):
+        _refill(shape, j, _pack(um, x, j, work), work, x)
+
+
+@part
+def add_gap_means(
+    um: NDArray, shape: Any, work: Any, x: NDArray, refill: bool, out: Any, ahead: Any
+) -> None:
+    """As `add_kernel_means`, for the filled cells alone; with `refill`, after `fill_kernel`."""
+    v, packed, c = shape.centres, work.packed, len(um)
+    for j in range(len(x)):
+        _fetch(ahead, j)
+        gaps = _pack(um, x, j, work)
+        if refill:
+            _refill(shape, j, gaps, work, x)
+        for i in range(c):
+            added = weight = spread(0.0)
+            for a in range(0, gaps, WIDE):
+                cell = load(packed, (c, a))
                 residual = cell - v[i, j]
-                drawn = exp2(residual * residual * decay) * (load(packed, (i, a)) * w[i, j])
-                added, mass = added + drawn * v[i, j], mass + drawn
-            store(packed, (c, a), where(mass > 0.0, added / mass, cell))
-        for a in range(gaps):
-            x[j, places[a]] = packed[c, a]
+                drawn = exp2(residual * residual * shape.decay) * load(packed, (i, a))
+                added, weight = added + drawn * cell, weight + drawn
+            out.sums[i, j] += total(added)
+            out.mass[i, j] += total(weight)

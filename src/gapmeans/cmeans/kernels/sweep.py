@@ -38,6 +38,10 @@ class Steps(NamedTuple):
     """No fills were kept, so a gap with a zero divisor gets 0."""
     track: bool = False
     """Record how far each completed row's weights `um` move."""
+    observed_means: bool = False
+    """With a kernel's observed spreads, take those cells' part of the means too."""
+    gap_means: bool = False
+    """Take the filled cells' part of a kernel's means, with no new memberships."""
 
 
 class Geometry(NamedTuple):
@@ -129,7 +133,7 @@ def _optimise(um: NDArray, shape: Geometry, work: Scratch, x: NDArray) -> None:
     if len(shape.weights) == 0:
         sums.fill(um, v, seen, x)
     elif shape.decay < 0.0:
-        sums.fill_kernel(um, v, w, shape.decay, seen, x, work.places, work.packed)
+        sums.fill_kernel(um, shape, work, x)
     else:
         sums.fill_weighted(um, v, w, seen, x)
 
@@ -210,7 +214,7 @@ def visit(
                 store(work.cover, r, load(work.cover, r) * load(weights, (t, r)))
         if gaps == BLEND:
             sums.fill(um, v, seen, x)
-        elif gaps == OPTIMISE:
+        elif gaps == OPTIMISE and not steps.gap_means:
             _optimise(um, shape, work, x)
         elif gaps == NEAREST:
             _measure_partly(x, shape, shape.units, work, d)
@@ -244,7 +248,9 @@ def visit(
         out.objective[0] += objective
 
         ahead = tiles[min(t + 1, len(tiles) - 1)], kept.x[min(t + 1, len(kept.x) - 1)]
-        if steps.means and shape.decay < 0.0 and steps.assign:
+        if steps.gap_means:
+            sums.add_gap_means(um, shape, work, x, gaps == OPTIMISE, out, ahead)
+        elif steps.means and shape.decay < 0.0 and steps.assign:
             sums.add_term_means(um, work.terms, x, use, out.sums, out.mass, ahead)
         elif steps.means and shape.decay < 0.0:
             sums.add_kernel_means(um, x, use, v, shape.decay, out.sums, out.mass, ahead)
@@ -255,7 +261,7 @@ def visit(
         if steps.spreads:
             counted = seen if steps.observed_spreads else use
             if shape.decay < 0.0:
-                sums.add_terms(um, work.terms, counted, out.spreads, out.spread_mass)
+                sums.add_terms(um, work.terms, counted, x, out, steps.observed_means, ahead)
             else:
                 sums.add_spreads(um, x, counted, v, out.spreads, out.spread_mass, ahead)
         sums.add_totals(um, out.um)

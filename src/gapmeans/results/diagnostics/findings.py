@@ -57,6 +57,9 @@ class Fitting:
     online: bool = False
     scale: str | None = "standard"
     fuzzifier: float = 2.0
+    beta: float | None = None
+    sigma: float | None = None
+    """Of c-means with feature weights, and with a kernel."""
     settings: Mapping[str, Any] = field(default_factory=dict)
     """Of a mixture: those that fit it again."""
     chosen: Collection[str] = ()

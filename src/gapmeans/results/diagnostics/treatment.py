@@ -23,6 +23,8 @@ def fitting(
         online=estimator.online,
         scale=given.get("scale"),
         fuzzifier=estimator.fuzzifier,
+        beta=getattr(estimator, "beta_", None),
+        sigma=getattr(estimator, "sigma_", None),
         max_missing=max_missing,
         n_draws=n_draws,
     )

@@ -47,6 +47,10 @@ def _named_method(f: Findings, fit: Fitting) -> list[str]:
     source = METHODS[f.method].source if f.method in METHODS else "gapmeans"
     fuzzy = f", with the fuzzifier m = {fit.fuzzifier:.3g}" * (not f.probabilistic)
     said = [f"The method was {f.method} ({source}){fuzzy}."]
+    if fit.beta is not None:
+        said.append(f"The exponent on the feature weights was β = {fit.beta:.3g}.")
+    if fit.sigma is not None:
+        said.append(f"The kernel’s width was σ = {fit.sigma:.3g}.")
     if fit.scale in _SCALES:
         said.append(f"Variables were {_SCALES[fit.scale]}.")
     return said

@@ -14,7 +14,7 @@ from gapmeans.blocks.rows import Rows, coverage
 from gapmeans.blocks.task import Task
 from gapmeans.cmeans import fuzzifier
 from gapmeans.cmeans.rules import Choices, Params, evaluate, sharing, typical_distances
-from gapmeans.cmeans.search import Search
+from gapmeans.cmeans.search import Free, Search
 from gapmeans.simd.compiling import specialised
 from gapmeans.simd.lanes import WIDE, aligned
 from gapmeans.stream.kernels.cmeans import Clusters, Plan, Work, run
@@ -99,8 +99,8 @@ def _fit_centres(
     task = Task(LocalBlocks.of(rows), rows, len(x), counts[:0], variance, counts, 0, *effort)
     m = _first_m(x) if auto else choices.m
     guarded = replace(choices, m=m, safeguards=True)
-    search = Search(task, guarded, count, "seeded" if isinstance(start, int) else start - mean)
-    fit, guarded, _ = search.fit(guarded, auto)
+    init = "seeded" if isinstance(start, int) else start - mean
+    fit, guarded, _ = Search(task, guarded, Free(m=auto), count, init).fit()
     return replace(choices, m=guarded.m), fit.params.centres + mean
 
 
