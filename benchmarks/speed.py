@@ -14,6 +14,7 @@ import warnings
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -41,8 +42,8 @@ VARIANTS = {
     "nps-fcm": 2,
     "ocs-wfcm": 3,
     "nps-wfcm": 3,
-    "ocs-wkfcm": 8,
-    "nps-wkfcm": 8,
+    "ocs-wkfcm": 6,
+    "nps-wkfcm": 6,
 }
 PENGUINS = Path(__file__).parents[1] / "examples" / "penguins_raw.csv"
 
@@ -67,8 +68,8 @@ def ellipsoids(n: int, p: int = 16, c: int = 8) -> tuple[NDArray, NDArray]:
 
 
 def ours(name: str, x: NDArray, start: NDArray, m: float, sweeps: int) -> int:
-    settings = {"m": m, "init": start, "max_iter": sweeps, "tol": 0, "random_state": 0}
-    return gm.method(name, **settings).fit(x).n_iter_
+    settings = {"m": m, "beta": 2, "sigma": 1, "init": start, "max_iter": sweeps, "tol": 0}
+    return gm.method(name, random_state=0, **settings).fit(x).n_iter_
 
 
 def sweeps(rounds: int) -> None:
@@ -112,6 +113,32 @@ def variants(rounds: int) -> None:
     for name in list(fitters)[1:]:
         what = f"{name}: time against pds-fcm"
         show_ratio(what, took[name], took["pds-fcm"], "≤", VARIANTS.get(name, 1.5))
+
+
+def learn_one(rounds: int) -> None:
+    """Rows of 16 columns from 8 clusters, as dicts."""
+    from river.cluster import KMeans as RiverKMeans
+    from stream import wide_rows
+
+    def feed(model: Callable[[], Any], rows: list[dict]) -> None:
+        learn = model().learn_one
+        for row in rows:
+            learn(row)
+
+    keys = [f"x{j}" for j in range(16)]
+    rows = [dict(zip(keys, row, strict=True)) for row in wide_rows(500_000, 1, 0).tolist()]
+    fresh = partial(gm.OnlineFuzzyMixture, 8, random_state=0)
+    running = fresh()
+    feed(lambda: running, rows[:30_000])
+    for what, model, own in (
+        ("its first 30,000 rows", fresh, rows[:30_000]),
+        ("30,000 later rows", lambda: running, rows[30_000:60_000]),
+        ("its first 500,000 rows", fresh, rows),
+    ):
+        models = {"ours": model, "river": partial(RiverKMeans, 8, seed=0)}
+        took = by_turns({name: partial(feed, make, own) for name, make in models.items()}, rounds)
+        what = f"The online mixture's learn_one, {what}: speed-up over river's KMeans"
+        show_ratio(what, took["river"], took["ours"], "≥", 1)
 
 
 def float32(rounds: int) -> None:
@@ -242,7 +269,18 @@ def start_up(rounds: int) -> None:
         show_ratio(what, seconds, took["unit"], "≤", target)
 
 
-_PARTS = sweeps, variants, float32, mixture, whole_job, censored, growth, rings, start_up
+_PARTS = (
+    sweeps,
+    variants,
+    learn_one,
+    float32,
+    mixture,
+    whole_job,
+    censored,
+    growth,
+    rings,
+    start_up,
+)
 PARTS = {part.__name__: part for part in _PARTS}
 
 if __name__ == "__main__":

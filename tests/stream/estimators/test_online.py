@@ -82,6 +82,23 @@ def test_dicts_frames_and_fit_give_one_model(name):
     assert by_dict.categories_[4] == ("run", "idle", "clean")
 
 
+def test_rows_that_are_put_off_are_never_missed():
+    """After each row, the mixture is where it would be had the row been a batch."""
+    x = regimes(np.r_[shuffled(150, 2, 0), shuffled(150, 3, 0)], 3, 1, apart=9)[0]
+    single, batched = (online(2, "online-mixture", grow=True) for _ in range(2))
+    for k, row in enumerate(x):
+        if k % 50 == 49:
+            assert single.process(row[None]).start == k
+        else:
+            single.learn_one(dict(enumerate(row.tolist())))
+        batched.partial_fit(row[None])
+        assert (single.n_rows_seen_, single.events_) == (k + 1, batched.events_)
+        if k > 40:
+            assert_array_equal(single.cluster_centers_, batched.cluster_centers_)
+    assert single.n_clusters_ == 3
+    assert_equal(plain(single), plain(batched))
+
+
 @pytest.mark.parametrize("name", METHODS)
 def test_one_row_is_scored_as_in_a_table(name):
     x = hide(blobs(200, 3, 3)[0], 0.3)

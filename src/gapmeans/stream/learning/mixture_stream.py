@@ -11,7 +11,7 @@ from gapmeans.mixture import ellipsoids
 from gapmeans.mixture.ellipsoids import Block, Moments
 from gapmeans.preprocessing.chain import Preprocessing
 from gapmeans.stream.kernels.mixture import EMPTY, NOVEL, STUCK, WILD
-from gapmeans.stream.kernels.rows import KEPT, RECENT, ROWS
+from gapmeans.stream.kernels.rows import ALARM, DUE, KEPT, NOVELTY, RECENT, ROWS, SURPRISE
 from gapmeans.stream.learning import mixture_review
 from gapmeans.stream.learning.intake import as_rows, as_table, widened
 from gapmeans.stream.learning.mixture_loop import Loop, no_sums, trimmed
@@ -25,6 +25,7 @@ class MixtureStream(Stream[MixtureSettings, MixtureFit]):
     """Rows but outliers add to the sums of the next step."""
 
     _loop: Loop | None = None
+    _room: float
 
     def scorer(self, model: MixtureFit) -> Scorer:
         """See `Stream`."""
@@ -96,12 +97,21 @@ class MixtureStream(Stream[MixtureSettings, MixtureFit]):
         return self._loop
 
     def learn_row(self, cells: list[float]) -> None:
-        """Learn one row, and answer nothing."""
+        """Learn one row, and answer nothing. It is put off if it cannot change the model."""
         if not self.model:
             super().learn_row(cells)
-        else:
-            self._run(np.array([cells]), None, True, False)
-            self._review_if_due()
+            return
+        if not self._deferred:
+            self._room = self._rows_to_a_change()
+        self._deferred.append(cells)
+        if len(self._deferred) >= self._room:
+            self._catch_up()
+
+    def _rows_to_a_change(self) -> float:
+        """The fewest rows after which a step or a review can be due. Each adds at most 1."""
+        tally = self.tally.tolist()
+        due = min(self._looping().due, tally[DUE])
+        return min(due - tally[KEPT], int(ALARM - max(tally[SURPRISE], tally[NOVELTY])))
 
     def _run(self, rows: NDArray, limits: NDArray | None, learn: bool, fill: bool) -> Arrivals:
         model, start, filled = self._fitted(), int(self.tally[ROWS]), None

@@ -45,7 +45,7 @@ _CHUNK = 4096
 
 S = TypeVar("S", bound=AnySettings)
 F = TypeVar("F", bound=AnyFit)
-_log = logging.getLogger("gapmeans")
+_log = logging.getLogger("gapmeans.stream")
 
 
 def fresh_state(settings: AnySettings) -> StreamState:
@@ -79,6 +79,8 @@ class Stream(Generic[S, F]):
         """The events since the owner last cleared this list."""
         self.runs: list[tuple[F, Rows, NDArray]] = []
         """Each run of rows that has been filled since then, its model and its outlier scores."""
+        self._deferred: list[list[float]] = []
+        """Single rows that wait to share a pass, since a pass costs far more than a row."""
         self._release()
         self._hold(
             np.reshape(state.waiting, (len(state.waiting), self.pool.shape[1])), state.limits
@@ -146,6 +148,7 @@ class Stream(Generic[S, F]):
         return copy.deepcopy(self._state())
 
     def _state(self) -> StreamState:
+        self._catch_up()
         schema, observed, events = self.intake.schema, self.intake.observed, tuple(self.events)
         rows = self.waiting, self.pool, self.tally
         state = StreamState(self.settings, schema, observed, *rows, self.pause, self.model, events)
@@ -160,7 +163,7 @@ class Stream(Generic[S, F]):
     @property
     def n_rows(self) -> int:
         """How many rows have arrived."""
-        return int(self.tally[ROWS]) + (0 if self.model else self._n_waiting)
+        return int(self.tally[ROWS]) + (len(self._deferred) if self.model else self._n_waiting)
 
     @property
     def waiting(self) -> NDArray:
@@ -192,6 +195,7 @@ class Stream(Generic[S, F]):
 
     def adopt(self, intake: Intake) -> None:
         """Take on more columns or categories."""
+        self._catch_up()
         self.intake, width = intake, len(intake.observed)
         if width > self.pool.shape[1]:
             self.pool, self._waiting = widened(self.pool, width), widened(self.waiting, width)
@@ -258,8 +262,14 @@ class Stream(Generic[S, F]):
         """Learn one row, and answer nothing."""
         self.learn(np.array([cells]), None, False)
 
+    def _catch_up(self) -> None:
+        if self._deferred:
+            rows, self._deferred = self._deferred, []
+            self.learn(np.array(rows), None, False)
+
     def learn(self, rows: NDArray, limits: NDArray | None, fill: bool) -> list[Arrivals]:
         """Learn rows. The answers begin with any rows of the warm-up that this ends."""
+        self._catch_up()
         parts: list[Arrivals] = []
         done = 0
         while done < len(rows):
@@ -303,6 +313,7 @@ class Stream(Generic[S, F]):
 
     def joined(self, parts: list[Arrivals], fill: bool) -> Arrivals:
         """The answers of one call as one record, with the news, which this clears."""
+        self._catch_up()
         count = len(self.model.homes) if self.model else self.settings.n_clusters
         n, start = sum(len(part.labels) for part in parts), int(self.tally[ROWS])
         typical = np.zeros((n, count)) if self.settings.typicalities else None
