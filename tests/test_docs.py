@@ -15,6 +15,8 @@ import duckdb
 import polars as pl
 import pytest
 
+from gapmeans.estimators.methods import METHODS
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -118,7 +120,16 @@ def check_segments(folder, printed):
     assert found.rows() == [*kept, (None, "Lapsed", "gone")]
 
 
+def check_from_the_papers(folder, printed):
+    trials = pl.read_csv(folder / "all/compare.csv")
+    papers = {name for name, row in METHODS.items() if re.match("Hath|Yang|doi|Bod", row.source)}
+    assert set(trials["method"]) == papers
+    assert trials["ari"].min() > 0.1 and not trials["ari"].has_nulls()
+    assert (folder / "all/compare.png").exists()
+
+
 CLAIMS = {
+    ("from-the-papers", "sh"): check_from_the_papers,
     ("segments", "sh"): check_segments,
     ("README", "sh"): check_readme,
     ("survey", "sh"): check_survey,

@@ -1,3 +1,4 @@
+import sys
 from pathlib import Path
 
 import polars as pl
@@ -25,6 +26,31 @@ def test_it_prints_means_and_saves_the_same_files_each_time(run, iris):
     assert Path("a/compare.csv").read_bytes() == Path("b/compare.csv").read_bytes()
 
 
+def test_it_takes_a_module_of_ones_own_a_grid_and_a_mechanism(run, iris, monkeypatch):
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    Path("my_method.py").write_text("from sklearn.cluster import Birch as Mine\n")
+    given = "--methods", "my_method:Mine,fcm", "--set", "m=1.5,auto", "--missing", 0.2
+    for mechanism in ("random", "low"):
+        assert (
+            run("compare", iris, *QUICK, *given, "--mechanism", mechanism, "-o", mechanism).code
+            == 0
+        )
+    random, low = (pl.read_csv(f"{folder}/compare.csv") for folder in ("random", "low"))
+    assert set(low["method"]) == {"Birch", "fcm m=1.5", "fcm m=auto"}
+    assert low["fill_rmse"].min() > random["fill_rmse"].max()
+    assert low["nmi"].is_between(0.2, 1).all()
+
+
+def test_a_streams_events_are_not_printed(run, iris, caplog):
+    iris.write_text(iris.read_text() + "900,3,1,0.2,0\n" * 30)
+    caplog.set_level("INFO", "gapmeans")
+    done = run(
+        "compare", iris, *QUICK, "--methods", "online-pds,online-mixture", "--set", "grow=true"
+    )
+    assert done.code == 0
+    assert not [record for record in caplog.records if record.name == "gapmeans.stream"]
+
+
 def test_the_input_is_never_replaced(run, iris):
     source = iris.rename(iris.with_name("compare.csv"))
     before, done = source.read_bytes(), run("compare", source, *QUICK, "-o", ".")
@@ -46,6 +72,9 @@ def test_the_input_is_never_replaced(run, iris):
         (("--missing", "0.9"), "lower rate"),
         (("--labelled", "1"), "--labelled takes fractions"),
         (("--labelled", "0.01"), "each of the 3 classes"),
+        (("--methods", "absent_module:Mine"), "could not be imported"),
+        (("--methods", "os:getcwd"), "is no clusterer"),
+        (("--mechanism", "mnar"), "--mechanism takes random, related, low"),
         (("--trials", "0"), "--trials"),
         (("--seed", "-1"), "--seed"),
         (("--set", "m=0.5"), "For fcm: m=0.5"),

@@ -2,10 +2,16 @@ import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
+from scipy.stats import ttest_rel
+from sklearn.cluster import HDBSCAN, KMeans
 from sklearn.datasets import load_iris, load_wine
+from sklearn.impute import KNNImputer
+from sklearn.mixture import GaussianMixture
+from sklearn.pipeline import make_pipeline
 
 import gapmeans as gm
 from gapmeans.experiments import baselines
+from gapmeans.experiments.grids import points
 from gapmeans.experiments.trials import HiddenCells, draw
 
 X, CLASSES = load_iris(return_X_y=True)
@@ -118,3 +124,121 @@ def test_a_class_of_one_row_is_pointed_out():
     names = ["setosa.", *load_iris().target_names[CLASSES[1:]]]
     result = gm.compare(X, names, methods="mean-kmeans", missing=0, trials=1)
     assert "Classes of a single row, which may be misspelt: 'setosa.'." in result.notices
+
+
+class ByFirstColumn:
+    """No scikit-learn class: it takes gaps, fills them with 0, and spoils what it is given."""
+
+    def fit_predict(self, x):
+        labels = np.digitize(np.nan_to_num(x[:, 0]), [-0.5, 0.5])
+        x[:] = 0
+        return labels
+
+    def impute(self, x):
+        return np.nan_to_num(x)
+
+
+def test_a_pipeline_scores_as_the_baseline_that_it_spells_out():
+    mine = make_pipeline(KNNImputer(), KMeans(3, n_init=10))
+    found = trials(methods={"mine": mine, "theirs": "knn-kmeans"})
+    assert_frame_equal(*(found.filter(method=name).drop("method") for name in ("mine", "theirs")))
+    assert not hasattr(mine[-1], "labels_") and mine[-1].random_state is None
+    assert trials(methods=mine)["method"][0] == "KNNImputer+KMeans"
+
+
+def test_a_clusterer_gets_the_gaps_unless_it_takes_none():
+    methods = [ByFirstColumn(), KMeans(3, n_init=10), HDBSCAN(copy=True), "knn-kmeans", "mean-gmm"]
+    result = gm.compare(X, CLASSES, methods=methods, missing=0.2, trials=1)
+    own, kmeans, density, baseline, means = result.trials.iter_rows(named=True)
+    assert result.notices[-1].endswith("takes none: 'KMeans', 'HDBSCAN'.")
+    assert (kmeans["ari"], kmeans["fill_rmse"]) == (baseline["ari"], None)
+    assert own["fill_rmse"] == pytest.approx(means["fill_rmse"])
+    assert density["ari"] > 0.3
+
+
+def test_an_estimator_keeps_its_count_and_a_class_gets_that_of_the_classes():
+    methods = [GaussianMixture, GaussianMixture(2), gm.FuzzyCMeans(3), "fcm"]
+    result = gm.compare(X, CLASSES, methods=methods, missing=0, trials=1, scale=None)
+    wrong = dict(result.trials["method", "misclassified"].rows())
+    assert (wrong["GaussianMixture"], wrong["GaussianMixture (2)"]) == (5, 50)
+    assert wrong["FuzzyCMeans"] == wrong["fcm"] == 16
+    assert "GaussianMixture (2) keeps its own count of 2 clusters, for 3 classes." in result.notices
+
+
+def test_a_list_is_a_grid_for_the_methods_that_use_the_setting():
+    methods = {"a": "ocs-fcm", "b": "ocs-wfcm", "c": make_pipeline(KNNImputer(), KMeans(3))}
+    grid = {"m": [1.5, 2], "beta": (3, "auto"), "knnimputer__n_neighbors": range(1, 3)}
+    found = trials(methods=methods, trials=1, **grid)
+    assert found["method"].to_list() == [
+        "a m=1.5",
+        "a m=2",
+        *(f"b m={m} beta={beta}" for m in (1.5, 2) for beta in (3, "auto")),
+        *(f"c knnimputer__n_neighbors={n}" for n in (1, 2)),
+    ]
+    assert found["fill_rmse"].n_unique() == 8
+    assert found.row(4)[1:] == trials(methods="ocs-wfcm", trials=1, m=2, beta=3).row(0)[1:]
+
+
+def test_centres_and_lists_of_columns_are_no_grids():
+    start = X[::50].tolist()
+    given = {"init": start, "log_columns": ["a", "b"], "heaps": [False, ["a"]]}
+    assert list(points(given)) == [
+        (given | {"heaps": False}, " heaps=False"),
+        (given | {"heaps": ["a"]}, " heaps=#2"),
+    ]
+    assert [words for _, words in points({"init": ["seeded", start]})] == [
+        " init=seeded",
+        " init=#2",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"methods": [KNNImputer()]}, "KNNImputer is no clusterer"),
+        ({"methods": "fcm", "m": []}, "m is an empty list"),
+        ({"methods": "fcm", "beta": [2, 0.5]}, "beta=0.5"),
+        ({"methods": [KMeans(-1)]}, "No fit succeeded. KMeans could not run"),
+        ({"mechanism": "lwo"}, "Did you mean 'low'"),
+    ],
+)
+def test_a_wrong_method_grid_or_mechanism_is_refused(given, message):
+    with pytest.raises(gm.InputError, match=message):
+        trials(**given)
+
+
+def test_the_difference_from_the_best_is_that_of_a_paired_t_test():
+    result = gm.compare(X, CLASSES, methods="mean-kmeans,fcm", missing=0.3, trials=4)
+    worse, best = result.means.iter_rows(named=True)
+    aris = (result.trials.filter(method=name)["ari"] for name in ("mean-kmeans", "fcm"))
+    low, high = ttest_rel(*aris).confidence_interval()
+    assert (worse["best"], best["best"], best["difference"]) == (False, True, 0)
+    assert worse["difference"] == pytest.approx(worse["ari"] - best["ari"])
+    assert (worse["difference_low"], worse["difference_high"]) == pytest.approx((low, high))
+    assert f"({low:.3f}, {high:.3f})" in result.summary()
+
+
+def test_nmi_by_hand():
+    # The entropies are 1 and 1.5 bits, and the mutual information is 1.
+    assert gm.metrics.normalized_mutual_information([*"aabb"], [0, 0, 1, 2]) == pytest.approx(0.8)
+    assert gm.metrics.normalized_mutual_information([*"aabb"], [-1] * 4) == 0
+
+
+@pytest.mark.parametrize("mechanism", ["random", "related", "low"])
+def test_gaps_follow_what_their_mechanism_says(mechanism):
+    x = np.random.default_rng(0).normal(size=(2000, 4))
+    table = pl.DataFrame(x).with_columns(coat=pl.Series(["fur", "scales"] * 1000))
+    fewer, gaps = (
+        draw(table, np.arange(2000) % 2, rate, 0, 0, 1, False, mechanism)
+        .table.select(pl.all().is_null())
+        .to_numpy()
+        for rate in (0.1, 0.2)
+    )
+    assert gaps.sum() == 2000 and not gaps.all(axis=1).any() and gaps[fewer].all()
+    # The mean of each column's values in the rows where each column has a gap.
+    means = gaps[:, :4].T @ x / np.maximum(gaps[:, :4].sum(axis=0), 1)[:, None]
+    whole = ~gaps[:, :4].any(axis=0)
+    assert whole.sum() == (mechanism == "related")
+    causes = np.eye(4) if mechanism == "low" else np.outer(~whole, whole)
+    np.testing.assert_allclose(means, -1.05 * causes, atol=0.2)
+    assert gaps[:, 4].mean() > 0.15

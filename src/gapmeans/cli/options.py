@@ -126,6 +126,12 @@ def _value_of(text: str) -> Any:
         return text
 
 
+def values_of(value: Any) -> Any:
+    """Text with commas as a list of values."""
+    is_list = isinstance(value, str) and "," in value
+    return [_value_of(part.strip()) for part in value.split(",")] if is_list else value
+
+
 def _gaps_of(entries: list[str]) -> str | dict[str, str]:
     """One word for the whole table, or a word for each list of columns."""
     pairs = [entry.rpartition("=") for entry in entries]

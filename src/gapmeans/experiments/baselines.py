@@ -45,15 +45,32 @@ class Filled(NamedTuple):
     """The numeric columns, in original units."""
 
 
+class Coded:
+    """A table as scikit-learn takes it. Its `features` are the numbers, scaled by their observed
+    cells, and then a 0/1 column for each category; a gap is NaN."""
+
+    def __init__(self, table: Any, scale: bool = True) -> None:
+        schema, rows = Schema.learn(table)
+        self._scaler, self._width = StandardScaler(with_mean=scale, with_std=scale), rows.x.shape[1]
+        parts = [self._scaler.fit_transform(rows.x) if self._width else rows.x]
+        for codes, size in zip(rows.codes.T, schema.sizes, strict=True):
+            parts.append(np.vstack([np.eye(size), np.full(size, np.nan)])[codes])
+        self.features = np.hstack(parts)
+
+    def filled(self, imputer: str) -> NDArray:
+        """The features, filled by "mean", "knn" or "iterative"."""
+        return _IMPUTERS[imputer](keep_empty_features=True).fit_transform(self.features)
+
+    def numbers(self, features: NDArray) -> NDArray:
+        """The numeric columns of such features, in original units."""
+        own = features[:, : self._width]
+        return self._scaler.inverse_transform(own) if self._width else own
+
+
 def fill(table: Any, imputer: str) -> Filled:
     """Scale a table by its observed cells, and fill it by "mean", "knn" or "iterative"."""
-    schema, rows = Schema.learn(table)
-    scaler, width = StandardScaler(), rows.x.shape[1]
-    parts = [scaler.fit_transform(rows.x) if width else rows.x]
-    for codes, size in zip(rows.codes.T, schema.sizes, strict=True):
-        parts.append(np.vstack([np.eye(size), np.full(size, np.nan)])[codes])
-    features = _IMPUTERS[imputer](keep_empty_features=True).fit_transform(np.hstack(parts))
-    return Filled(features, scaler.inverse_transform(features[:, :width]) if width else rows.x)
+    features = (coded := Coded(table)).filled(imputer)
+    return Filled(features, coded.numbers(features))
 
 
 def group(features: NDArray, model: str, count: Any, seed: int) -> NDArray:

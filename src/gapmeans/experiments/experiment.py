@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import product
 from numbers import Integral
 from typing import Any
@@ -14,9 +14,11 @@ from rich.console import Console
 from rich.progress import track
 
 from gapmeans.data.classes import encode_classes
-from gapmeans.errors import InputError, announce
+from gapmeans.errors import InputError, announce, nearest
+from gapmeans.estimators.base import Clusterer
 from gapmeans.experiments.comparison import COLUMNS, PLOT, TABLE, Comparison
-from gapmeans.experiments.contenders import Contender, set_up
+from gapmeans.experiments.contenders import Contender, named, set_up
+from gapmeans.experiments.mechanisms import MECHANISMS
 from gapmeans.experiments.trials import HiddenCells, draw
 from gapmeans.jobs.destination import check_writable
 from gapmeans.jobs.fit import read_for_fit
@@ -40,8 +42,9 @@ def compare(
     source: Any,
     truth: Any,
     *,
-    methods: str | Sequence[str] | None = None,
+    methods: Any = None,
     missing: str | float | Sequence[float] = (0, 0.1, 0.2, 0.3),
+    mechanism: str = "random",
     labelled: str | float | Sequence[float] = 0,
     trials: int = 10,
     use: Any = None,
@@ -52,7 +55,7 @@ def compare(
     progress: bool = False,
     **settings: Any,
 ) -> Comparison:
-    """Hide cells of a table at random, and score how well each method finds its classes.
+    """Hide cells of a table, and score how well each method finds its classes.
 
     In a trial every method gets the same gaps, labelled rows and shuffled order.
 
@@ -61,11 +64,16 @@ def compare(
     source : path, data frame or 2-D array
     truth : column name, or one class a row
         Rows with no class are clustered, but neither labelled nor scored.
-    methods : list of names, or comma-separated text
+    methods : list, mapping or comma-separated text
         Names from `gapmeans methods`, and baselines such as "knn-kmeans": "mean", "knn" or
-        "iterative" to fill the gaps, then "kmeans", "gmm" or "logistic".
+        "iterative" to fill the gaps, then "kmeans", "gmm" or "logistic". Also any estimator or
+        pipeline with `fit_predict`, which gets z-scores and 0/1 columns with NaN for a gap; if it
+        refuses those, KNNImputer fills them first. A mapping gives the methods your own names.
     missing : fractions
         The shares of all cells to hide, on top of the table's own gaps.
+    mechanism : {"random", "related", "low"}
+        Which cells go: any alike; mostly those of the rows where one column, kept whole, is low; or
+        mostly each column's low values.
     labelled : fractions
         The shares of rows whose class is shown to the mixture, to methods with `supervision`
         and to the logistic baselines.
@@ -77,8 +85,9 @@ def compare(
     progress : bool
         Show a bar on standard error, if that is a terminal.
     **settings
-        Reading options, and settings for the methods that have them. `n_clusters`, which the
-        baselines take too, is the number of classes by default.
+        Reading options, and settings for the methods that have them. A list is a grid: the
+        method runs with each value. `n_clusters` is the number of classes by default, but an
+        estimator that you made keeps its own.
 
     Returns
     -------
@@ -90,6 +99,10 @@ def compare(
     >>> found = gm.compare("examples/penguins_raw.csv", "Species", methods="pds-fcm", trials=2)
     >>> found.trials.height, found.means["missing"].to_list()
     (8, [0.0, 0.1, 0.2, 0.3])
+    >>> from sklearn.cluster import Birch
+    >>> given = {"methods": ["pds-fcm", Birch], "m": [1.5, 2], "missing": 0.2, "trials": 2}
+    >>> gm.compare("examples/penguins_raw.csv", "Species", **given).means["method"].to_list()
+    ['pds-fcm m=1.5', 'pds-fcm m=2', 'Birch']
     """
     reading = take_reading(settings)
     options = FitOptions(
@@ -101,30 +114,38 @@ def compare(
         reading=reading,
         settings=settings,
     )
-    return run(source, options, Plan(methods, missing, labelled, trials), out, progress)
+    return run(source, options, Plan(methods, missing, labelled, trials, mechanism), out, progress)
 
 
 class Plan:
     """What is to be run, checked. The arguments are those of `compare`."""
 
-    def __init__(self, methods: Any, missing: Any, labelled: Any, trials: int) -> None:
+    def __init__(
+        self, methods: Any, missing: Any, labelled: Any, trials: int, mechanism: str
+    ) -> None:
         self.rates, self.shares = _fractions(missing, "missing"), _fractions(labelled, "labelled")
         usual = _METHODS + _WITH_LABELS * any(self.shares)
-        names = _listed(usual if methods is None else methods)
-        self.names = list(dict.fromkeys(str(name).strip().lower() for name in names))
-        if not self.names:
+        if isinstance(methods, Mapping):
+            self.methods = {str(name): own for name, own in methods.items()}
+        else:
+            self.methods = named(_listed(usual if methods is None else methods))
+        if not self.methods:
             raise InputError(
                 Option("methods"), " names no method. Give some, such as mixture,knn-kmeans."
             )
         if not (isinstance(trials, Integral) and trials >= 1):
             raise InputError(Option("trials"), f" takes a whole number from 1 up, not {trials!r}.")
         self.trials: int = int(trials)
+        if not (isinstance(mechanism, str) and mechanism in MECHANISMS):
+            said = f" takes {', '.join(MECHANISMS)}, not {mechanism!r}."
+            raise InputError(Option("mechanism"), said, nearest(str(mechanism), MECHANISMS))
+        self.mechanism: str = mechanism
 
 
 def _listed(given: Any) -> list[Any]:
     if isinstance(given, str):
         return [part for part in given.split(",") if part.strip()]
-    return list(given) if isinstance(given, Iterable) else [given]
+    return list(given) if isinstance(given, Iterable) and not hasattr(given, "fit") else [given]
 
 
 def _fractions(given: Any, option: str) -> list[float]:
@@ -147,12 +168,15 @@ def run(
     if out is not None:
         check_writable(out, [TABLE, PLOT], [path_of(source)])
     table, truth, notices = _read(Input(source, None), options)
-    settings = {"n_clusters": int(truth.max()) + 1, **options.estimator_settings}
-    contenders = set_up(plan.names, options.published, settings)
-    for estimator in (c.estimator for c in contenders if c.estimator is not None):
+    n_classes, settings = int(truth.max()) + 1, options.estimator_settings
+    contenders = set_up(plan.methods, n_classes, options.published, settings)
+    if "n_clusters" not in settings:
+        notices += _other_counts(contenders, n_classes)
+    for estimator in (c.method for c in contenders if isinstance(c.method, Clusterer)):
         settle_columns(estimator, table)
+    exact = table.at_limits().values
     for share in plan.shares:  # A rate or a share that cannot be met is refused before any fit.
-        draw(table.at_limits().values, truth, plan.rates[-1], share, options.seed, 1)
+        draw(exact, truth, plan.rates[-1], share, options.seed, 1, mechanism=plan.mechanism)
 
     console = Console(stderr=True)
     total = plan.trials * len(plan.rates) * len(plan.shares) * len(contenders)
@@ -166,10 +190,20 @@ def run(
     problems = _problems(lines)
     if not trials["ari"].count():
         raise InputError("No fit succeeded.", *(Message(" ", said) for said in problems))
+    if helped := list(dict.fromkeys(line["method"] for line in lines if line.get("helped"))):
+        notices.append(f"KNNImputer filled the gaps for what takes none: {listing(helped)}.")
     result = Comparison(trials, notices + problems, path_of(source))
     if out is not None:
         result.save(out)
     return result
+
+
+def _other_counts(contenders: list[Contender], n_classes: int) -> list[str]:
+    return [
+        f"{own.name} keeps its own count of {own.count} clusters, for {n_classes} classes."
+        for own in contenders
+        if isinstance(own.count, Integral) and own.count != n_classes
+    ]
 
 
 def _as_truth(part: Part) -> Part:
@@ -224,7 +258,7 @@ def _fits(
 ) -> Iterator[dict[str, Any]]:
     exact = table.at_limits()
     for trial, share, rate in product(range(1, plan.trials + 1), plan.shares, plan.rates):
-        drawn = draw(exact.values, truth, rate, share, seed, trial)
+        drawn = draw(exact.values, truth, rate, share, seed, trial, mechanism=plan.mechanism)
         whole, gaps = table.take(drawn.order), drawn.table.select(pl.all().is_null()).to_numpy()
         x = whole.without(gaps).dataset
         drawn = drawn._replace(table=whole.at_limits().without(gaps).dataset)

@@ -1,5 +1,6 @@
-"""Hide cells completely at random, to see how a method copes with gaps."""
+"""Hide cells, to see how a method copes with gaps."""
 
+from collections.abc import Callable
 from fractions import Fraction
 from numbers import Integral, Real
 from typing import Any
@@ -12,6 +13,9 @@ from numpy.typing import NDArray
 from gapmeans.data.dataset import is_gap
 from gapmeans.errors import InputError
 from gapmeans.tables.sources.frames import EXACT_WHOLE
+
+Timer = Callable[[tuple[int, ...]], NDArray]
+"""Gives each cell of a table of this shape a time of visit, from 0 up."""
 
 
 def mask_at_random(X: Any, rate: float, random_state: Any = None) -> Any:
@@ -48,12 +52,16 @@ def mask_at_random(X: Any, rate: float, random_state: Any = None) -> Any:
         raise InputError(f"The missing rate is a fraction from 0 to 1, such as 0.2, not {rate!r}.")
     if isinstance(random_state, Integral) and random_state < 0:
         raise InputError(f"random_state must not be negative, and is {random_state}.")
-    rng = np.random.default_rng(random_state)
+    return mask_in_order(X, rate, np.random.default_rng(random_state).random)
+
+
+def mask_in_order(X: Any, rate: float, timer: Timer) -> Any:
+    """As `mask_at_random`, with the cells visited at these times."""
     if is_pandas_like_dataframe(X):
-        return _exactly_maskable(X).mask(_choose(X.notna().to_numpy(bool), rate, rng))
+        return _exactly_maskable(X).mask(_choose(X.notna().to_numpy(bool), rate, timer))
     if is_into_dataframe(X):
-        return _mask_frame(nw.from_native(X, eager_only=True), rate, rng).to_native()
-    return _mask_array(X, rate, rng)
+        return _mask_frame(nw.from_native(X, eager_only=True), rate, timer).to_native()
+    return _mask_array(X, rate, timer)
 
 
 def share_of(total: int, share: Any) -> int:
@@ -70,7 +78,7 @@ def _exactly_maskable(frame: Any) -> Any:
     return frame
 
 
-def _mask_frame(frame: nw.DataFrame, rate: float, rng: np.random.Generator) -> nw.DataFrame:
+def _mask_frame(frame: nw.DataFrame, rate: float, timer: Timer) -> nw.DataFrame:
     # Polars would take a name such as "^a.*$" for a pattern, so the columns go by number.
     columns = [column.alias(str(j)) for j, column in enumerate(frame.iter_columns())]
     observed = np.empty(frame.shape, bool)
@@ -79,14 +87,14 @@ def _mask_frame(frame: nw.DataFrame, rate: float, rng: np.random.Generator) -> n
         observed[:, j] = ~gaps.to_numpy()
     masked = []
     for name, column, hidden in zip(
-        frame.columns, columns, _choose(observed, rate, rng).T, strict=True
+        frame.columns, columns, _choose(observed, rate, timer).T, strict=True
     ):
         kept = nw.new_series("kept", ~hidden, backend=frame.implementation)
         masked.append(column.to_frame().select(nw.when(kept).then(nw.nth(0)))[:, 0].alias(name))
     return frame.with_columns(masked)
 
 
-def _mask_array(X: Any, rate: float, rng: np.random.Generator) -> NDArray:
+def _mask_array(X: Any, rate: float, timer: Timer) -> NDArray:
     cells = np.asanyarray(X)
     if cells.ndim != 2:
         raise InputError(f"X must be a data frame or a 2-D array, not of shape {cells.shape}.")
@@ -97,16 +105,16 @@ def _mask_array(X: Any, rate: float, rng: np.random.Generator) -> NDArray:
         cells = np.array(X, object, subok=True)
     plain = np.asarray(cells)
     gaps = np.isnan(plain) if numeric else np.vectorize(is_gap, [bool])(plain)
-    plain[_choose(~(gaps | np.ma.getmaskarray(cells)), rate, rng)] = np.nan if numeric else None
+    plain[_choose(~(gaps | np.ma.getmaskarray(cells)), rate, timer)] = np.nan if numeric else None
     return cells
 
 
-def _choose(observed: NDArray, rate: float, rng: np.random.Generator) -> NDArray:
-    """The cells to hide. Each gets a random time of visit, and the earliest that may go do."""
+def _choose(observed: NDArray, rate: float, timer: Timer) -> NDArray:
+    """The cells to hide. Each gets a time of visit, and the earliest that may go do."""
     count, hidden = share_of(observed.size, rate), np.zeros(observed.shape, bool)
     if not count:
         return hidden
-    times = rng.random(observed.shape)
+    times = timer(observed.shape)
     times[~observed] = -1
     free = observed & ~_spared(times)
     if (most := int(free.sum())) < count:

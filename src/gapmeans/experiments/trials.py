@@ -7,8 +7,9 @@ from numpy.typing import NDArray
 
 from gapmeans.data.schema import Schema
 from gapmeans.errors import InputError
-from gapmeans.experiments.masking import mask_at_random, share_of
-from gapmeans.metrics import adjusted_rand_index, misclassified
+from gapmeans.experiments.masking import mask_in_order, share_of
+from gapmeans.experiments.mechanisms import MECHANISMS
+from gapmeans.metrics import adjusted_rand_index, misclassified, normalized_mutual_information
 
 
 class Draw(NamedTuple):
@@ -29,6 +30,7 @@ class Draw(NamedTuple):
         wrong = misclassified(self.truth, labels, scored, match=not named)
         return {
             "ari": adjusted_rand_index(self.truth, labels, scored),
+            "nmi": normalized_mutual_information(self.truth, labels, scored),
             "error_rate": 100 * wrong / int(scored.sum()),
             "misclassified": wrong,
             "scored": int(scored.sum()),
@@ -43,14 +45,17 @@ def draw(
     seed: int,
     trial: int,
     shuffle: bool = True,
+    mechanism: str = "random",
 ) -> Draw:
     """Hide cells of an array or a polars frame, label some rows and shuffle them all.
 
     Each of the three has a random stream of its own, so a trial's gaps are the same at every
-    labelled share, its labels at every missing rate, and both with and without `shuffle`.
+    labelled share, its labels at every missing rate, and both with and without `shuffle`. Only a
+    frame can have another `mechanism`.
     """
     cells, labels, rows, fits = np.random.default_rng([seed, trial]).spawn(4)
-    masked, y = mask_at_random(table, missing, cells), _label(truth, labelled, labels)
+    masked = mask_in_order(table, missing, lambda _: MECHANISMS[mechanism](table, cells))
+    y = _label(truth, labelled, labels)
     order = rows.permutation(len(truth)) if shuffle else np.arange(len(truth))
     return Draw(masked[order], y[order], int(fits.integers(2**31)), truth[order], order)
 

@@ -8,7 +8,7 @@ rows use the columns that both rows have. Rows with nothing observed are left ou
 zeros or of gaps is in no cluster and is left out.
 """
 
-from .agreement import adjusted_rand_index, error_rate, misclassified
+from .agreement import adjusted_rand_index, error_rate, misclassified, normalized_mutual_information
 from .compactness import partition_index, separation_index, xie_beni
 from .fuzziness import classification_entropy, modified_partition_coefficient, partition_coefficient
 from .pairwise import dunn_index, fuzzy_silhouette, silhouettes
@@ -22,6 +22,7 @@ __all__ = [
     "fuzzy_silhouette",
     "misclassified",
     "modified_partition_coefficient",
+    "normalized_mutual_information",
     "partition_coefficient",
     "partition_index",
     "separation_index",

@@ -145,3 +145,34 @@ def adjusted_rand_index(
     known, found, *_ = _scored(truth, labels, mask)
     alone = -1 - np.arange(len(found))
     return float(adjusted_rand_score(known, np.where(found < 0, alone, found)))
+
+
+def normalized_mutual_information(
+    truth: ArrayLike, labels: ArrayLike, mask: ArrayLike | None = None
+) -> float:
+    """NMI on the rows of `mask`: the mutual information over the mean of the two entropies.
+
+    It is 1 for agreement. Unlike the ARI it is not corrected for chance, and favours many clusters.
+    So the rows labelled −1 count as one more cluster, not as one each.
+
+    Parameters
+    ----------
+    truth : array
+        Each row's class, as numbers or text. A row with a gap is not scored.
+    labels : array
+        Each row's cluster; −1 for none.
+    mask : array of bool, optional
+        The rows to score.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> gm.metrics.normalized_mutual_information(["a", "a", "b", "b"], [1, 1, 0, 0])
+    1.0
+    """
+    from sklearn.metrics import normalized_mutual_info_score
+
+    return float(normalized_mutual_info_score(*_scored(truth, labels, mask)[:2]))

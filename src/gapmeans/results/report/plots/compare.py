@@ -14,6 +14,7 @@ from gapmeans.results.report.plots.text import MUTED, SMALL, corner, cut_all, sh
 
 _METRICS = {
     "ari": "Adjusted Rand index (higher is better)",
+    "nmi": "Normalised mutual information (higher is better)",
     "error_rate": "Error rate in % (lower is better)",
     "fill_rmse": "Fill error, RMSE (lower is better)",
     "seconds": "Seconds a fit (lower is better)",
@@ -80,8 +81,7 @@ def comparison(
 ) -> Axes:
     """A line for each method: the mean of `metric` by missing rate, with standard errors.
 
-    `metric` is "ari", "error_rate", "fill_rmse" or "seconds". `labelled` picks the labelled
-    share, by default the smallest; `comparison_figure` shows them all.
+    `labelled` picks the labelled share, by default the smallest; `comparison_figure` shows all.
 
     Parameters
     ----------
@@ -89,7 +89,7 @@ def comparison(
         The `trials` of `gapmeans.compare`.
     ax : Axes, optional
         By default, those of a new pyplot figure.
-    metric : {"ari", "error_rate", "fill_rmse", "seconds"}
+    metric : {"ari", "nmi", "error_rate", "fill_rmse", "seconds"}
     labelled : float, optional
 
     Returns
@@ -121,7 +121,7 @@ def comparison_figure(frame: pl.DataFrame, *, metric: str = "ari") -> Figure:
     ----------
     frame : data frame
         The `trials` of `gapmeans.compare`.
-    metric : {"ari", "error_rate", "fill_rmse", "seconds"}
+    metric : {"ari", "nmi", "error_rate", "fill_rmse", "seconds"}
 
     Returns
     -------
