@@ -22,6 +22,7 @@ from gapmeans.simd.lanes import LONG, QUAD, WIDE, aligned, padded
 
 MOST_FACTORS, _ROWS_PER_FACTOR, _TURNS = 24, 8, 6
 _LINES = 16
+_NEGLIGIBLE = 1e-14
 _PRIOR_ROWS = 1.0
 """Means and loadings are drawn towards 0 as if by this many rows."""
 _POOLING = 4.0
@@ -160,34 +161,44 @@ class Pass:
         """The sums for weighted memberships."""
         (n, p), weights = self.block.x.shape, u / self.stretch
         mixed, mass = weights[:, :, None] * self.z, u.sum(axis=1, keepdims=True)
-        doubt = self.doubt * (mass if self.doubt.shape[1] == 1 else u)[:, :, None, None]
-        factors = mixed.transpose(0, 2, 1) @ self.z + doubt.sum(axis=1)
-        terms = [weights, mixed.reshape(n, -1), factors.reshape(n, -1), mass]
+        doubt = self.doubt.reshape(*self.doubt.shape[:2], -1)
+        doubt = (mass if doubt.shape[1] == 1 else u)[:, None] @ doubt
+        factors = (mixed.transpose(0, 2, 1) @ self.z).reshape(n, -1) + doubt[:, 0]
+        terms = [weights, mixed.reshape(n, -1), factors, mass]
         slopes = np.hstack([weights, np.einsum("kif->kf", mixed)])
         summands = _Summands.of(terms, slopes, weights.sum(axis=1))
         normal, right, squares = summands.summed(masked.by_column, self.block.x, p)
         if len(self.sited):
-            sited = np.zeros((p, n))
-            sited[self.column, self.row] = 1.0
-            normal += sited @ np.hstack(terms)
-            right += self._sited_products(weights, mixed, doubt)
+            columns, places = np.unique(self.column, return_inverse=True)
+            sited = np.zeros((len(columns), n))
+            sited[places, self.row] = 1.0
+            normal[columns] += sited @ np.hstack(terms)
+            right[columns] += self._sited_products(u, mixed, columns, places)
             second = (weights[self.row] * (self.means**2 + self.variances)).sum(axis=1)
             squares += np.bincount(self.column, second, len(squares))
         return Regressions(normal[:, :-1], right, squares, normal[:, -1])
 
-    def _sited_products(self, weights: NDArray, mixed: NDArray, doubt: NDArray) -> NDArray:
-        """Σ uτ·E[xa] over the bounded and low cells, each of which covaries with the factors."""
-        (n, c, rank), cells = self.z.shape, np.zeros(self.block.x.shape)
-        right, shared = np.zeros((self.block.x.shape[1], c + rank)), np.zeros(self._pairs.shape)
+    def _sited_products(
+        self, u: NDArray, mixed: NDArray, columns: NDArray, places: NDArray
+    ) -> NDArray:
+        """Σ uτ·E[xa] over the bounded and low cells, each of which covaries with the factors.
+
+        The cells have their `places` among some `columns`. Over many columns a row's memberships
+        are nearly all zero, so each cluster takes only its own rows.
+        """
+        (n, c, rank), width = self.z.shape, len(columns)
+        right, shared = np.zeros((width, c + rank)), np.zeros((width, rank * rank))
+        means, left = np.zeros((2, n, width))
         for i in range(c):
-            cells[self.row, self.column] = self.means[:, i]
-            right[:, i] = weights[:, i] @ cells
-            right[:, c:] += cells.T @ mixed[:, i]
-            cells[self.row, self.column] = self._left[:, i]
-            shared += cells.T @ doubt[:, i].reshape(n, -1)
-        right[:, c:] += np.einsum(
-            "jab,jb->ja", shared.reshape(-1, rank, rank), self.scales.loadings
-        )
+            own = u[:, i] > _NEGLIGIBLE * u[:, i].max()
+            cells = np.flatnonzero(own[self.row])
+            at = self.row[cells], places[cells]
+            means[at], left[at] = self.means[cells, i], self._left[cells, i]
+            right[:, i] = u[own, i] / self.stretch[own, i] @ means[own]
+            right[:, c:] += means[own].T @ mixed[own, i]
+            shared += (left[own].T * u[own, i]) @ self.doubt[own, i].reshape(-1, rank * rank)
+        loadings = self.scales.loadings[columns]
+        right[:, c:] += np.einsum("jab,jb->ja", shared.reshape(-1, rank, rank), loadings)
         return right
 
 
