@@ -9,16 +9,16 @@ from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer
 from sklearn.mixture import GaussianMixture
-from sklearn.preprocessing import StandardScaler
 
 from gapmeans.data.schema import Schema
 from gapmeans.experiments import baselines
+from gapmeans.transforms.scaling import likeliest
 
 
-def forest_fill(table: Any) -> NDArray:
-    """The numeric columns, filled as missForest does: 3 rounds of 30 extra trees."""
+def forest_fill(table: Any) -> tuple[NDArray, NDArray]:
+    """The numbers and the categories, filled as missForest does: 3 rounds of 30 extra trees."""
     schema, rows = Schema.learn(table)
-    scaler = StandardScaler().fit(rows.x)
+    mean, deviation = np.nanmean(rows.x, axis=0), np.nanstd(rows.x, axis=0) + 1e-12
     indicators = (
         np.vstack([np.eye(size), np.full(size, np.nan)])[codes]
         for codes, size in zip(rows.codes.T, schema.sizes, strict=True)
@@ -27,8 +27,9 @@ def forest_fill(table: Any) -> NDArray:
     imputer = IterativeImputer(
         trees, max_iter=3, random_state=0, skip_complete=True, keep_empty_features=True
     )
-    filled = imputer.fit_transform(np.hstack([scaler.transform(rows.x), *indicators]))
-    return scaler.inverse_transform(filled[:, : rows.x.shape[1]])
+    filled = imputer.fit_transform(np.hstack([(rows.x - mean) / deviation, *indicators]))
+    z, chances = np.hsplit(filled, [rows.x.shape[1]])
+    return mean + z * deviation, likeliest(chances, schema.sizes)
 
 
 def shifted_fill(x: NDArray, seed: int) -> NDArray:

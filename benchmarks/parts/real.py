@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 import gapmeans as gm
 from gapmeans.experiments import baselines
 from gapmeans.experiments.masking import share_of
-from gapmeans.experiments.trials import HiddenCells
 from gapmeans.metrics import adjusted_rand_index, error_rate
 from parts import peers
+from parts.fills import Hidden
 from parts.trial import Score, Trial, mixture
 
 FOLDERS = "pool", "more", "labelled", "mixed", "shapes"
@@ -58,7 +58,7 @@ def some_labels(truth: NDArray) -> NDArray:
 
 
 def of_mixture(
-    frame: pd.DataFrame, truth: NDArray, hidden: HiddenCells, parts: list[str], seed: int
+    frame: pd.DataFrame, truth: NDArray, hidden: Hidden, parts: list[str], seed: int
 ) -> Iterator[Score]:
     """The default model's scores."""
     fitted = cache(lambda: mixture(seed, int(truth.max()) + 1).fit(frame))
@@ -70,10 +70,11 @@ def of_mixture(
         yield "auto", "mixture", "seconds", round(time.perf_counter() - start, 1)
         yield "auto", "mixture", "ari", adjusted_rand_index(truth, labels)
         yield "auto", "mixture", "clusters", found.n_clusters_
-    if "fills" in parts and len(hidden):
+    if "fills" in parts:
         fills = fitted().assess(frame, fill=True)
-        yield "fills", "mixture", "rmse", hidden.rmse(fills["x"])
-        yield "fills", "mixture", "coverage", hidden.coverage(fills["low"], fills["high"])
+        errors = hidden.scores(fills["x"], fills["codes"])
+        for score in (*errors, *hidden.coverage(fills["low"], fills["high"])):
+            yield "fills", "mixture", *score
     if "labels" in parts:
         y = some_labels(truth)
         labels = mixture(seed, supervision="clamp").fit(frame, y).labels_
@@ -81,7 +82,7 @@ def of_mixture(
 
 
 def of_peers(
-    frame: pd.DataFrame, truth: NDArray, hidden: HiddenCells, parts: list[str], seed: int
+    frame: pd.DataFrame, truth: NDArray, hidden: Hidden, parts: list[str], seed: int
 ) -> Iterator[Score]:
     """The pipelines' scores. All but the imputers get z-scores and indicators, filled by KNN."""
     features, y = baselines.fill(frame, "knn").features, some_labels(truth)
@@ -95,20 +96,21 @@ def of_peers(
             count = "auto" if part == "auto" else int(truth.max()) + 1
             labels = peers.group(embedded() if embeds else features, model, count, seed)
             yield part, name, "ari", adjusted_rand_index(truth, labels)
-        elif len(hidden) and (name in ("knn", "mean") or frame.shape[1] <= ITERATIVE_COLUMNS):
-            forest = name == "forest"
-            numbers = peers.forest_fill(frame) if forest else baselines.fill(frame, name).numbers
-            yield part, name, "rmse", hidden.rmse(numbers)
+        elif name == "forest" and frame.shape[1] <= ITERATIVE_COLUMNS:
+            yield from ((part, name, *score) for score in hidden.scores(*peers.forest_fill(frame)))
+        elif name in ("knn", "mean") or frame.shape[1] <= ITERATIVE_COLUMNS:
+            numbers = baselines.fill(frame, name).numbers
+            yield from ((part, name, *score) for score in hidden.scores(numbers))
 
 
 def _hidden(
     group: str, table: datasets.Table, seed: int, parts: list[str], with_peers: bool
 ) -> Iterator[Score]:
     whole, frame, truth = drawn(group, table, seed)
-    skipped = {"fills": group not in FILLED_SETS, "labels": group == "shapes"}
+    skipped = {"fills": group not in FILLED_SETS or whole is frame, "labels": group == "shapes"}
     if not (parts := [part for part in parts if not skipped.get(part)]):
         return
-    given = frame, truth, HiddenCells(whole, frame), parts, seed
+    given = frame, truth, Hidden(whole, frame), parts, seed
     yield from of_mixture(*given)
     if with_peers:
         yield from of_peers(*given)

@@ -13,6 +13,8 @@ from gapmeans.mixture import fills, predictive
 from gapmeans.mixture.blend import Blend
 from gapmeans.mixture.em import Params, renumbered
 from gapmeans.mixture.kernels.conditioning import NORMAL
+from gapmeans.mixture.predictive import Gaps
+from gapmeans.mixture.relations import Relations, less
 from gapmeans.transforms.missingness import MissingnessModel, Transform
 from gapmeans.transforms.scaling import likeliest
 
@@ -30,6 +32,29 @@ class Filling(NamedTuple):
     reach: NDArray | None = None
     """2 × columns: how far down and up a fill's interval must go, to allow for what the table
     cannot tell. NaN asks for nothing."""
+    relations: Relations | None = None
+    """If there are any, their mixtures fill in the place of `models`."""
+
+    def of_clusters(self) -> "Filling":
+        """Without the finer mixtures, which know no classes."""
+        relations = self.relations and self.relations._replace(models=self.relations.models[:1])
+        stretch = np.ones(len(self.stretch))
+        return self._replace(models=self.models[:1], stretch=stretch, relations=relations)
+
+    def conditional(self, seen: Rows, label_penalty: float = 0.0) -> tuple[Gaps, NDArray]:
+        """As `predictive.conditional`, for transformed rows and over all the mixtures."""
+        relations, left = self.relations, seen
+        if relations:
+            regressed = relations.chances(seen)
+            left = less(seen, shifts := relations.shifts_of(seen.codes, regressed))
+        models = (relations or self).models
+        found = [predictive.conditional(left, model, label_penalty) for model in models]
+        gaps = predictive.blend([own for own, _ in found])
+        chances = np.mean([own for _, own in found], axis=0)
+        if not relations:
+            return gaps, chances
+        means = gaps.means + shifts[seen.x != seen.x][:, None]
+        return gaps._replace(means=means), chances if label_penalty else (chances + regressed) / 2
 
     def fill(self, rows: Rows, intervals: bool, label_penalty: float = 0.0) -> dict[str, NDArray]:
         """Scaled rows, completed: `x`, `codes`, their `certainty` and perhaps `low` and `high`."""
@@ -38,13 +63,8 @@ class Filling(NamedTuple):
             self.transform.log_scale,
             self.models[0].sizes,
         )
-        each, probabilities = zip(
-            *(predictive.conditional(seen, m, label_penalty) for m in self.models), strict=True
-        )
-        gaps, cells = (
-            predictive.blend(list(each)),
-            fills.GapLimits.of(seen, log_scale, self.support),
-        )
+        gaps, chances = self.conditional(seen, label_penalty)
+        cells = fills.GapLimits.of(seen, log_scale, self.support)
         values = {"x": fills.means(gaps, cells, log_scale, self.support)}
         if intervals:
             low, high = fills.intervals(gaps, cells, log_scale, self.stretch)
@@ -55,7 +75,6 @@ class Filling(NamedTuple):
         found = {name: rows.x.astype(np.float64) for name in values}
         for name, part in values.items():
             found[name][rows.x != rows.x] = part
-        chances = np.mean(probabilities, axis=0)
         codes = likeliest(chances, sizes)
         certainty = np.take_along_axis(chances, codes + np.cumsum(sizes) - sizes, axis=1)
         return found | {"codes": codes, "certainty": certainty}
@@ -72,8 +91,14 @@ class Filling(NamedTuple):
             self.transform.log_scale,
             rows.x != rows.x,
         )
-        model = self.models[0 if label_penalty else number % len(self.models)]
-        drawn = predictive.draw(seen, model, rng, label_penalty)
+        models = (self.relations or self).models
+        model = models[0 if label_penalty else number % len(models)]
+        left, shifts = seen, np.zeros(seen.x.shape)
+        if self.relations:
+            left = self.relations.with_categories(seen, rng)
+            left = less(left, shifts := self.relations.shifts_of(left.codes))
+        drawn = predictive.draw(left, model, rng, label_penalty)
+        drawn = drawn._replace(x=np.where(missing, drawn.x + shifts, seen.x))
         cells = fills.GapLimits.of(seen, log_scale, self.support)
         drawn.x[missing] = log_scale.backward(fills.inside(drawn.x[missing], cells), cells.columns)
         return drawn
@@ -110,14 +135,18 @@ class Mixture(NamedTuple):
 
     def reordered(self, order: NDArray) -> "Mixture":
         """The new cluster i is the old `order[i]`."""
-        own, *finer = self.filling.models
-        if own.n_clusters == len(order):
-            own = renumbered(own, order)
+
+        def in_order(models: tuple[Params, ...]) -> tuple[Params, ...]:
+            own, *finer = models
+            return renumbered(own, order) if own.n_clusters == len(order) else own, *finer
+
+        filling, relations = self.filling, self.filling.relations
+        relations = relations and relations._replace(models=in_order(relations.models))
         return self._replace(
             params=renumbered(self.params, order),
             cutoffs=self.cutoffs[order],
             blend=self.blend and self.blend.reordered(order),
-            filling=self.filling._replace(models=(own, *finer)),
+            filling=filling._replace(models=in_order(filling.models), relations=relations),
         )
 
     def centres(self) -> tuple[NDArray, NDArray]:
@@ -172,11 +201,8 @@ class Mixture(NamedTuple):
         if not fill:
             return scores
         filled = self.filling.fill(rows, intervals)
-        # The finer fillers know no classes, so a labelled row is filled by the clusters themselves.
         if label_penalty and (labelled := rows.y >= 0).any():
-            own = self.filling._replace(
-                stretch=np.ones(rows.x.shape[1]), models=self.filling.models[:1]
-            )
+            own = self.filling.of_clusters()
             own = own if self.rest else own._replace(transform=self.transform, models=(params,))
             for name, part in own.fill(rows.take(labelled), intervals, label_penalty).items():
                 filled[name][labelled] = part

@@ -85,16 +85,15 @@ def hard_bounds(rows: Rows) -> NDArray:
     return (rows.bounded() & ~rows.bounds[..., 2:].any(axis=2))[missing]
 
 
-def completed(rows: Rows, params: Params) -> NDArray:
-    """The numeric cells, with each gap at the median of its distribution under a single cluster."""
-    x, gaps = rows.x.astype(np.float64), conditional(rows, params)[0]
-    values, hard = gaps.means[:, 0], hard_bounds(rows)
+def completed(rows: Rows, params: Params, label_penalty: float = 0.0) -> NDArray:
+    """The numeric cells, with each gap at the mean of its medians in the components."""
+    x, gaps = rows.x.astype(np.float64), conditional(rows, params, label_penalty)[0]
     if rows.bounds is not None:
-        low, high = rows.bounds[x != x][hard, :2].T
-        values[hard] = Truncated.of(
-            values[hard], np.sqrt(gaps.scales[hard, 0]), low, high
-        ).quantile(0.5)
-    x[x != x] = values
+        hard = hard_bounds(rows)
+        low, high = rows.bounds[x != x][hard, :2].T[..., None]
+        cut = Truncated.of(gaps.means[hard], np.sqrt(gaps.scales[hard]), low, high)
+        gaps.means[hard] = cut.quantile(0.5)
+    x[x != x] = expected(gaps)
     return x
 
 
@@ -170,7 +169,7 @@ def _quantile(gaps: Gaps, level: float, deviate: NDArray) -> NDArray:
     return bisect(gap, gaps.weights[gap, part], means + widths * deviate[gap], below, level)
 
 
-def _pick(probabilities: NDArray, rng: np.random.Generator) -> NDArray:
+def pick(probabilities: NDArray, rng: np.random.Generator) -> NDArray:
     """One index for each row of probabilities."""
     drawn = rng.random((len(probabilities), 1)) * probabilities.sum(axis=1, keepdims=True)
     return np.minimum(
@@ -199,7 +198,7 @@ def draw(rows: Rows, params: Params, rng: np.random.Generator, label_penalty: fl
 
     A draw from a whole cluster, less its own conditional mean, has the conditional covariance.
     """
-    cluster = _pick(posterior(rows, params, label_penalty)[0], rng)
+    cluster = pick(posterior(rows, params, label_penalty)[0], rng)
     rows = _without_bounds(rows, params, cluster, rng)
     (u, report), missing = posterior(rows, params, gaps=True), rows.x != rows.x
     row = np.nonzero(missing)[0]
@@ -214,5 +213,5 @@ def draw(rows: Rows, params: Params, rng: np.random.Generator, label_penalty: fl
     x, codes = rows.x.astype(np.float64), rows.codes.copy()
     x[missing] = report.means[at] + stretch[row] * (whole[missing] - echo.means[at])
     for j, (end, size) in enumerate(zip(np.cumsum(params.sizes), params.sizes, strict=True)):
-        codes[:, j] = _pick(params.probabilities[cluster, end - size : end], rng)
+        codes[:, j] = pick(params.probabilities[cluster, end - size : end], rng)
     return rows._replace(x=x, codes=np.where(rows.codes < 0, codes, rows.codes))

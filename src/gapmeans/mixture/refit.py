@@ -6,14 +6,24 @@ import numpy as np
 
 from gapmeans.blocks import sampling
 from gapmeans.blocks.local import Blocks
-from gapmeans.mixture import ellipsoids, em
+from gapmeans.blocks.rows import Rows
+from gapmeans.mixture import ellipsoids, em, relations
 from gapmeans.mixture.covariances import Structure
 from gapmeans.mixture.model import Mixture
 
-_ROWS = 4096
+_ROWS, _RELATED_ROWS = 4096, 20_000
 _CLOSER = 0.01
 """Of the fit's tolerance. The weights move the distributions only a little, and all of that
 counts."""
+
+
+def _some(rate: float, rows: Rows) -> Rows:
+    """The same rows whatever their weights, which they keep."""
+    return rows.take(sampling.lottery(rows.start + np.arange(len(rows.x)), 0) < rate)
+
+
+def _n_rows(rows: Rows) -> int:
+    return len(rows.x)
 
 
 def with_filler_refitted(
@@ -28,4 +38,10 @@ def with_filler_refitted(
     shape = Structure("full", type(params.scales), pooling)
     ready = seen.map(partial(ellipsoids.prepare, params.sizes)).keep()
     refitted = em.fit(ready, params, shape, setting, max_iter, tol * _CLOSER).params
-    return mixture._replace(filling=filling._replace(models=(refitted,)))
+    if related := filling.relations:
+        rate = _RELATED_ROWS / sum(seen.gather(_n_rows))
+        rows = Rows.join(seen.gather(partial(_some, rate)))
+        # Each set of weights draws the missing categories afresh.
+        rng = np.random.default_rng(np.frombuffer(refitted.probabilities.tobytes(), np.uint32))
+        related = relations.fitted(rows, related.population, refitted, shape, setting, rng)
+    return mixture._replace(filling=filling._replace(models=(refitted,), relations=related))

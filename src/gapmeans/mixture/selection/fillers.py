@@ -13,10 +13,11 @@ from gapmeans.blocks.iterate import progress
 from gapmeans.blocks.rows import Rows
 from gapmeans.blocks.scores import LEVEL
 from gapmeans.blocks.task import Support, Task
-from gapmeans.mixture import predictive
+from gapmeans.mixture import predictive, relations
 from gapmeans.mixture.covariances import Structure
 from gapmeans.mixture.em import Params, select
 from gapmeans.mixture.fills import NUDGE
+from gapmeans.mixture.model import Filling
 from gapmeans.mixture.selection.explorer import Explorer
 
 _MOST_PARTS, _ROWS_PER_PART, _MOST_NUMBERS = 16, 25, 60_000
@@ -65,6 +66,24 @@ def _stretch(rows: Rows, truth: NDArray, models: list[Params]) -> NDArray:
 
 
 def refine(
+    task: Task, every: Explorer, plain: Filling, shape: Structure, factored: bool
+) -> Filling:
+    """Add the relations of any categories, and finer mixtures, to the clusters' own."""
+    progress.debug("Learning to fill gaps")
+    (own,), rows, related = plain.models, every.rows, None
+    if len(every.setting.sizes):
+        related = relations.fitted(rows, every.one.params, own, shape, every.setting, task.rng(24))
+    if not related:
+        models, stretch = _with_finer(task, every, own, shape, factored)
+        return plain._replace(models=models, stretch=stretch)
+    shifts = related.shifts_of(rows.codes, related.chances(rows))
+    guesses = None if every.guesses is None else every.guesses - shifts
+    left = Explorer(relations.less(rows, shifts), every.setting, every.threads, guesses)
+    models, stretch = _with_finer(task, left, related.models[0], shape, factored)
+    return plain._replace(stretch=stretch, relations=related._replace(models=models))
+
+
+def _with_finer(
     task: Task, every: Explorer, first: Params, own_shape: Structure, factored: bool
 ) -> tuple[tuple[Params, ...], NDArray]:
     """Add finer mixtures to the `first`, and find each column's factor on its intervals.
@@ -72,7 +91,6 @@ def refine(
     Floors and the models' disagreement make the intervals too wide on some tables. So a tenth of
     the cells is hidden until the intervals have been measured on them.
     """
-    progress.debug("Learning to fill gaps")
     x, setting = every.rows.x, every.setting
     hidden = task.rng(12).random(x.shape) < _HIDDEN
     hidden[np.arange(len(x)), (x == x).argmax(axis=1) if x.shape[1] else slice(0)] = False

@@ -46,7 +46,7 @@ def tuned(
     parts = u if params.clusters is None else predictive.posterior(rows, params)[0]
     importances = np.zeros(len(kept))
     importances[kept] = relevance.importances(rows, setting.sizes, parts)
-    models, stretch = _fillers(task, every, params, parts, structure, kept.all(), tune_fills)
+    plain = Filling(transform, (params,), np.ones(every.p), fillers.support(task), doubts, reach)
     return Mixture(
         structure="low-rank" if structure.form is LowRank else structure.name,
         transform=transform,
@@ -57,7 +57,7 @@ def tuned(
         else _common_distribution(every.with_columns(~kept), params, robust),
         temperature=temperature or calibration.temperature(part, params, structure, task.n_rows),
         cutoffs=outliers.cutoffs(*remoteness(rows, u, report.q)),
-        filling=Filling(transform, models, stretch, fillers.support(task), doubts, reach),
+        filling=_filling(task, every, plain, parts, structure, kept.all(), tune_fills),
     )
 
 
@@ -68,23 +68,21 @@ def _common_distribution(others: Explorer, like: Params, robust: bool) -> Params
     return others.resume(start._replace(background=start.background * robust), shape, 8).params
 
 
-def _fillers(
+def _filling(
     task: Task,
     every: Explorer,
-    params: Params,
+    plain: Filling,
     u: NDArray,
     structure: Structure,
     covers_all: bool | np.bool_,
     tune: bool,
-) -> tuple[tuple[Params, ...], NDArray]:
-    """The mixtures that fill gaps, and each column's factor on its intervals."""
-    own, shape, many = params, structure, every.p > rules.MANY_COLUMNS
+) -> Filling:
+    """From the `plain` one, which has just the fit's own mixture."""
+    (params,), shape, many = plain.models, structure, every.p > rules.MANY_COLUMNS
     # Fills gain from correlations that the clusters do without.
     if not covers_all or (tune and structure.form is Diagonal):
         shape = every.shape("low-rank" if many else "shrunk", u.shape[1])
         own = every.fit(u, shape, params.dof, sweeps=3).params._replace(clusters=params.clusters)
-    if not tune:
-        return (own,), np.ones(every.p)
-    return fillers.refine(
-        task, every, own, shape, every.wide or (structure.form is LowRank and many)
-    )
+        plain = plain._replace(models=(own,))
+    factored = every.wide or (structure.form is LowRank and many)
+    return fillers.refine(task, every, plain, shape, factored) if tune else plain
