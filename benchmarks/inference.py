@@ -17,18 +17,15 @@ from typing import NamedTuple
 import harness
 import numpy as np
 import pandas as pd
-import statsmodels.formula.api as smf
 from harness import Line
-from parts import crossed, standard
+from parts import crossed, pooled, standard
 from parts.standard import matched, stepmix
-from scipy import stats
 
 import gapmeans as gm
 from gapmeans.results.inference.estimates import Estimates
 from gapmeans.results.report import estimates, methods, svg
 
 OUTCOME_MEANS = np.array([0.0, 0.5, 1.5])
-SLOPE = 0.5
 BATCHES = 100
 
 
@@ -141,32 +138,12 @@ def designs(options: argparse.Namespace) -> None:
         harness.save(table, options.out, "inference-designs")
 
 
-def _pooled(seed: int, draws: int = 10) -> list[Line]:
-    """A regression of y on x in two classes; x is missing more often where y is high."""
-    rng, n = np.random.default_rng(seed), 400
-    classes = rng.random(n) < 0.4
-    x, others = rng.normal(size=n) + classes, rng.normal(size=(2, n)) + 4 * classes
-    y = SLOPE * x + rng.normal(size=n)
-    x[rng.random(n) < np.where(y > np.median(y), 0.55, 0.25)] = np.nan
-    table = pd.DataFrame({"x": x, "y": y, "a": others[0], "b": others[1]})
-    result = gm.cluster(table, k=2, draws=draws, seed=seed)
-    fits = [smf.ols("y ~ x", one).fit() for _, one in result.draws.groupby("draw")]
-    slopes, errors = np.array([[fit.params["x"], fit.bse["x"]] for fit in fits]).T
-    within, between = (errors**2).mean(), (1 + 1 / draws) * slopes.var(ddof=1)
-    freedom = (draws - 1) * (1 + within / between) ** 2
-    margin = stats.t.ppf(0.975, freedom) * np.sqrt(within + between)
-    single = smf.ols("y ~ x", result.filled).fit()
-    low, high = single.conf_int().loc["x"]
-    return [
-        {"table": "draws", "slope": slopes.mean(), "covered": abs(slopes.mean() - SLOPE) < margin},
-        {"table": "filled", "slope": single.params["x"], "covered": low < SLOPE < high},
-    ]
-
-
 def pooling(options: argparse.Namespace) -> None:
-    found = harness.run(_pooled, [(seed,) for seed in range(options.simulations)], options.jobs)
-    title = f"A true slope of {SLOPE}, in {options.simulations} simulations (target: 0.92 to 0.98)"
-    harness.show(title, found.groupby("table").mean().reset_index())
+    tasks = list(product(pooled.DESIGNS, range(options.simulations)))
+    found = harness.run(pooled.lines, tasks, options.jobs)
+    title = f"True effects of {pooled.EFFECT}, in {options.simulations} simulations "
+    title += "(targets: within 5%; covered 0.92 to 0.98)"
+    harness.show(title, found.groupby(["design", "term"], sort=False).mean().reset_index())
 
 
 def _least(work: Callable[[], object]) -> float:
