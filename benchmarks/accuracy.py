@@ -12,13 +12,18 @@ packages, as the held-out and the fresh set do.
 On each set of real tables:
   count          ARI, with the number of classes given
   auto           ARI, with the number of clusters left to the method
-  fills          RMSE of the hidden numeric cells in standard deviations; coverage of 90% intervals
+  fills          RMSE of the hidden numbers in standard deviations, the coverage of their 90%
+                 intervals, and the share of categories and 0/1 cells that are filled wrongly
   labels         share of the unlabelled rows that are wrong, with 10% of each class labelled
 On some of the labelled set:
   outliers       Iris and Wine with 10% gaps, before and after 10% gross outliers are added
   conditions     ARI on nine tables with skew, zeros, ratings, detection limits or noise columns
   censoring      fills and intervals of their lowest 30%, with the limits given and not
   false-low      how often gaps that are not low are called so, and what that costs
+On the labelled set, and on tables with no clusters:
+  restated       what one more column, which restates others, changes
+On the pool:
+  reruns         how often another seed on 90% of the rows bears out "firm" and "clear, stable"
 On the shapes of three columns:
   shape-gaps     ARI before and after 10% of the cells are hidden
 On the file of --ubiquitin:
@@ -42,7 +47,7 @@ import datasets
 import harness
 import pandas as pd
 import targets
-from parts import changed, invented, real, report
+from parts import believed, changed, invented, real, report
 from parts.trial import PLACE, Trial, lines
 
 PACKAGED = ("labelled", "held-out", "fresh")
@@ -76,6 +81,10 @@ def trials(parts: list[str], options: Namespace) -> Iterator[Trial]:
             yield from real.outliers(labelled, seed)
         if "shape-gaps" in parts:
             yield from real.shape_gaps(sets.get("shapes", {}), seed)
+        if "restated" in parts:
+            yield from believed.restated(labelled, seed)
+        if "reruns" in parts:
+            yield from believed.reruns(sets, seed)
         if "conditions" in parts or "censoring" in parts:
             yield from changed.changed(labelled, parts, seed)
         if "false-low" in parts:

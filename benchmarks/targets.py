@@ -8,10 +8,12 @@ import pandas as pd
 PARTS = {
     "count": "ARI with the count given",
     "auto": "ARI with the count not given",
-    "fills": "Fills of hidden numeric cells",
+    "fills": "Fills of hidden cells",
     "labels": "Error with 10% of each class labelled",
     "outliers": "10% gross outliers and 10% gaps",
     "shape-gaps": "ARI on shapes, whole and with 10% of the cells hidden",
+    "restated": "One more column, which restates others",
+    "reruns": "Another seed, on 90% of the rows",
     "conditions": "ARI on changed tables, with the count given and not",
     "censoring": "Fills of the lowest 30%",
     "false-low": "Gaps that are not low",
@@ -47,6 +49,13 @@ ERRORS = {"pool": 0.22, "more": 0.195, "labelled": 0.105, "mixed": 0.275}
 """The most mean error with a tenth of the rows labelled."""
 AGAINST_FOREST = {"labelled": 0.95, "mixed": 1.0}
 CENSORED_COVERAGE = {"written <limit": 0.85, "low and blank": 0.80}
+BELIEVED = {
+    "changed": (None, 0.1),
+    "cost": (None, 0.02),
+    "none": (0.95, None),
+    "firm: same count": (0.85, None),
+    "clear and stable: alike": (0.9, None),
+}
 
 Target = tuple[str, float, float | None, float | None]
 """What is measured, its value, and the least and the most that it should be."""
@@ -68,6 +77,8 @@ def _of_real_set(part: str, group: str, scores: pd.DataFrame) -> Iterator[Target
     elif part == "fills":
         ratio = _ratio(scores["rmse"], "forest")
         yield "fill RMSE over the forest's", ratio, None, AGAINST_FOREST.get(group)
+        if "wrong" in scores:
+            yield "wrong categories over the forest's", _ratio(scores["wrong"], "forest"), None, 1.0
         if group == "labelled":
             ratio = max(_ratio(scores["rmse"], peer) for peer in ("knn", "iterative"))
             yield "fill RMSE over the better of knn's and iterative's", ratio, None, 0.85
@@ -90,6 +101,11 @@ def _of_set(part: str, group: str, scores: pd.DataFrame) -> Iterator[Target]:
         for asked in ("given", "auto"):
             kept = ours[f"hidden, {asked}"] / ours[f"whole, {asked}"]
             yield f"share of the ARI kept, count {asked}", kept, 0.8, None
+    elif part in ("restated", "reruns"):
+        for measure, value in ours.items():
+            tables = scores[measure, "mixture"].count()
+            kind = measure.partition(": ")[2] if part == "restated" else measure
+            yield f"{measure}, of {tables}", value, *BELIEVED.get(kind, (None, None))
     elif part == "censoring":
         yield "coverage of the 90% intervals", ours["coverage"], CENSORED_COVERAGE[group], None
     elif part == "false-low":

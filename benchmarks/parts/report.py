@@ -38,7 +38,7 @@ def show(results: dict[str, pd.DataFrame]) -> None:
         _show_part(part, scores)
         verdicts += [_verdict(*target) for target in targets.of(part, scores)]
         sizes = scores.groupby("set").size()
-        if part not in ("fills", "outliers", "structureless"):  # These have their own tables.
+        if part not in ("fills", "outliers", "structureless", "reruns"):  # Of fewer tables.
             short += [group for group, n in sizes.items() if n != targets.SIZES.get(group, n)]
     harness.show("Targets", pd.DataFrame(verdicts))
     if short:

@@ -114,6 +114,28 @@ def test_a_saved_model_fills_new_rows_alike(gappy, tmp_path):
     pd.testing.assert_frame_equal(again, result.model.apply(new).filled)
 
 
+@pytest.mark.parametrize("formula", ["a * b", "a / b**2", "a * c"])
+def test_a_product_of_signed_columns_is_found_and_filled_to_agree(formula):
+    rng = np.random.default_rng(4)
+    table = pd.DataFrame(rng.normal(size=(300, 4)), columns=list("abcd"))
+    table["c"] = rng.lognormal(size=300)
+    table["e"] = table.eval(formula)
+    fitted = gm.FuzzyMixture(1).fit(gappy := gm.mask_at_random(table, 0.1, 0))
+    assert list(fitted.restated_) == [4]
+    filled = fitted.impute(gappy)
+    agree = np.isclose(filled.eval(formula), filled["e"], rtol=0.01, atol=1e-3)
+    assert agree.mean() > 0.95
+    deduced = gappy["a"].isna() & (gappy.isna().sum(axis=1) == 1)
+    assert np.allclose(filled["a"][deduced], table["a"][deduced], atol=1e-3)
+
+
+def test_a_small_term_is_found_among_columns_that_are_nearly_alike():
+    rng = np.random.default_rng(5)
+    x = rng.normal(size=(400, 1)) + 0.1 * rng.normal(size=(400, 20))
+    x = gm.mask_at_random(np.column_stack([x, 20 * x[:, 3] + x[:, 11]]), 0.2, 0)
+    assert gm.FuzzyMixture(1, tune_fills=False).fit(x).restated_ == {20: [3, 11]}
+
+
 def test_use_overrules():
     table = people()[["height", "mass", "inches"]]
     result = gm.cluster(table, 2, use="height,mass,inches")

@@ -27,10 +27,12 @@ class _Formula(_Restatement):
     variances: Finite
     least: Floats
     error: Annotated[FiniteFloat, Field(ge=0)]
+    odd: Flags
+    sign: Annotated[FiniteFloat, Field(ge=-1, le=1)]
 
     def check(self, schema: Schema) -> None:
         super().check(schema)
-        check_shapes(self, self.columns.shape, "logged", "slopes", "variances", "least")
+        check_shapes(self, self.columns.shape, "logged", "slopes", "variances", "least", "odd")
         require(self.slopes.all() and (self.variances > 0).all(), "a term is empty")
 
 

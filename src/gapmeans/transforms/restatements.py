@@ -29,7 +29,7 @@ class Completion(NamedTuple):
 
 
 class Formula(NamedTuple):
-    """Σ slope·g(x) + intercept = 0 to within rounding, where g is x itself or its logarithm."""
+    """Σ slope·g(x) + intercept = 0 to within rounding, where g is x itself or ln|x|."""
 
     columns: NDArray
     """The sources, and last the column that restates them."""
@@ -42,6 +42,9 @@ class Formula(NamedTuple):
     """0 for a column that is never negative, and otherwise −∞."""
     error: float
     """The standard deviation of the sum."""
+    odd: NDArray
+    """The logged columns whose signs multiply to `sign`."""
+    sign: float
 
     @property
     def restating(self) -> NDArray:
@@ -50,21 +53,26 @@ class Formula(NamedTuple):
 
     def _terms(self, cells: NDArray) -> NDArray:
         x = cells[:, self.columns].astype(np.float64)
-        x[:, self.logged] = np.log(np.maximum(x[:, self.logged], 1e-300))
+        x[:, self.logged] = np.log(np.maximum(np.abs(x[:, self.logged]), 1e-300))
         return x * self.slopes
 
-    def _value(self, i: int, term: NDArray) -> NDArray:
-        g = term / self.slopes[i]
-        return np.exp(g.clip(-80, 80)) if self.logged[i] else np.maximum(g, self.least[i])
+    def _value(self, i: int, term: NDArray, cells: NDArray) -> NDArray:
+        """That which gives a column its term. Its sign is due to the other cells, or is its own."""
+        g, signs = term / self.slopes[i], np.where(cells[:, self.columns] < 0, -1.0, 1.0)
+        if not self.logged[i]:
+            return np.maximum(g, self.least[i])
+        due = self.sign * signs[:, self.odd].prod(axis=1) if self.odd[i] else 1.0
+        return np.exp(g.clip(-80, 80)) * due * signs[:, i]
 
     def deduce(self, cells: NDArray, bounds: Callable[[], NDArray]) -> None:
         """Solve for a row's only gap."""
         terms = self._terms(cells)
         gaps, rest = terms != terms, np.nansum(terms, axis=1) + self.intercept
-        solvable = (gaps.sum(axis=1) == 1) & ~(cells[:, self.columns[self.logged]] <= 0).any(axis=1)
+        solvable = (gaps.sum(axis=1) == 1) & ~(cells[:, self.columns[self.logged]] == 0).any(axis=1)
+        either_sign = self.logged & (self.least < 0) & ~self.odd
         for i, j in enumerate(self.columns):
-            rows = gaps[:, i] & solvable
-            cells[rows, j] = self._value(i, -rest[rows])
+            rows = gaps[:, i] & solvable & ~either_sign[i]
+            cells[rows, j] = self._value(i, -rest[rows], cells[rows])
 
     def reconcile(self, done: Completion) -> None:
         """The last column follows the others. Where it cannot, they share what is amiss."""
@@ -75,16 +83,21 @@ class Formula(NamedTuple):
             amiss = terms.sum(axis=1) + self.intercept
             rows = free[:, i] & ((i == last) | (np.abs(amiss) > _DEVIATE * self.error))
             share = 1.0 if i == last else self.variances[i] / room[rows, i]
-            cells[rows, j] = done.hold(j, self._value(i, terms[rows, i] - share * amiss[rows]))
+            mended = self._value(i, terms[rows, i] - share * amiss[rows], cells[rows])
+            cells[rows, j] = done.hold(j, mended)
 
     def span(self, low: NDArray, high: NDArray, gaps: NDArray, free: NDArray) -> None:
-        """Intervals: the last column's from the others', and a deduced cell's from the rounding."""
+        """Intervals: the last column's from the others', and a deduced cell's from the rounding.
+
+        A product has none if one of its factors may have either sign.
+        """
+        unsure = (low[:, self.columns] * high[:, self.columns] < 0) & self.logged
         ends, last = np.sort([self._terms(low), self._terms(high)], axis=0), len(self.columns) - 1
         margin = np.array([[1], [-1]]) * _DEVIATE * self.error
         for i, j in enumerate(self.columns):
-            rows = gaps[:, j] & ((i == last) | ~free[:, j])
+            rows = gaps[:, j] & ((i == last) | ~free[:, j]) & ~np.delete(unsure, i, 1).any(axis=1)
             others = np.delete(ends[:, rows], i, axis=2).sum(axis=2) + self.intercept
-            solved = np.sort(self._value(i, margin - others), axis=0)
+            solved = np.sort(self._value(i, margin - others, low[rows]), axis=0)
             low[rows, j], high[rows, j] = np.where(solved == solved, solved, low[rows, j])
 
 
