@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from gapmeans.blocks.rows import Rows
 from gapmeans.data.kinds import Category, Number, Ordinal
+from gapmeans.data.rounding import roundest
 from gapmeans.data.schema import Schema
 from gapmeans.preprocessing.formulas import SLIPS, formulas
 from gapmeans.transforms import fences
@@ -34,6 +35,12 @@ def _information(counts: NDArray) -> float:
     return float(counts @ np.log(counts.sum() / counts))
 
 
+def _edge(last: float, following: float, is_band: bool) -> float:
+    """The top of a run. People end their bands at round numbers."""
+    edge = roundest(last, following) if is_band else (last + following) / 2
+    return edge if edge < following else last + (following - last) * 0.99
+
+
 def _lookup(cells: NDArray, columns: NDArray, is_band: bool, bar: float) -> Lookup | None:
     """The second column as a function of the first, if that saves more than `bar`."""
     known = cells[cells[:, columns[1]] == cells[:, columns[1]]][:, columns]
@@ -51,7 +58,8 @@ def _lookup(cells: NDArray, columns: NDArray, is_band: bool, bar: float) -> Look
     turns = np.flatnonzero(np.diff(best))
     if not len(turns) or (is_band and len(turns) > 2 * len(levels) - 2):
         return None
-    edges, runs = (values[turns] + values[turns + 1]) / 2, best[np.r_[turns, -1]]
+    edges = np.array([_edge(values[turn], values[turn + 1], is_band) for turn in turns])
+    runs = best[np.r_[turns, -1]]
     right = runs[np.searchsorted(edges, source)] == codes
     cost = len(turns) * np.log(len(values)) if is_band else len(values) * np.log(len(levels))
     if (~right).sum() > SLIPS * (len(own) - totals.max()) or _information(totals) - cost < bar:

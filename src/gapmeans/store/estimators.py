@@ -16,6 +16,7 @@ from gapmeans.mixture import em
 from gapmeans.mixture.blend import Blend, Voter
 from gapmeans.mixture.covariances import Diagonal, Full, LowRank
 from gapmeans.mixture.model import Filling, Mixture
+from gapmeans.mixture.relations import Relations
 from gapmeans.preprocessing.chain import Preprocessing
 from gapmeans.preprocessing.completion import Completer
 from gapmeans.profiles.shapes import Shapes
@@ -161,6 +162,27 @@ class SavedSupport(Record):
     heaps: Floats
 
 
+class _Relations(Record):
+    target = Relations
+    population: SavedMixtureParams
+    levels: Integers
+    slopes: Finite
+    intercepts: Finite
+    shifts: Finite
+    models: Annotated[tuple[SavedMixtureParams, ...], Field(min_length=1)]
+
+    def check(self, width: int, sizes: np.ndarray) -> None:
+        count, total = self.levels.size, int(sizes.sum())
+        check_shapes(self, (count,), "levels")
+        require(np.isin(self.levels, np.arange(total)).all(), "levels is out of range")
+        check_shapes(self, (width + count, count), "slopes")
+        check_shapes(self, (total,), "intercepts")
+        check_shapes(self, (count, width), "shifts")
+        self.population.check(1, width, sizes)
+        for model in self.models:
+            model.check(None, width, sizes)
+
+
 class _Filling(Record):
     target = Filling
     transform: SavedTransform
@@ -169,8 +191,11 @@ class _Filling(Record):
     support: SavedSupport
     doubts: _MissingnessModel
     reach: Floats | None
+    relations: _Relations | None = None
 
     def check(self, width: int, sizes: np.ndarray) -> None:
+        if self.relations:
+            self.relations.check(width, sizes)
         self.transform.check(width)
         self.doubts.check(width)
         if self.reach is not None:
