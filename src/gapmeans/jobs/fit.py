@@ -27,6 +27,7 @@ from gapmeans.jobs.source import Input
 from gapmeans.messages import Message, Option
 from gapmeans.results.diagnostics.assessment import assess, learnt_from
 from gapmeans.results.diagnostics.checks import Checks
+from gapmeans.results.diagnostics.findings import members_of
 from gapmeans.results.inference.covariates import check_terms
 from gapmeans.results.inference.draws import Draws
 from gapmeans.results.report.describe import counted
@@ -94,9 +95,9 @@ def run(
         model = model.with_naming(agreement.naming) if agreement else model
         model = model.renamed(options.names) if options.names else model
         command = options.command(os.fspath(given) if source.path else None)
-        checks = Checks(
-            estimator, table, max_missing, options.seed, source.n_rows == table.values.height
-        )
+        members = members_of(found.labels, found.status, estimator.preprocessing.has_noise)
+        is_whole = source.n_rows == table.values.height
+        checks = Checks(estimator, table, members, max_missing, options.seed, is_whole)
         done = Run(model, source, found, command, checks, notices, draws, agreement)
         done.finish(out, xlsx)
     announce(table.changes, depth=2)

@@ -123,11 +123,7 @@ class Run:
         checks = self._checks
         counts, given, weights = None, None, {}
         if checks and (search := fitted.count_search):
-            # The search resamples rows, which would overstate its frequency if they share subjects.
-            selection_frequency = search.selection_frequency if table.subjects is None else None
-            counts = CountScores(
-                fitted.count_score_name, search.scores, search.runner_up, selection_frequency
-            )
+            counts = CountScores(fitted.count_score_name, search.scores, search.runner_up)
         if table.labels is not None:
             names = dict(zip(fitted.classes, self.model.naming.texts, strict=False))
             labels = unnamed(table.labels).replace(names)
@@ -215,11 +211,14 @@ class Run:
         if other := checks.alternative:
             option = self._worded(Message(Option("k", other.n_clusters)))
             outline = replace(outline, alternative=other, alternative_option=option)
+        if counts := outline.count_scores:
+            outline = replace(outline, count_scores=replace(counts, reruns=checks.rerun_counts))
         done = checks.seed, self._source.max_missing, len(scored.draws.models)
         return replace(
             outline,
             fitting=fitting(self.model.estimator, scored.table, *done),
             stability=checks.stability,
+            are_grades=checks.are_grades,
             fill_errors=checks.fill_errors,
             indices=checks.indices(outline.filled, outline.memberships),
             given_labels=given,

@@ -89,7 +89,7 @@ class Relations(NamedTuple):
     def chances(self, rows: Rows) -> NDArray:
         """The probability of each level, in the rows that lack a category."""
         found = np.tile(self.population.probabilities[0], (len(rows.x), 1))
-        if (some := (rows.codes < 0).any(axis=1)).any():
+        if len(some := np.flatnonzero((rows.codes < 0).any(axis=1))):
             scores = self._scores(self._points(rows.take(some)))
             found[some] = _softmax(scores, self.population.sizes)
         return found
@@ -153,7 +153,7 @@ def _shifted(
     """EM for the shifts and the clusters' distributions by turns, on rows with every category."""
     design, shifts, (params,) = relations._centred(rows.codes), relations.shifts, relations.models
     weighted, prior = design.T * weights, _PRIOR_ROWS * np.eye(len(shifts))
-    gram, step = weighted @ design + prior, np.inf
+    gram, step = weighted @ design + prior, np.full(1, np.inf)
     for done in range(_MOST_ROUNDS + 1):
         left = less(rows, design @ shifts)
         blocks = LocalBlocks([ellipsoids.prepare(setting.sizes, left)])

@@ -170,7 +170,7 @@ class _Suspects:
 
 
 def _have_sizes(x: NDArray) -> NDArray:
-    """The columns whose cells vary in size, zeros aside, so that they can be a product's factors."""
+    """The columns whose cells vary in size, zeros aside, and so can be a product's factors."""
     sizes = np.abs(np.where(x == 0, np.nan, x))
     return np.fmax.reduce(sizes) > np.fmin.reduce(sizes)
 

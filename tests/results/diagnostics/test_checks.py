@@ -5,7 +5,7 @@ import pytest
 from samples import IRIS, blobs, hide
 
 import gapmeans as gm
-from gapmeans.results.diagnostics.checks import best_overlaps
+from gapmeans.results.diagnostics.reruns import best_overlaps
 from gapmeans.results.diagnostics.status import disputes, row_status
 
 

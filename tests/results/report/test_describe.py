@@ -186,11 +186,12 @@ def test_means_are_not_biased_by_cells_that_were_too_low_to_see(why):
 
 
 @pytest.mark.parametrize(
-    ("selection_frequency", "ending"), [(0.98, "98% of resamples."), (0.4, "not firm.")]
+    ("reruns", "said"),
+    [([3, 3, 3, 3], "is firm: 4 reruns"), ([3, 4, 3, 2], "chose 2, 3, 3 and 4.")],
 )
-def test_the_verdict_says_how_firm_the_count_is(selection_frequency, ending):
-    f = build(count_scores=CountScores("BIC", {2: 1.0, 3: 2.0}, 2, selection_frequency))
-    assert ending in summary.verdict(f).text
+def test_the_verdict_says_how_firm_the_count_is(reruns, said):
+    f = build(count_scores=CountScores("BIC", {2: 1.0, 3: 2.0}, 2, reruns))
+    assert said in summary.verdict(f).text
 
 
 def test_overlap_is_told_from_probabilities_alone():

@@ -15,8 +15,6 @@ class CountSearch(NamedTuple):
     n_clusters: int
     scores: dict[int, float]
     runner_up: int | None
-    selection_frequency: float | None = None
-    """The share of resamples of the rows in which the same count scores best."""
 
 
 def most_clusters(rows: Explorer) -> int:

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from gapmeans.blocks.iterate import Fit, progress
 from gapmeans.blocks.local import remembered
 from gapmeans.blocks.task import Task
-from gapmeans.mixture import em
 from gapmeans.mixture.selection import rules
 from gapmeans.mixture.selection.explorer import Explorer, merged
 
@@ -85,37 +84,26 @@ class Ladder:
         """How many independent rows the sample is worth."""
         return _independent_rows(self.whole, self.partition(max(self.shared)))
 
-    def added(self, weights: NDArray | None = None) -> NDArray:
-        """What each count adds to a row's log-likelihood, shared and free: 2 × counts; or that
-        for each of some weightings of the rows."""
-        fits = [own[count] for own in (self.shared, self.free) for count in self.counts]
-        one, block = self.sketch.single, self.sketch.block
-        if weights is None:
-            return np.reshape([(one.objective - f.objective) / self.whole.n for f in fits], (2, -1))
-        densities = np.array([em.measure(block, fit.params).density for fit in (one, *fits)])
-        return (weights @ (densities[1:] - densities[0]).T).reshape(len(weights), 2, -1)
-
     def _told(self, count: int) -> float:
         """What a count's clusters tell of a row's categories."""
         shares, chances = self.shared[count].params.shares, self.shared[count].params.probabilities
         return float(shares @ (chances * np.log(chances / (shares @ chances))).sum(axis=1))
 
-    def _charged(self, added: NDArray) -> tuple[NDArray, NDArray]:
-        """The same, with Akaike's charge for the free covariances."""
+    def _added(self) -> tuple[NDArray, NDArray]:
+        """What each count adds to a row's log-likelihood: shared, and free less Akaike's charge."""
+        objectives = [[own[k].objective for k in self.counts] for own in (self.shared, self.free)]
+        shared, free = (self.sketch.single.objective - np.array(objectives)) / self.whole.n
         entries = self.sketch.p * (self.sketch.p + 1) / 2
-        return added[0], added[1] - (np.array(self.counts) - 1) * entries / self.worth
+        return shared, free - (np.array(self.counts) - 1) * entries / self.worth
 
     def _steps(self, added: NDArray) -> NDArray:
         """What each further cluster adds, over the BIC's charge for it."""
         each = np.diff(np.maximum.accumulate(added), prepend=0) / np.diff(self.counts, prepend=1)
         return each / self.sketch.charge(self.worth)
 
-    def measures(self, added: NDArray | None = None) -> dict[str, NDArray]:
+    def measures(self) -> dict[str, NDArray]:
         """By name, a figure for each count. docs/methods.md defines them."""
-        (shared, free), counts = (
-            self._charged(self.added() if added is None else added),
-            self.counts,
-        )
+        (shared, free), counts = self._added(), self.counts
         fitted = (shared + np.maximum(shared, free)) / 2
         gains = fitted - (np.array(counts) - 1) * self.sketch.charge(self.worth)
         told = np.array([*map(self._told, counts)]) * self.whole.p / self.whole.width
@@ -129,6 +117,6 @@ class Ladder:
     def further(self, count: int) -> float:
         """The log of the most that a larger count's free ellipsoid adds, over its charge. It is low
         where `count` ellipsoids describe the rows."""
-        steps = self._steps(self._charged(self.added())[1])
+        steps = self._steps(self._added()[1])
         later = steps[min(self.counts.index(count) + 1, len(steps) - 1) :]
         return min(float(np.log(max(later.max(), 0.0) + _BY_CHANCE)), MOST_FURTHER)

@@ -101,8 +101,6 @@ LEAST_CELLS = 4
 """With fewer, a row's distance from the centre says little of its spread."""
 SLOW = 0.3
 """Rows whose residuals follow the last row's more closely than this are a log, and say less."""
-RESAMPLES = 100
-"""For the count's selection frequency, which is then known to 0.05."""
 
 # Calibration
 

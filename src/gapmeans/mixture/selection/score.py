@@ -78,9 +78,9 @@ class Contest:
         """The mixtures of the counts that were tried."""
         return Ladder(self.task, self.sample)
 
-    def mixtures(self, added: NDArray | None = None) -> list[Candidate]:
-        """The first round, at the counts tried so far. `added` is as in `Ladder.measures`."""
-        measures, found = self.ladder.measures(added), []
+    def mixtures(self) -> list[Candidate]:
+        """The first round, at the counts tried so far."""
+        measures, found = self.ladder.measures(), []
         for i, count in enumerate(self.ladder.counts):
             if count not in self._on_graph:
                 u = self.ladder.partition(count, True)
@@ -117,17 +117,10 @@ class Contest:
         if self.sample.n < 2 * (rules.LEAST_ROWS - 1):
             return _concluded(candidates, False)
         if clusterability.has_clusters(self.task, self.sample, starts) or any(are_crisp):
-            frequency = self._selection_frequency(count)
-            return _concluded(candidates, True)._replace(selection_frequency=frequency)
+            return _concluded(candidates, True)
         if clusterability.is_nested(self.task, self.sample):
             return _concluded(candidates[:1], True)
         return _concluded(candidates, False)
-
-    def _selection_frequency(self, count: int) -> float:
-        n, size = self.sample.n, round(self.ladder.worth)
-        draws = self.task.rng(16).multinomial(size, np.full(n, 1 / n), rules.RESAMPLES) / size
-        again = [best(self.mixtures(added)).n_clusters for added in self.ladder.added(draws)]
-        return again.count(count) / len(again)
 
     def _kinds(
         self, u: NDArray, cuts: dict[int, NDArray], further: float, doubted: bool = False

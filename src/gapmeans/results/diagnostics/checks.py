@@ -4,8 +4,6 @@ Each check works on a seeded sample, so its cost does not grow with the table. W
 few rows to refit, a check gives no figure; it never fails.
 """
 
-import math
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
@@ -28,6 +26,7 @@ from gapmeans.estimators.criteria import Criteria
 from gapmeans.estimators.mixture import FuzzyMixture
 from gapmeans.metrics import validity
 from gapmeans.mixture.selection.rules import NEARLY
+from gapmeans.results.diagnostics import trait
 from gapmeans.results.diagnostics.alternative import Alternative, related
 from gapmeans.results.diagnostics.assessment import (
     complete,
@@ -37,13 +36,13 @@ from gapmeans.results.diagnostics.assessment import (
     too_sparse,
 )
 from gapmeans.results.diagnostics.findings import UNORDERED, FillError
+from gapmeans.results.diagnostics.reruns import RERUNS, Rerun, Reruns
 from gapmeans.results.diagnostics.subjects import pick
 from gapmeans.results.diagnostics.treatment import treatment
 from gapmeans.tables import Table
 from gapmeans.transforms.coding import as_rows
 
-_RESAMPLES, _RESAMPLED_SHARE = 6, 0.632  # The share of distinct rows in a bootstrap sample.
-_STABILITY_ROWS, _FILL_ROWS, _INDEX_ROWS = 1500, 3000, 4000
+_FILL_ROWS, _INDEX_ROWS = 3000, 4000
 _LABELLED_ROWS, _UNLABELLED_ROWS, _FOLDS = 1000, 2000, 5
 _ROWS_PER_CLUSTER, _MOST_CELLS = 10, 1_000_000
 _STARTS = 3
@@ -61,12 +60,14 @@ class Checks:
         self,
         estimator: Clusterer,
         table: Table,
+        members: NDArray,
         max_missing: float | None,
         seed: int,
         is_whole: bool = True,
     ) -> None:
-        """`is_whole` says that the table is no sample of a larger one."""
-        self.estimator, self.seed, self.is_whole = estimator, seed, is_whole
+        """`members` has each row's cluster, or −1. `is_whole` says that the table is no sample of a
+        larger one."""
+        self.estimator, self.members, self.seed, self.is_whole = estimator, members, seed, is_whole
         self.table = replace(table, cells=pl.DataFrame())  # Text is dear to sample, and not needed.
         gaps, width = count_missing(table), table.values.width
         self.rows = np.flatnonzero(~too_sparse(gaps, width, max_missing) & (gaps < width))
@@ -144,18 +145,16 @@ class Checks:
         return None
 
     @cached_property
-    def _refitted(self) -> tuple[dict[str, FillError], NDArray | None]:
+    def _refitted(self) -> tuple[dict[str, FillError], list[Rerun]]:
         """All the refits side by side, since one keeps few threads busy."""
-        count, rows = self.estimator.n_clusters_, self._sample(self.rows, _STABILITY_ROWS)
-        jobs = [self._fill_errors, *(self._labellings(rows) if count > 1 else ())]
+        fitted, jobs = self.estimator, []
+        if isinstance(fitted, BatchClusterer) and fitted.n_clusters_ > 1:
+            again = Reruns(fitted, self.table, self.rows, self.members, self.seed)
+            jobs = [partial(again.one, number) for number in range(RERUNS)]
         with serial_blas():
-            errors, *found = in_threads(call, jobs, thread_count(self.estimator.n_jobs))
-        if not (others := [labels for labels in found[1:] if labels is not None]):
-            return errors, None
-        first, least = found[0], 1 if len(rows) == len(self.rows) else _ROWS_PER_CLUSTER // 2
-        enough = np.bincount(first[first >= 0], minlength=count) >= least
-        overlaps = [best_overlaps(first, labels, count) for labels in others]
-        return errors, np.where(enough, np.mean(overlaps, axis=0), np.nan)
+            threads = thread_count(fitted.n_jobs)
+            errors, *reruns = in_threads(call, [self._fill_errors, *jobs], threads)
+        return errors, [own for own in reruns if own]
 
     @property
     def fill_errors(self) -> dict[str, FillError]:
@@ -164,33 +163,22 @@ class Checks:
 
     @property
     def stability(self) -> NDArray | None:
-        """Each cluster's mean Jaccard overlap with its best match in fits of resampled rows.
+        """Each cluster's mean Jaccard overlap with its best match in a rerun; NaN with no rows."""
+        overlaps = [own.overlaps for own in self._refitted[1]]
+        return np.mean(overlaps, axis=0) if overlaps else None
 
-        It is NaN for a cluster with too few rows in the sample.
-        """
-        return self._refitted[1]
+    @property
+    def rerun_counts(self) -> list[int]:
+        """The count of each rerun."""
+        return [own.n_clusters for own in self._refitted[1]]
 
-    def _labellings(self, rows: NDArray) -> list[Callable[[], Any]]:
-        """Jobs that label the rows: by the fit itself, and then by a fit of each resample."""
-        table, rng = self._x(rows), np.random.default_rng(self.seed)
-        size = math.ceil(_RESAMPLED_SHARE * len(rows))
-
-        def own() -> NDArray:
-            found = self.estimator.assess(table)
-            noise = (found["outlier_scores"] > 0.5) & self.estimator.preprocessing.has_noise
-            return np.where(noise, -1, found["labels"])
-
-        def resampled(number: int, which: NDArray, seed: int) -> NDArray | None:
-            progress.debug("Testing stability: resample %d of %d", number + 1, _RESAMPLES)
-            some = self.table.take(which)
-            refit = self._refit(some, given_labels(some), random_state=seed, n_jobs=1)
-            return refit.predict(table) if refit else None
-
-        subjects = self.table.subjects
-        draws = [
-            (pick(rows, subjects, size, rng), int(rng.integers(2**31))) for _ in range(_RESAMPLES)
-        ]
-        return [own, *(partial(resampled, number, *draw) for number, draw in enumerate(draws))]
+    @cached_property
+    def are_grades(self) -> bool:
+        """Whether the clusters are slices of one trait behind the categories."""
+        fitted, table = self.estimator, self.table
+        if not isinstance(fitted, FuzzyMixture) or fitted.n_clusters_ == 1 or fitted.classes:
+            return False
+        return trait.explains(fitted, table.take(self._sample(self.rows, _FILL_ROWS)))
 
     def _to_hide(self, table: Table) -> NDArray:
         """Known cells at random; but where gaps are low, the lowest, which are most like them."""
@@ -305,14 +293,6 @@ def _folds(classes: NDArray, subjects: NDArray, rng: np.random.Generator) -> NDA
     in_order = shuffled[np.argsort(classes[firsts][shuffled], kind="stable")]
     folds[in_order] = np.arange(len(firsts)) % _FOLDS
     return folds[places]
-
-
-def best_overlaps(first: NDArray, second: NDArray, count: int) -> NDArray:
-    """For each cluster of `first`, its greatest Jaccard overlap with a cluster of `second`."""
-    both = (first >= 0) & (second >= 0)
-    shared = np.bincount(first[both] * count + second[both], minlength=count**2).reshape(count, -1)
-    either = shared.sum(axis=1, keepdims=True) + shared.sum(axis=0) - shared
-    return (shared / np.maximum(either, 1)).max(axis=1)
 
 
 def _rms(errors: NDArray) -> float:

@@ -44,8 +44,8 @@ class CountScores:
     """Cluster count -> score. Higher is better; scores that are not finite are not shown."""
     runner_up: int | None = None
     """The second-best count."""
-    selection_frequency: float | None = None
-    """The share of resamples of the rows in which the chosen count scores best."""
+    reruns: Sequence[int] = ()
+    """The counts that were chosen with other seeds, and without some of the rows."""
 
 
 @dataclass(frozen=True)
@@ -255,7 +255,9 @@ class Findings:
     identifier: pl.Series | None = None
     """n values to show rows by, under the series' own name, beside their row numbers."""
     stability: NDArray[np.floating] | None = None
-    """c values from 0 to 1: each cluster's mean Jaccard overlap with its match under resampling."""
+    """c values from 0 to 1: each cluster's mean Jaccard overlap with its match in a rerun."""
+    are_grades: bool = False
+    """Whether one continuous trait explains the table as well as the clusters do."""
     count_scores: CountScores | None = None
     """Absent when the user gave the count."""
     alternative: Alternative | None = None

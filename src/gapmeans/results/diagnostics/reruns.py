@@ -3,7 +3,6 @@
 A rerun makes every choice afresh that the user left open, so it can come out otherwise.
 """
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -30,7 +29,7 @@ class Rerun(NamedTuple):
 
 
 def best_overlaps(first: NDArray, second: NDArray, count: int) -> NDArray:
-    """For each of `count` clusters of `first`, its greatest Jaccard overlap with one of `second`."""
+    """For each of the `count` clusters of `first`, its best Jaccard overlap in `second`."""
     both, others = (first >= 0) & (second >= 0), max(second.max(), 0) + 1
     shared = np.bincount(first[both] * others + second[both], minlength=count * others)
     shared = shared.reshape(count, others)
@@ -71,8 +70,3 @@ class Reruns:
         except (InputError, np.linalg.LinAlgError):
             return None
         return Rerun(fresh.n_clusters_, best_overlaps(self.labels, labels, self.fitted.n_clusters_))
-
-
-def stability(reruns: Sequence[Rerun]) -> NDArray | None:
-    """Each cluster's mean overlap. It is NaN for a cluster with no rows."""
-    return np.mean([own.overlaps for own in reruns], axis=0) if reruns else None

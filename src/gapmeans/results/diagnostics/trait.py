@@ -2,7 +2,7 @@
 
 Under the nominal response model (Bock 1972), the chance of level l of an item is in proportion to
 exp(a_l + b_l·θ), which needs no order of the levels. Clusters that it matches are slices of θ,
-unless θ itself has two modes.
+unless there are two and θ itself has two modes.
 """
 
 from typing import NamedTuple
@@ -13,11 +13,13 @@ from scipy.optimize import minimize
 from scipy.special import expit, log_softmax, logsumexp
 
 from gapmeans.blocks.rows import Rows
+from gapmeans.estimators.mixture import FuzzyMixture
 from gapmeans.mixture import em
 from gapmeans.mixture.kernels.conditioning import NORMAL
 from gapmeans.mixture.selection.explorer import Explorer
+from gapmeans.tables import Table
 
-LEAST_ITEMS = 3
+_LEAST_ITEMS = 3
 """Fewer can tell neither a trait nor classes."""
 _GRID = np.linspace(-4.0, 4.0, 31)
 _APART = 0.8, 0.95
@@ -57,11 +59,11 @@ def _fit(answers: NDArray, sizes: NDArray, start: NDArray, apart: float) -> _Fit
 
     found = minimize(loss, start, jac=True, method="L-BFGS-B", options={"ftol": 1e-6})
     turns = np.count_nonzero(np.diff(np.diff(density(found.x[-1])) > 0))
-    return _Fit(_RIDGE * found.x @ found.x / 2 - found.fun, found.x, turns > 1)
+    return _Fit(_RIDGE * found.x @ found.x / 2 - found.fun, found.x, bool(turns > 1))
 
 
 def are_grades(codes: NDArray, sizes: NDArray, memberships: NDArray) -> bool:
-    """Whether a normal trait has as good a BIC as these classes, and two modes do not beat its AIC."""
+    """Whether a normal trait matches these classes' BIC, and two modes do not beat its AIC."""
     (n, count), levels = memberships.shape, int((sizes - 1).sum())
     answers = np.hstack([own[:, None] == range(s) for own, s in zip(codes.T, sizes, strict=True)])
     answers = answers.astype(np.float64)
@@ -78,6 +80,19 @@ def are_grades(codes: NDArray, sizes: NDArray, memberships: NDArray) -> bool:
     more = count * (levels + 1) - 1 - 2 * levels
     if -classes.objective - more * np.log(n) / 2 > trait.log_likelihood:
         return False
+    if count > 2:
+        return True
     fits = (_fit(answers, sizes, trait.coefficients, apart) for apart in _APART)
     camps = max(fits, key=lambda fit: fit.log_likelihood)
     return not (camps.has_two_modes and camps.log_likelihood - 1 > trait.log_likelihood)
+
+
+def explains(fitted: FuzzyMixture, table: Table) -> bool:
+    """Whether a fit's clusters differ mainly in categories, and `are_grades` of those."""
+    model, chain = fitted.model_, fitted.preprocessing
+    sizes = model.params.sizes
+    of_items = model.importances[len(model.filling.stretch) :].sum()
+    if len(sizes) < _LEAST_ITEMS or of_items < model.importances.sum() / 2:
+        return False
+    rows = model.enter(chain.scaled(fitted.schema_.encode(table.values, "the model")))
+    return are_grades(rows.codes, sizes, fitted.predict_proba(table.dataset))

@@ -7,7 +7,7 @@ from gapmeans.estimators.methods import METHODS
 from gapmeans.results.diagnostics.findings import Findings, Fitting
 from gapmeans.results.report.describe import counted, listed, number, percent
 from gapmeans.results.report.model_words import KINDS, SENTENCES
-from gapmeans.results.report.summary import against_bic, named, short
+from gapmeans.results.report.summary import against_bic, firmness, named, short
 
 _SCALES = {"standard": "standardised", "minmax": "scaled to their range"}
 
@@ -98,9 +98,7 @@ def _count(f: Findings) -> list[str]:
         return [f"{tried}; a test of structure found none convincingly better than one group."]
     score = search.scores.get(f.n_clusters, np.nan)
     said = [f"{tried}. The count chosen was {f.n_clusters}, with a score of {number(score)}."]
-    if search.selection_frequency is not None:
-        said.append(f"It scored best in {percent(search.selection_frequency)} of resamples.")
-    return [*said, against_bic(f)]
+    return [*said, firmness(f), against_bic(f)]
 
 
 def _bootstrap(f: Findings, fit: Fitting) -> list[str]:
@@ -128,7 +126,7 @@ def _ending(f: Findings, fit: Fitting) -> list[str]:
     said = [f"{text}."]
     if f.stability is not None and np.isfinite(f.stability).any():
         said.append(
-            "The clusters’ mean Jaccard overlap with those of refits on subsamples was at least "
+            "The clusters’ mean Jaccard overlap with those of reruns on subsamples was at least "
             f"{np.nanmin(f.stability):.2f}."
         )
     if problem := own.get("problem"):

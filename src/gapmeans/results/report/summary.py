@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from gapmeans.results.diagnostics.findings import UNORDERED, Findings
+from gapmeans.results.diagnostics.reruns import RERUNS, SHARE
 from gapmeans.results.report.describe import (
     DOUBTFUL,
     STABLE,
@@ -22,6 +23,10 @@ _WHOLE_SPLIT = 0.95
 """A column with this share of the relevance makes the clusters on its own."""
 _OVERLAPPING = 0.1
 """The headline calls clusters overlapping if they misplace this share; the text, from half."""
+_GRADES = (
+    "But one continuous trait explains the answers as well, so these are grades of one scale: "
+    "their boundaries are a convenience, not a finding."
+)
 _KINDS = {"binary": "Binary", "ordinal": "Ordinal", "count": "Counts", "category": "Categories"}
 _INDICES = {
     "partition_coefficient": ("Partition coefficient", "1 is perfectly crisp"),
@@ -150,6 +155,16 @@ def against_bic(f: Findings) -> str:
     )
 
 
+def firmness(f: Findings) -> str:
+    """Whether reruns choose the same count."""
+    if not (f.count_scores and (counts := f.count_scores.reruns)):
+        return ""
+    reruns = f"{counted(len(counts), 'rerun')} with other seeds, on {percent(SHARE)} of the rows,"
+    if set(counts) == {f.n_clusters}:
+        return f"That count is firm: {reruns} all chose it."
+    return f"That count is not firm: {reruns} chose {listed([*map(str, sorted(counts))], RERUNS)}."
+
+
 def _at_the_top(f: Findings) -> str:
     tried = f.count_scores.scores if f.count_scores and f.count_scores.name == "BIC" else {}
     is_top = len(tried) > 1 and f.n_clusters == max(tried)
@@ -193,10 +208,7 @@ def verdict(findings: Findings) -> Verdict:
         second = f.count_scores.runner_up
         tail = f"; the runner-up was {second}" if second and not f.alternative else ""
         said = [f"Of the counts tried, these {rows} are best described by {clusters}{tail}."]
-        if (selection_frequency := f.count_scores.selection_frequency) is not None:
-            doubt = ", so it is not firm" if selection_frequency < STABLE else ""
-            said.append(f"That count wins in {percent(selection_frequency)} of resamples{doubt}.")
-        said += filter(None, [_alternative(f), against_bic(f), _at_the_top(f)])
+        said += filter(None, [firmness(f), _alternative(f), against_bic(f), _at_the_top(f)])
     else:
         said = [f"The {rows} were put into {clusters}, a count that was given, not tested."]
     if f.n_clusters == 1:
@@ -240,12 +252,12 @@ def verdict(findings: Findings) -> Verdict:
         if shaky:
             who = f"Clusters {listed(shaky)} change" if shaky[1:] else f"Cluster {shaky[0]} changes"
             said.append(
-                f"{who} when the rows are resampled (stability as low as {lowest:.2f} out of 1), "
+                f"{who} when the fit is run again (stability as low as {lowest:.2f} out of 1), "
                 f"so treat {'them' if shaky[1:] else 'it'} as provisional."
             )
         else:
             said.append(
-                "Every cluster comes back when the rows are resampled "
+                "Every cluster comes back when the fit is run again "
                 f"(stability at least {lowest:.2f} out of 1)."
             )
         all_shaky = len(shaky) == present
@@ -268,6 +280,9 @@ def verdict(findings: Findings) -> Verdict:
     words = ["overlapping"] if misplaced >= _OVERLAPPING else words
     headline = f"{present} {', '.join(filter(None, [*words, steadiness]))}".strip()
     headline += f" clusters{cause}" + f", and {percent(noise / f.n_rows)} noise" * bool(noise)
+    if f.are_grades:
+        headline, weak = f"{present} grades of one scale", True
+        said.insert(1, _GRADES)
     if problem := f.statistics.get("problem"):
         headline, weak = f"{present} clusters, {problem.partition(':')[0]}", True
         said.insert(1, f"The fit is {problem}.")
