@@ -12,16 +12,21 @@ def _is_column(cells: Any) -> bool:
     return isinstance(cells, list | tuple) or bool(np.shape(cells))
 
 
+def _is_dict(table: Any) -> bool:
+    """One of SciPy's sparse matrices passes for a dict too."""
+    return isinstance(table, Mapping) and not hasattr(table, "shape")
+
+
 def is_row(table: Any) -> bool:
     """Whether this is a dict of cells, and not one of columns."""
-    return isinstance(table, Mapping) and not (table and all(map(_is_column, table.values())))
+    return _is_dict(table) and not (table and all(map(_is_column, table.values())))
 
 
 def rows_of(table: Any) -> list[Mapping] | None:
     """The rows of a dict, a list of dicts or a dict of columns; None for any other table."""
     if is_row(table):
         return [table]
-    if isinstance(table, Mapping):
+    if _is_dict(table):
         if len({len(cells) for cells in table.values()}) > 1:
             raise InputError("The columns of this dict differ in length. Use None for a gap.")
         return [dict(zip(table, row, strict=True)) for row in zip(*table.values(), strict=True)]

@@ -206,9 +206,11 @@ def verdict(findings: Findings) -> Verdict:
         said = [f"Guided by the labels in “{f.given_labels.column}”, {rows} form {clusters}."]
     elif f.count_scores:
         second = f.count_scores.runner_up
-        tail = f"; the runner-up was {second}" if second and not f.alternative else ""
-        said = [f"Of the counts tried, these {rows} are best described by {clusters}{tail}."]
-        said += filter(None, [firmness(f), _alternative(f), against_bic(f), _at_the_top(f)])
+        other = _alternative(f) or f"The runner-up was {second}." * bool(second)
+        said = [f"Of the counts tried, these {rows} are best described by {clusters}."]
+        said += filter(None, [firmness(f), other, against_bic(f), _at_the_top(f)])
+    elif f.agreement is not None:
+        said = [f"The {rows} were put into {clusters}, to be matched with an earlier model’s."]
     else:
         said = [f"The {rows} were put into {clusters}, a count that was given, not tested."]
     if f.n_clusters == 1:
@@ -258,7 +260,7 @@ def verdict(findings: Findings) -> Verdict:
         else:
             said.append(
                 "Every cluster comes back when the fit is run again "
-                f"(stability at least {lowest:.2f} out of 1)."
+                f"(the lowest stability is {lowest:.2f}, out of 1)."
             )
         all_shaky = len(shaky) == present
         steadiness = "unstable" if all_shaky else "partly stable" if shaky else "stable"
