@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from gapmeans.results.handover.tree import Grower, answers, roundest
+from gapmeans.results.handover.tree import Grower, answers, cut_between
 
 
 @pytest.mark.parametrize(
@@ -17,14 +17,14 @@ from gapmeans.results.handover.tree import Grower, answers, roundest
     ],
 )
 def test_the_roundest_number(low, high, expected):
-    assert roundest(low, high) == expected
+    assert cut_between(low, high) == expected
 
 
 def test_a_threshold_parts_any_two_numbers():
     rng = np.random.default_rng(0)
     for low in rng.normal(size=200) * 10.0 ** rng.integers(-300, 300, 200):
         for high in (np.nextafter(low, np.inf), low + abs(low) * rng.exponential()):
-            assert low < roundest(low, high) <= high
+            assert low < cut_between(low, high) <= high
 
 
 def grown(x, y, levels=None, ordered=()):

@@ -74,7 +74,7 @@ def test_row_profiles_are_told_by_peak_and_trough():
     ("parts", "headline", "weak", "words"),
     [
         ({}, "3 clusters", False, "given, not tested"),
-        ({"stability": np.full(3, 0.9)}, "3 clear, stable clusters", False, "at least 0.90"),
+        ({"stability": np.full(3, 0.9)}, "3 clear, stable clusters", False, "stability is 0.90"),
         (
             {"stability": np.array([0.9, 0.4, 0.9])},
             "3 partly stable clusters",

@@ -35,8 +35,8 @@ from gapmeans.results.diagnostics.assessment import (
     given_labels,
     too_sparse,
 )
-from gapmeans.results.diagnostics.findings import UNORDERED, FillError
-from gapmeans.results.diagnostics.reruns import RERUNS, Rerun, Reruns
+from gapmeans.results.diagnostics.findings import RERUNS, UNORDERED, FillError
+from gapmeans.results.diagnostics.reruns import Rerun, Reruns
 from gapmeans.results.diagnostics.subjects import pick
 from gapmeans.results.diagnostics.treatment import treatment
 from gapmeans.tables import Table

@@ -20,6 +20,8 @@ INTERCEPT = "(intercept)"
 """The first term of the table `covariates`."""
 MOST_NEW = 20
 """Of a column's unseen categories, so many of the commonest get a line of drift."""
+RERUNS, RERUN_SHARE = 4, 0.8
+"""A fit is run again so many times, each on this share of the rows."""
 UNORDERED = ("binary", "category")
 """The kinds of column whose fills are right or wrong, even if their cells are numbers."""
 

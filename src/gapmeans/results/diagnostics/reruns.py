@@ -13,10 +13,10 @@ from gapmeans.errors import InputError, quietly
 from gapmeans.estimators.batch import BatchClusterer
 from gapmeans.estimators.mixture import FuzzyMixture
 from gapmeans.results.diagnostics.assessment import given_labels
+from gapmeans.results.diagnostics.findings import RERUN_SHARE, RERUNS
 from gapmeans.results.diagnostics.subjects import pick
 from gapmeans.tables import Table
 
-RERUNS, SHARE = 4, 0.8
 _ROWS, _ROWS_PER_CLUSTER = 2500, 50
 """A rerun then has as many rows as the search had, and enough of a rare cluster to find it."""
 
@@ -56,7 +56,7 @@ class Reruns:
         """None if its rows allow no fit."""
         progress.debug("Running again: %d of %d", number + 1, RERUNS)
         rng, n = np.random.default_rng([self.seed, number]), len(self.labels)
-        some = self.table.take(pick(np.arange(n), self.table.subjects, round(SHARE * n), rng))
+        some = self.table.take(pick(np.arange(n), self.table.subjects, round(RERUN_SHARE * n), rng))
         settings = self.fitted.get_params(deep=False)
         settings |= {"random_state": int(rng.integers(2**31)), "n_jobs": 1}
         if isinstance(self.fitted, FuzzyMixture):  # These move no row to another cluster.

@@ -5,11 +5,12 @@ Rows are a matrix in which a category is its level's number, and a gap is NaN.
 
 import math
 from collections.abc import Collection, Sequence
-from itertools import count
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+
+from gapmeans.data.rounding import roundest
 
 _GROWN = 3
 """A tree is grown to so many times the most rules, and then pruned."""
@@ -62,17 +63,11 @@ def answers(rules: Sequence[Rule], x: NDArray) -> NDArray:
     return np.array([rule.cluster for rule in rules])[places(rules, x)]
 
 
-def roundest(low: float, high: float) -> float:
-    """Of the numbers in the middle half of a range, the one with the fewest digits."""
-    middle, reach = low / 2 + high / 2, high / 4 - low / 4
-    for power in count(math.floor(math.log10(max(abs(low), abs(high)))) + 1, -1):
-        for step in (10, 5):
-            if (unit := float(f"{step}e{power - 1}")) <= math.ulp(middle):
-                return high
-            value = float(f"{round(middle / unit) * step}e{power - 1}")
-            if abs(value - middle) <= reach and value > low:
-                return value
-    raise AssertionError
+def cut_between(low: float, high: float) -> float:
+    """A round number in the middle half of a range, and above its lower end."""
+    quarter = high / 4 - low / 4
+    value = roundest(low + quarter, high - quarter)
+    return value if value > low else high
 
 
 def _threshold(cells: NDArray, y: NDArray, weights: NDArray, is_below: NDArray) -> float:
@@ -85,7 +80,7 @@ def _threshold(cells: NDArray, y: NDArray, weights: NDArray, is_below: NDArray) 
     split = places[is_below].max()
     poor = np.flatnonzero(gains < gains[split] - _SLACK - _SLACK_A_ROW * weights.sum())
     first, last = poor[poor < split].max(initial=-1) + 1, poor[poor > split].min(initial=len(gains))
-    value = roundest(values[first], values[last])
+    value = cut_between(values[first], values[last])
     return float(math.ceil(value)) if (values == np.floor(values)).all() else value
 
 

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from gapmeans.results.diagnostics.findings import UNORDERED, Findings
-from gapmeans.results.diagnostics.reruns import RERUNS, SHARE
+from gapmeans.results.diagnostics.findings import RERUN_SHARE, RERUNS, UNORDERED, Findings
 from gapmeans.results.report.describe import (
     DOUBTFUL,
     STABLE,
@@ -159,7 +158,8 @@ def firmness(f: Findings) -> str:
     """Whether reruns choose the same count."""
     if not (f.count_scores and (counts := f.count_scores.reruns)):
         return ""
-    reruns = f"{counted(len(counts), 'rerun')} with other seeds, on {percent(SHARE)} of the rows,"
+    share = percent(RERUN_SHARE)
+    reruns = f"{counted(len(counts), 'rerun')} with other seeds, on {share} of the rows,"
     if set(counts) == {f.n_clusters}:
         return f"That count is firm: {reruns} all chose it."
     return f"That count is not firm: {reruns} chose {listed([*map(str, sorted(counts))], RERUNS)}."

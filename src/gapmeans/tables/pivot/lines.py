@@ -132,7 +132,7 @@ class Lines:
         known = ~names.str.to_lowercase().is_in(list(NUMBER_GAPS))
         dates = dates.zip_with(dates.str.contains(r"\d{4}"), dates.clear(len(dates)))
         readings = [dates.str.to_date(form, strict=False) for form in _DATE_FORMS]
-        if (most := max(days.count() for days in readings)) <= _MOSTLY * known.sum():
+        if (most := max(days.count() for days in readings)) <= _MOSTLY * int(known.sum()):
             return None
         whole = [days for days in readings if days.count() == most]
         if not whole[0].equals(whole[-1]):

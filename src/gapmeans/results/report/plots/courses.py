@@ -47,7 +47,7 @@ def _mean(lines: pl.DataFrame) -> NDArray:
 
 def _figures(f: Findings, course: Course, cluster: int) -> NDArray:
     """The mean, the ends of its interval and the number of results, each at every visit."""
-    found = {}
+    found: dict[str, NDArray] = {}
     for table in (table for table in (f.profile, f.outcomes) if table is not None):
         own = table.filter(pl.col("column").is_in(course.columns), cluster=cluster)
         found |= {name: _mean(lines) for (name,), lines in own.group_by("column")}
