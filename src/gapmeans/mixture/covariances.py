@@ -1,9 +1,12 @@
 """The forms that the clusters' scale matrices take, and the structures that constrain them."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+
+from gapmeans.mixture.kernels import matrices as kernels
 
 
 class Diagonal(NamedTuple):
@@ -21,11 +24,6 @@ class Diagonal(NamedTuple):
     def of(cls, other: "Scales") -> "Diagonal":
         """The same variances, without any correlations."""
         return cls(other.variances)
-
-    @classmethod
-    def centred(cls, second: NDArray, step: NDArray, first: NDArray) -> "Diagonal":
-        """The scatter about centres that have moved by `step`, from the kernel's sums."""
-        return cls(np.maximum(second.sum(axis=1) - step * first, 0.0))
 
     def inverted(self) -> tuple[NDArray, NDArray]:
         """What the kernel takes for the precisions, and each log determinant."""
@@ -65,18 +63,12 @@ class Full(NamedTuple):
             return other
         return cls(other.variances[:, :, None] * np.eye(other.variances.shape[1]))
 
-    @classmethod
-    def centred(cls, second: NDArray, step: NDArray, first: NDArray) -> "Full":
-        scatter = cls(second + second.transpose(0, 2, 1))
-        scatter.variances[:] /= 2
-        pooled = len(second) < len(step)
-        return cls(
-            scatter.matrices - (step.T @ first if pooled else step[:, :, None] * first[:, None])
-        )
-
     def inverted(self) -> tuple[NDArray, NDArray]:
-        roots = np.linalg.cholesky(self.matrices).diagonal(axis1=1, axis2=2)
-        return np.linalg.inv(self.matrices), 2 * np.log(roots).sum(axis=1)
+        inverses = np.array(self.matrices, np.float64, order="C")
+        kernels.invert_each(inverses, np.empty(inverses.shape[1]), logs := np.empty(len(inverses)))
+        if not math.isfinite(logs.sum()):
+            raise np.linalg.LinAlgError("A scale matrix is not positive definite.")
+        return inverses, logs
 
     def take(self, which: NDArray) -> "Full":
         return Full(self.matrices[which])
@@ -138,19 +130,11 @@ class Structure(NamedTuple):
         return self.pooling == np.inf
 
     def regularise(self, scatter: Scales, mass: NDArray, floor: NDArray) -> Scales:
-        """Σ_i = (A_i + κ·pooled)/(Σu + κ) + floor, where pooled = ΣA/Σu."""
+        """The clusters' scale matrices, from their scatter and their weight."""
         form = Diagonal if self.form is Diagonal else Full
-        (own,) = form.of(scatter)
-        pooled = own.sum(axis=0, keepdims=True) / max(mass.sum(), 1e-300)
-        if self.name == "spherical":
-            pooled[:] = pooled.sum() / max(len(floor), 1)
-        variances = form(pooled).variances.copy()
-        if self.loosening:
-            pooled *= mass.sum() / (mass.sum() + self.loosening)
-            form(pooled).variances[:] = variances
-        target = np.repeat(pooled, len(mass), axis=0)
-        if not self.shared:
-            target = ((own + self.pooling * target).T / np.maximum(mass + self.pooling, 1e-300)).T
-        scales = form(np.ascontiguousarray(target))
-        scales.variances[:] += floor
-        return scales
+        own = np.ascontiguousarray(form.of(scatter)[0])
+        out = np.empty((len(mass), *own.shape[1:]))
+        lined = (own[:, None], out[:, None]) if form is Diagonal else (own, out)
+        priors = float(self.pooling), float(self.loosening), self.name == "spherical"
+        kernels.regularise(lined[0], mass, np.asarray(floor, np.float64), *priors, lined[1])
+        return form(out)

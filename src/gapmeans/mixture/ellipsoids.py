@@ -10,11 +10,12 @@ from scipy.special import gammaln
 from gapmeans.blocks.local import per_thread
 from gapmeans.blocks.rows import Rows, count_by_row
 from gapmeans.mixture.covariances import Diagonal, Scales
+from gapmeans.mixture.kernels import matrices
 from gapmeans.mixture.kernels.conditioning import NORMAL, Components, Scratch
 from gapmeans.mixture.kernels.sums import Sums
 from gapmeans.mixture.kernels.sweep import WINDOW, Prior, Report, visit
 from gapmeans.mixture.kernels.tile import Block, Tile
-from gapmeans.simd.lanes import QUAD, TILE, aligned, padded
+from gapmeans.simd.lanes import QUAD, TILE, aligned
 from gapmeans.simd.sheets import LINES
 
 MOST_CORRELATED = 160
@@ -79,7 +80,7 @@ def prior_of(log_shares: NDArray, log_background: float = NEVER) -> Prior:
     """A prior in which each component is a cluster, with no regard for labels."""
     clusters = np.arange(len(log_shares) + 1)
     clusters[-1] = -1
-    return Prior(np.append(log_shares, log_background), clusters, 0.0, 1.0)
+    return Prior(np.concatenate((log_shares, [log_background])), clusters, 0.0, 1.0)
 
 
 def components_of(
@@ -89,15 +90,20 @@ def components_of(
 
     A pass works in their `dtype`, but for the densities. `scales` may have one matrix for all.
     """
-    precisions, log_det = scales.inverted()
-    products = centres @ precisions[0] if len(precisions) < len(centres) else centres[:0]
-    line = 64 // np.dtype(dtype).itemsize
+    (inverses, log_det), (c, p) = scales.inverted(), centres.shape
+    line, lines = 64 // np.dtype(dtype).itemsize, len(inverses) * inverses.shape[1]
+    both = aligned(c + lines, -(-p // line) * line, dtype=dtype)
+    both.fill(0.0)
+    laid, precisions = both[:c], both[c:].reshape(*inverses.shape[:2], both.shape[1])
+    products = np.empty((c if len(inverses) < c else 0, p), dtype)
+    given = (np.ascontiguousarray(own, np.float64) for own in (centres, inverses))
+    matrices.lay_out(*given, laid, precisions, products)
     return Components(
-        padded(centres, line, dtype),
-        padded(precisions, line, dtype),
-        products.astype(dtype),
+        laid,
+        precisions,
+        products,
         isinstance(scales, Diagonal),
-        np.resize(-log_det / 2, len(centres)),
+        np.zeros(c) - log_det / 2,
         normalisers(dof, centres.shape[1]),
         float(dof),
         np.empty((0, len(centres))),
@@ -169,11 +175,13 @@ def _visit(block: Block, given: NDArray, layout: Layout, out: Sums, report: Repo
 
 def _no_sums(components: Components, pooled: bool) -> Sums:
     (c, width), lines = components.centres.shape, components.precisions.shape[1]
-    masses, lines = np.zeros((2, c)), lines if components.diagonal else -(-lines // LINES) * LINES
-    second = aligned(1 if pooled else c, lines, width, dtype=components.centres.dtype)
-    second[:] = 0.0
-    first, counts = np.zeros_like(components.centres), np.zeros(components.log_probabilities.shape)
-    return Sums(masses[0], masses[1], first, second, counts, np.zeros(2))
+    lines = lines if components.diagonal else -(-lines // LINES) * LINES
+    count = 1 if pooled else c
+    both = aligned(c + count * lines, width, dtype=components.centres.dtype)
+    both.fill(0.0)
+    first, second = both[:c], both[c:].reshape(count, lines, width)
+    counts = np.zeros(components.log_probabilities.shape)
+    return Sums(np.zeros(c), np.zeros(c), first, second, counts, np.zeros(2))
 
 
 def summarize(
@@ -188,17 +196,9 @@ def summarize(
     out = _no_sums(components, pooled and len(components.products) > 0)
     weights = _NO_ROWS if given is None else np.require(given, np.float64, ["C", "W"])
     _visit(block, weights, layout, out, _NO_REPORT)
-    first, second = out.first[:, :p].astype(np.float64), out.second[:, :p, :p].astype(np.float64)
-    if len(second) < c:
-        centres = components.centres[:, :p]
-        second -= first.T @ centres
-        first -= out.tau_mass[:, None] * centres
-        second -= centres.T @ first
-    second = second if components.diagonal else second * _lower(p)
+    first, second = np.empty((c, p)), np.empty((len(out.second), min(out.second.shape[1], p), p))
+    matrices.about_centres(components.centres, out.tau_mass, out[2:4], first, second)
     return Moments(out.mass, out.tau_mass, first, second, out.counts[1:, :c].T, out.scalars)
-
-
-_lower = lru_cache(maxsize=8)(np.tri)
 
 
 def measure(block: Block, layout: Layout, gaps: bool = False) -> Report:
@@ -215,8 +215,9 @@ def measure(block: Block, layout: Layout, gaps: bool = False) -> Report:
 
 def recentre(centres: NDArray, sums: Moments, form: type[Scales]) -> tuple[NDArray, Scales]:
     """The new centres, and each cluster's scatter about its new centre, in the pass's `form`."""
-    step = sums.first / np.maximum(sums.tau_mass, 1e-300)[:, None]
-    return centres + step, form.centred(sums.second, step, sums.first)
+    moved, scatter = (np.array(own, np.float64, order="C") for own in (centres, sums.second))
+    matrices.recentre(moved, sums.tau_mass, np.ascontiguousarray(sums.first), scatter, form is Diagonal)
+    return moved, form(scatter[:, 0] if form is Diagonal else scatter)
 
 
 def floors(x: NDArray) -> NDArray:

@@ -4,6 +4,7 @@ The E step has three parts: the components' densities, their prior, and the map 
 clusters, through which labels act. A uniform background component takes rows that fit no other.
 """
 
+import math
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -107,11 +108,11 @@ def _components(params: Params, dtype: DTypeLike) -> Components:
         table = np.ones((params.probabilities.shape[1] + 1, len(centres) + 1))
         table[1:, :-1], table[1:, -1] = params.probabilities.T, params.shares @ params.probabilities
         components = components._replace(log_probabilities=padded(np.log(table)))
-    return components._replace(background_cell=-float(np.log(_BACKGROUND_WIDTH)))
+    return components._replace(background_cell=-math.log(_BACKGROUND_WIDTH))
 
 
 def _prior(params: Params, label_penalty: float, unlabelled_weight: float) -> Prior:
-    log_background = np.log(params.background) if params.background else ellipsoids.NEVER
+    log_background = math.log(params.background) if params.background else ellipsoids.NEVER
     prior = ellipsoids.prior_of(np.log(params.shares * (1 - params.background)), log_background)
     if params.clusters is not None:
         prior.clusters[:-1] = params.clusters
@@ -148,14 +149,12 @@ def update(params: Params, sums: Moments, shape: Structure, setting: Setting) ->
         scales = shape.regularise(scatter, sums.mass, setting.floor)
     prior = max(setting.shrinkage * _PRIOR_ROWS, _NO_ROWS)
     probabilities = normalised(sums.counts + setting.frequencies * prior, params.sizes)
-    background = sums.scalars[1] / max(sums.scalars[1] + sums.mass.sum(), 1e-300)
-    return params._replace(
-        shares=(sums.mass + prior) / (sums.mass + prior).sum(),
-        centres=centres,
-        scales=scales,
-        probabilities=probabilities,
-        background=params.background
-        and min(max(background, _BACKGROUND_SHARES[0]), _BACKGROUND_SHARES[1]),
+    placed, (least, most) = float(sums.mass.sum()), _BACKGROUND_SHARES
+    lost = float(sums.scalars[1])
+    background = params.background and min(max(lost / max(lost + placed, 1e-300), least), most)
+    shares = (sums.mass + prior) / (placed + prior * len(sums.mass))
+    return Params(
+        shares, centres, scales, probabilities, params.sizes, params.dof, background, params.clusters
     )
 
 

@@ -17,7 +17,8 @@ from gapmeans.mixture import ellipsoids
 from gapmeans.mixture.covariances import LowRank
 from gapmeans.mixture.ellipsoids import Block
 from gapmeans.mixture.kernels import masked
-from gapmeans.mixture.kernels.factors import Scratch, Sited, invert_each, narrow_factors
+from gapmeans.mixture.kernels.factors import Scratch, Sited, narrow_factors
+from gapmeans.mixture.kernels.matrices import invert_each
 from gapmeans.simd.lanes import LONG, QUAD, WIDE, aligned, padded
 
 MOST_FACTORS, _ROWS_PER_FACTOR, _TURNS = 24, 8, 6

@@ -1,37 +1,12 @@
-"""The parts of a low-rank pass that are not matrix products."""
+"""What bounded cells tell of a row's factors, in a low-rank pass."""
 
 from typing import Any, NamedTuple
 
-import numpy as np
 from numpy.typing import NDArray
 
 from gapmeans.mixture.kernels.bounds import absorb, without
 from gapmeans.simd.compiling import kernel, part
 from gapmeans.simd.lanes import QUAD, load_quad, spread_quad, store
-
-
-@kernel
-def invert_each(matrices: NDArray, column: NDArray, log_dets: NDArray) -> None:
-    """Invert small positive-definite matrices in place, by sweeping, and give their log det."""
-    size = len(column)
-    for k in range(len(matrices)):
-        table, log_det = matrices[k], 0.0
-        for a in range(size):
-            inverse = 1.0 / table[a, a]
-            log_det -= np.log(inverse)
-            for b in range(size):
-                column[b] = table[a, b]
-            for b in range(size):
-                factor = column[b] * inverse
-                for h in range(size):
-                    table[b, h] -= factor * column[h]
-            for b in range(size):
-                table[a, b] = table[b, a] = column[b] * inverse
-            table[a, a] = -inverse
-        for a in range(size):
-            for b in range(size):
-                table[a, b] = -table[a, b]
-        log_dets[k] = log_det
 
 
 class Sited(NamedTuple):
