@@ -216,7 +216,9 @@ def measure(block: Block, layout: Layout, gaps: bool = False) -> Report:
 def recentre(centres: NDArray, sums: Moments, form: type[Scales]) -> tuple[NDArray, Scales]:
     """The new centres, and each cluster's scatter about its new centre, in the pass's `form`."""
     moved, scatter = (np.array(own, np.float64, order="C") for own in (centres, sums.second))
-    matrices.recentre(moved, sums.tau_mass, np.ascontiguousarray(sums.first), scatter, form is Diagonal)
+    matrices.recentre(
+        moved, sums.tau_mass, np.ascontiguousarray(sums.first), scatter, form is Diagonal
+    )
     return moved, form(scatter[:, 0] if form is Diagonal else scatter)
 
 

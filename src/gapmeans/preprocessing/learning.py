@@ -12,6 +12,7 @@ from gapmeans.blocks.rows import Rows
 from gapmeans.blocks.task import Task
 from gapmeans.data.sources import Source, WeightedSource
 from gapmeans.data.suitability import check_scale, too_few_distinct
+from gapmeans.mixture.ellipsoids import MOST_CORRELATED
 from gapmeans.mixture.selection.gaps import Stated
 from gapmeans.mixture.selection.rare import with_rare_groups
 from gapmeans.preprocessing import redundancy
@@ -24,8 +25,9 @@ from gapmeans.transforms.scaled_task import scaled_task
 _SAMPLE_ROWS, _SAMPLE_ROWS_PER_CLUSTER = 4096, 40
 _RESTATED_ROWS = 1000
 _MOST_HEAPED = 16
-"""A row's cost grows with the cube of its censored cells. With more than this on average, heaps are
-taken as the values that they are, unless they stand for cells that were not detected."""
+"""A row's cost grows with the cube of its censored cells. With more than this on average, or
+in a wide table, heaps are taken as the values that they are, unless they stand for cells that were
+not detected."""
 Notify = Callable[[str], None]
 
 
@@ -131,7 +133,8 @@ def _coding(source: Source, sample: Rows, needs: Needs) -> Coding:
         coding = coding.without_order()
     if needs.scale is None:  # Two values then lie as far apart as they are.
         coding = coding.all_numeric()
-    if needs.heaps is None and coding.encode(sample).bounded().sum() > _MOST_HEAPED * len(sample.x):
+    n_heaped = coding.encode(sample).bounded().sum() / max(len(sample.x), 1)
+    if needs.heaps is None and (n_heaped > _MOST_HEAPED or len(coding.numbers) > MOST_CORRELATED):
         coding = coding.without_heaps(but_detached=True)
     return coding if needs.takes_bounds else coding.without_heaps()
 

@@ -1,4 +1,4 @@
-"""The two decorators that every compiled function goes through.
+"""The decorators that every compiled function goes through.
 
 Kernels are serial and release the GIL; drivers run them under a thread pool or under Dask.
 They allocate nothing, so Numba's reference counting is switched off. NaN marks a gap, so the only
@@ -85,9 +85,18 @@ _OPTIONS: dict[str, Any] = {
 
 def kernel(function: F) -> F:
     """Compile, on first use, a function that Python calls; keep it on disk where possible."""
+    return _cached(function, nogil=True)
+
+
+def brief_kernel(function: F) -> F:
+    """A `kernel` that keeps the GIL, since to get it back would take longer than its work."""
+    return _cached(function, nogil=False)
+
+
+def _cached(function: F, nogil: bool) -> F:
     # Numba checks only the kernel's own file for changes. The name covers its callees' files.
     function.__qualname__ += f"_{_VERSION}"
-    compiled: Any = njit(nogil=True, **_OPTIONS)(function)
+    compiled: Any = njit(nogil=nogil, **_OPTIONS)(function)
     with suppress(RuntimeError):  # No folder is writable.
         compiled._cache = _DiskCache(function)
     return cast(F, compiled)

@@ -9,6 +9,7 @@ are loaded as floats, and stored from them.
 import math
 import operator
 from collections.abc import Callable
+from ctypes import addressof, c_char
 from typing import Any
 
 import numpy as np
@@ -334,7 +335,7 @@ def aligned(*shape: int, dtype: DTypeLike = np.float64) -> NDArray:
     """An uninitialised array that starts on a cache line, as whole vectors should."""
     size = math.prod(shape)
     raw = np.empty(size + 16, dtype)
-    start = -raw.ctypes.data % 64 // raw.itemsize
+    start = -addressof(c_char.from_buffer(raw)) % 64 // raw.itemsize
     return raw[start : start + size].reshape(shape)
 
 

@@ -7,7 +7,7 @@ for several clusters, it is their sum or the one that they share.
 import numpy as np
 from numpy.typing import NDArray
 
-from gapmeans.simd.compiling import kernel, part
+from gapmeans.simd.compiling import brief_kernel, kernel, part
 from gapmeans.simd.lanes import QUAD, load_quad, store
 
 
@@ -41,7 +41,7 @@ def invert_each(matrices: NDArray, line: NDArray, log_dets: NDArray) -> None:
         log_dets[k] = _invert(matrices[k], line)
 
 
-@kernel
+@brief_kernel
 def lay_out(
     centres: NDArray, inverses: NDArray, laid: NDArray, precisions: NDArray, products: NDArray
 ) -> None:
@@ -61,7 +61,7 @@ def lay_out(
             products[i, a] = product
 
 
-@kernel
+@brief_kernel
 def about_centres(
     centres: NDArray, tau_mass: NDArray, padded: tuple, first: NDArray, second: NDArray
 ) -> None:
@@ -81,7 +81,7 @@ def about_centres(
                 second[0, a, j] -= before * centres[i, j] + centre * first[i, j]
 
 
-@kernel
+@brief_kernel
 def recentre(
     centres: NDArray, tau_mass: NDArray, first: NDArray, second: NDArray, diagonal: bool
 ) -> None:
@@ -98,7 +98,7 @@ def recentre(
                 own[a, j] = own[j, a] = own[a, j] - step * first[i, j]
 
 
-@kernel
+@brief_kernel
 def regularise(
     scatter: NDArray,
     mass: NDArray,

@@ -20,6 +20,8 @@ from gapmeans.mixture.selection import rules
 T = TypeVar("T")
 
 STRUCTURES = ("spherical", "diagonal", "low-rank", "shared", "shrunk", "full", "shared-diagonal")
+_SHORT_SWEEP, _LONG_SWEEP = 5000, 60_000
+"""In cells. Past the first, threads pay for several fits; past the second, within one."""
 
 
 class Explorer:
@@ -75,6 +77,8 @@ class Explorer:
 
     def without_labels(self) -> "Explorer":
         """The same rows, with no regard for their labels."""
+        if not self.setting.label_penalty:
+            return self
         return Explorer(self.rows, self.setting._replace(label_penalty=0.0), self.threads)
 
     def regularised(self, shrinkage: float) -> "Explorer":
@@ -96,7 +100,9 @@ class Explorer:
 
     def each(self, function: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
         """Map in threads, unless the sweeps are so short that threads only get in the way."""
-        return in_threads(function, items, self.threads if self.n * (self.p + 4) ** 2 > 2e5 else 1)
+        return in_threads(
+            function, items, self.threads if self.n * self.width > _SHORT_SWEEP else 1
+        )
 
     def fit(
         self, u: NDArray, shape: Structure, dof: float = rules.DOFS[0], sweeps: int = rules.SWEEPS
@@ -121,7 +127,7 @@ class Explorer:
         params: Params,
         shape: Structure,
         sweeps: int = rules.SWEEPS,
-        tol: float = 1e-3,
+        tol: float = 2e-3,
         accelerated: bool = False,
     ) -> Fit:
         """EM from parameters, which may have another structure.
@@ -136,11 +142,13 @@ class Explorer:
     @remembered
     def blocks(self) -> Blocks:
         """The rows, ready for the kernel."""
-        if len(parts := split(self.rows)) == 1:
+        if self.rows.x.size < _LONG_SWEEP:
             return LocalBlocks([self.block])
-        return LocalBlocks(
-            [ellipsoids.prepare(self.setting.sizes, part) for part in parts], self.threads
-        )
+        parts = split(self.rows)
+        if len(parts) == 1:
+            parts = [self.rows.take(half) for half in np.array_split(np.arange(self.n), 2)]
+        prepared = [ellipsoids.prepare(self.setting.sizes, part) for part in parts]
+        return LocalBlocks(prepared, self.threads)
 
     def partition(self, params: Params) -> NDArray:
         """The memberships that a mixture gives the rows, less the background's part."""
@@ -211,7 +219,7 @@ class Explorer:
         """The log-likelihood of each fold, after a few sweeps on the others."""
         total = 0.0
         for _, kept, hidden in self.folds:
-            refitted = kept.resume(params, shape, 3, 0.0).params
+            refitted = kept.resume(params, shape, 2, 0.0).params
             total += em.expect(LocalBlocks([hidden.block]), refitted, self.setting, True).scalars[0]
         return total
 
@@ -230,12 +238,12 @@ class Explorer:
         return self.rows.x.astype(np.float64)
 
     @remembered
-    def exact(self) -> Rows:
-        """The rows with their bounded cells completed, and their other gaps left."""
+    def plain(self) -> "Explorer":
+        """With the bounded cells completed, since they are dear, and the other gaps left."""
         if self.rows.bounds is None:
-            return self.rows
-        return self.rows._replace(
-            x=np.where(self.rows.known(), self.completed, np.nan), bounds=None
+            return self
+        return self.with_numbers(
+            np.where(self.rows.known(), self.completed, np.nan), self.setting.floor
         )
 
     @remembered
@@ -261,6 +269,16 @@ class Explorer:
             else self.with_numbers(self.axes[0], self.axes[2])
         )
 
+    @property
+    def draft(self) -> "Explorer":
+        """The cheapest stand-in, on which starts and counts are ranked."""
+        return self.sketch if self.is_much_bounded else self.sketch.plain
+
+    @remembered
+    def is_much_bounded(self) -> bool:
+        """Whether too many cells are bounded for their completions to stand in for them."""
+        return bool(self.p and self.rows.bounded().mean() > rules.MUCH_BOUNDED)
+
     @remembered
     def seeder(self) -> starts.Seeder:
         """k-means on the rows as they are; those of many columns go by their sketch."""
@@ -269,7 +287,7 @@ class Explorer:
     @remembered
     def points(self) -> Rows:
         """What `seeder` sees."""
-        rows = self.sketch.rows if self.p > rules.MANY_COLUMNS else self.exact
+        rows = self.sketch.rows if self.p > rules.MANY_COLUMNS else self.plain.rows
         return with_indicators(rows, self.setting.sizes)
 
     @remembered
@@ -281,24 +299,12 @@ class Explorer:
         powers = (0.25, 0.5) if self.p > 1 else ()
         return [starts.Seeder(self.axes[0] / self.axes[1] ** power) for power in powers]
 
-    def kmeans(
-        self,
-        seeder: starts.Seeder,
-        count: int,
-        rng: np.random.Generator,
-        trim: float = 0.0,
-        tries: int = 1,
-    ) -> NDArray:
-        """The best of some k-means partitions."""
-        runs = [seeder.kmeans(seeder.seed(count, rng, trim=trim), trim, 12) for _ in range(tries)]
-        centres, labels, _ = min(runs, key=lambda run: run[2])
-        if not trim and count > rules.FIRST_COUNTS:
+    def kmeans(self, seeder: starts.Seeder, count: int, rng: np.random.Generator) -> NDArray:
+        """A k-means partition."""
+        centres, labels, _ = seeder.kmeans(seeder.seed(count, rng), rounds=rules.SWEEPS // 2)
+        if count > rules.FIRST_COUNTS:
             labels = seeder.costs(seeder.relocate(centres, rng)).argmin(axis=0)
-        u = np.eye(count)[labels]
-        if trim:
-            least = seeder.remoteness(seeder.costs(centres).min(axis=0))
-            u[least > np.quantile(least, 1 - trim)] *= 1e-6
-        return u
+        return np.eye(count)[labels]
 
 
 def merged(u: NDArray, count: int) -> NDArray:

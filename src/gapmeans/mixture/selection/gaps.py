@@ -25,6 +25,8 @@ Stated = str | Mapping[int, str]
 
 _MOST_ROWS, _MOST_PREDICTORS, _MOST_CANDIDATES, _LEAST_GAPS = 1500, 30, 300, 3
 _CLUSTERS = 5
+_BATCH = 12
+"""Once so many suspects in a row have shown nothing, the less likely ones are not tested."""
 _SUSPICION = 3.0
 """In standard errors. A column with less sign of low gaps than this is not put to the test."""
 _CLEAR = 3.0
@@ -106,7 +108,11 @@ def of_task(task: Task, stated: Stated) -> Mechanisms:
     open_ = (modes == "auto") & (n_gaps >= _LEAST_GAPS) & (table.distinct > MOST_LEVELS)
     tested = [j for j in np.flatnonzero(open_).tolist() if not table.reports_its_floor(j)]
 
-    found = {j: table.evidence(j) for j in tested if table.is_suspect(j)}
+    found: dict[int, _Evidence] = {}
+    for batch in table.suspects(tested):
+        found |= {j: table.evidence(j) for j in batch}
+        if not any(found[j].is_located or found[j].is_doubtful(charge, False) for j in batch):
+            break
     # A column that the selection model does not suit takes little from the others' proof.
     proofs = (max(own.over_all, -_CLEAR) for own in found.values() if own.is_located)
     among_low = sum(proofs) > charge
@@ -169,8 +175,14 @@ class _Table:
         counts = np.unique(self.x[~self.absent[:, j], j], return_counts=True)[1]
         return bool(counts[0] - counts[1:].max() > 2 * np.sqrt(counts[0] + counts[1:].max()))
 
-    def is_suspect(self, j: int) -> bool:
-        """Whether a column's gaps lie where low values are expected, or it begins abruptly."""
+    def suspects(self, columns: list[int]) -> list[list[int]]:
+        """Those to put to the test, in batches, the likeliest first."""
+        signs = {j: sign for j in columns if (sign := self._suspicion(j)) is not None}
+        ranked = sorted(signs, key=signs.__getitem__, reverse=True)
+        return [ranked[at : at + _BATCH] for at in range(0, len(ranked), _BATCH)]
+
+    def _suspicion(self, j: int) -> float | None:
+        """A column's lowness, if that is clear or the column begins abruptly."""
         gaps, cells = self.absent[:, j], self.x[~self.absent[:, j], j]
         features = np.column_stack([self.seen[:, self._closest(j)], self._memberships(j)])
         predicted = self._predicted(j, features)
@@ -180,7 +192,8 @@ class _Table:
         expected = max(predicted[~gaps].var() - by_chance, 0) / error
         least, tenth, median = np.quantile(cells, [0, 0.1, 0.5])
         abrupt = tenth - least < (median - least) / 3
-        return bool(lowness > _SUSPICION or (abrupt and lowness > expected - _SUSPICION))
+        is_suspect = lowness > _SUSPICION or (abrupt and lowness > expected - _SUSPICION)
+        return lowness if is_suspect else None
 
     def accounts(self, j: int) -> Accounts:
         closest = self._closest(j)
@@ -247,5 +260,7 @@ def _logistic(features: NDArray, gaps: NDArray) -> float:
     for _ in range(12):
         chance = expit(design @ weights)
         bend = design.T @ (design * (chance * (1 - chance))[:, None]) + ridge
-        weights += np.linalg.solve(bend, design.T @ (gaps - chance) - ridge @ weights)
+        weights += (step := np.linalg.solve(bend, design.T @ (gaps - chance) - ridge @ weights))
+        if step @ bend @ step < 1e-2:  # Twice what the step has gained.
+            break
     return float(log_expit(design @ weights * (2.0 * gaps - 1)).sum()) - features.shape[1] / 2

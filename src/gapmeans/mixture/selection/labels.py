@@ -87,7 +87,7 @@ def choose(
     trials = list(dict.fromkeys((name, fixed or weight) for name, weight in trials))
 
     if whole.wide:  # There, a sweep is dear, and more so with bounded cells.
-        whole = Explorer(whole.exact, whole.setting, whole.threads)
+        whole = whole.plain
     sweeps = _WIDE_SWEEPS if whole.wide else _SWEEPS
 
     def losses(trial: tuple[str, float]) -> NDArray:

@@ -26,7 +26,7 @@ def _independent_rows(whole: Explorer, u: NDArray) -> float:
     n = len({row.tobytes() for row in np.nan_to_num(x[varied]) + 0.0}) + int((~varied).sum())
     if not whole.p or whole.n < 30:
         return n
-    x = whole.sketch.completed
+    x = whole.draft.completed
     residuals = x - u @ (u.T @ x / np.maximum(u.sum(axis=0), 1e-9)[:, None])
     axes = np.linalg.svd(residuals, full_matrices=False)[0]
     lag = float(np.clip(np.median((axes[1:] * axes[:-1]).sum(axis=0)), 0.0, 0.98))
@@ -41,17 +41,17 @@ class Ladder:
     """A fit for each count, with one covariance for all clusters and with one for each."""
 
     def __init__(self, task: Task, whole: Explorer) -> None:
-        self.task, self.whole, self.sketch = task, whole, (sketch := whole.sketch)
+        self.task, self.whole, self.draft = task, whole, (draft := whole.draft)
         self._seeders = [whole.seeder, *whole.whitened[:1]]
         few = whole.kmeans(whole.seeder, min(4, max(whole.n // 4, 1)), task.rng(7))
-        dof = sketch.likeliest(few, sketch.shape("shared")).params.dof
-        self._fit = partial(sketch.fit, shape=sketch.shape("shared"), dof=dof)
+        dof = draft.likeliest(few, draft.shape("shared")).params.dof
+        self._fit = partial(draft.fit, shape=draft.shape("shared"), dof=dof)
         self.shared: dict[int, Fit] = {}
         self.free: dict[int, Fit] = {}
 
     def extend(self, counts: Iterable[int]) -> None:
         """Fit each new count from k-means, and from the next larger with some clusters merged."""
-        whole, sketch, fits = self.whole, self.sketch, self.shared
+        whole, draft, fits = self.whole, self.draft, self.shared
         new = [count for count in counts if count not in fits]
 
         def attempt(count: int) -> Fit:
@@ -61,14 +61,14 @@ class Ladder:
 
         def unconstrained(count: int) -> Fit:
             params = fits[count].params
-            return sketch.resume(params, sketch.shape("full"), 15) if sketch.p else fits[count]
+            return draft.resume(params, draft.shape("full"), 15) if draft.p else fits[count]
 
-        fits.update(zip(new, sketch.each(attempt, new), strict=True))
+        fits.update(zip(new, draft.each(attempt, new), strict=True))
         for larger, count in pairwise(self.counts[::-1]):
             if count in new:
                 start = merged(self.partition(larger), count)
                 fits[count] = _likeliest([fits[count], self._fit(start)])
-        self.free.update(zip(new, sketch.each(unconstrained, new), strict=True))
+        self.free.update(zip(new, draft.each(unconstrained, new), strict=True))
 
     @property
     def counts(self) -> list[int]:
@@ -77,7 +77,7 @@ class Ladder:
 
     def partition(self, count: int, free: bool = False) -> NDArray:
         """The memberships of one fit."""
-        return self.sketch.partition((self.free if free else self.shared)[count].params)
+        return self.draft.partition((self.free if free else self.shared)[count].params)
 
     @remembered
     def worth(self) -> float:
@@ -92,20 +92,20 @@ class Ladder:
     def _added(self) -> tuple[NDArray, NDArray]:
         """What each count adds to a row's log-likelihood: shared, and free less Akaike's charge."""
         objectives = [[own[k].objective for k in self.counts] for own in (self.shared, self.free)]
-        shared, free = (self.sketch.single.objective - np.array(objectives)) / self.whole.n
-        entries = self.sketch.p * (self.sketch.p + 1) / 2
+        shared, free = (self.draft.single.objective - np.array(objectives)) / self.whole.n
+        entries = self.draft.p * (self.draft.p + 1) / 2
         return shared, free - (np.array(self.counts) - 1) * entries / self.worth
 
     def _steps(self, added: NDArray) -> NDArray:
         """What each further cluster adds, over the BIC's charge for it."""
         each = np.diff(np.maximum.accumulate(added), prepend=0) / np.diff(self.counts, prepend=1)
-        return each / self.sketch.charge(self.worth)
+        return each / self.draft.charge(self.worth)
 
     def measures(self) -> dict[str, NDArray]:
         """By name, a figure for each count. docs/methods.md defines them."""
         (shared, free), counts = self._added(), self.counts
         fitted = (shared + np.maximum(shared, free)) / 2
-        gains = fitted - (np.array(counts) - 1) * self.sketch.charge(self.worth)
+        gains = fitted - (np.array(counts) - 1) * self.draft.charge(self.worth)
         told = np.array([*map(self._told, counts)]) * self.whole.p / self.whole.width
         return {
             "gain": (gains / max(gains.max(), 1e-9)).clip(0),

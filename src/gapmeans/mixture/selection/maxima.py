@@ -112,7 +112,7 @@ class Search:
             return self.climber.at_random(self.single, self.count, rng)
         if not turn:
             return self.like
-        ways = structures.kinds(sample, self.count, tries=1)
+        ways = structures.kinds(sample, self.count)
         u = ways[turn % len(ways)](rng)
         return self._of_partition(
             structures.aligned(u, sample.rows.y) if self.task.n_classes else u

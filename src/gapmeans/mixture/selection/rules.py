@@ -15,7 +15,7 @@ rank."""
 
 # Scales
 
-SHIFTS = (0.03, 0.2, 1.2)
+SHIFTS = (0.04, 0.5)
 """Origins to try, beyond a column's least value, in units of its distance from the median.
 Farther ones bend a column too little to help, and blur clusters that differ in size."""
 BENDING = 0.12
@@ -34,13 +34,11 @@ DOFS = (5.0, 12.0, 60.0)
 """The degrees of freedom to choose from. Searches start with the fewest."""
 SWEEPS = 25
 """The most for a trial fit: its rank among the others seldom changes later."""
-TRIES = 3
-"""Of k-means, for one start."""
-AGREEING = 4
-"""Once this many unlike starts have reached the best fit, no more are tried."""
+BRIEF = 5
+"""The sweeps of a fit that starts from a settled partition."""
 SAME_ROWS = 0.97
 """Two partitions that share this much of the rows lead to the same fit."""
-CONSENSUS = 0.3
+CONSENSUS = 0.2
 """What full agreement with the simplest structures is worth, in a row's log-likelihood. Without
 it, free covariances follow quirks of shape; with thrice as much, they miss tilted clusters."""
 MUCH_BOUNDED = 0.2

@@ -146,39 +146,19 @@ def from_origins(
 def learn_transform(
     task: Task, low: MissingnessModel, count: int | None, label_penalty: float, plain: Explorer
 ) -> Transform:
-    """Scales and clusters by turns, once from the columns as they are and once from the scales
-    that suit the table as a whole. The likelier outcome stands. `plain` explores the task as it is.
-    """
+    """Scales and clusters by turns, from the scales that suit the table as a whole. `plain`
+    explores the task as it is."""
     rows = _sample(task, low)
     candidates, n = Candidates(low.as_bounds(rows), task.rng(13)), len(rows.x)
-    overall = candidates.best(np.ones((n, 1)))
-    rough_count = min(
-        count or min(rules.ROUGH_COUNT, n // rules.ROUGH_SIZE), max(n // 2, task.n_classes)
-    )
-    if rough_count < 2 or not len(candidates.columns):
-        return Transform(overall, low)
-
-    def explorer(log_scale: LogScale) -> Explorer:
-        if not len(log_scale.columns) + len(low.columns) and plain.n == n:
-            return plain
-        return Explorer.of(
-            task._replace(sample=Transform(log_scale, low).apply(rows)), None, label_penalty
-        )
-
-    def settled(log_scale: LogScale) -> tuple[LogScale, NDArray]:
-        u = structures.rough(task, explorer(log_scale), rough_count, None)
-        if len((log_scale := candidates.best(u)).columns):
-            log_scale = candidates.best(
-                u := structures.rough(task, explorer(log_scale), rough_count, u)
-            )
-        return log_scale, u
-
-    def likelihood(found: tuple[LogScale, NDArray]) -> float:
-        (log_scale, u), whole = found, explorer(found[0])
-        fit = whole.fit(u, whole.shape("shrunk", rough_count), sweeps=5)
-        charge = len(log_scale.columns) * np.log(n) / 2
-        return float(Transform(log_scale, low).log_slopes(rows).sum() - fit.objective - charge)
-
-    first = settled(LogScale.none())
-    best = max(first, settled(overall), key=likelihood) if len(overall.columns) else first
-    return Transform(best[0], low)
+    log_scale, u = candidates.best(np.ones((n, 1))), None
+    count = count or min(rules.ROUGH_COUNT, n // rules.ROUGH_SIZE)
+    count = min(count, max(n // 2, task.n_classes))
+    for _ in range(2 if count > 1 and len(candidates.columns) else 0):
+        whole = plain
+        if len(log_scale.columns) + len(low.columns) or plain.n != n:
+            seen = task._replace(sample=Transform(log_scale, low).apply(rows))
+            whole = Explorer.of(seen, None, label_penalty)
+        u = whole.draft.partition(structures.rough(task, whole, count, u).params)
+        if not len((log_scale := candidates.best(u)).columns):
+            break
+    return Transform(log_scale, low)

@@ -129,9 +129,9 @@ def _search(
             made[kept.tobytes()] = Subset(task, whole, kept, request)
         return made[kept.tobytes()]
 
-    if request.n_clusters == 1 or not selects or subset(kept).shaped is not None:
+    if request.n_clusters == 1 or not selects or subset(kept).is_shaped:
         return subset(every if request.n_clusters == 1 else kept), count_search
-    u = subset(kept).choice.partition
+    u = subset(kept).lead
     found = relevance.relevant(whole.rows, task.sizes, u, linked)
     kept = found if found.any() else kept
     if not kept[whole.p :].all():
@@ -153,14 +153,13 @@ def view(task: Task, whole: Explorer, count: int | None, linked: NDArray) -> NDA
     tried = [count] if count else [k for k in (2, 3, 5) if 5 * k <= whole.n]
 
     def gain(which: int, count: int) -> float:
-        sketch = (part := parts[which]).sketch
-        start = structures.rough(task, part, count, None)
-        fit = sketch.without_labels().likeliest(start, sketch.shape("shared"))
-        added = (sketch.single.objective - fit.objective) / whole.n
-        return float(added - (count - 1) * sketch.charge(whole.n))
+        draft = parts[which].draft
+        fit = structures.rough(task, parts[which], count, None, draft.single.params.dof)
+        added = (draft.single.objective - fit.objective) / whole.n
+        return float(added - (count - 1) * draft.charge(whole.n))
 
     if len(views) == 1 or not tried:
         return views[0]
-    parts = [whole.with_columns(kept) for kept in views]
+    parts = [whole.without_labels().with_columns(kept) for kept in views]
     gains = np.array([max(gain(i, k) for k in tried) for i in range(len(views))])
     return views[gains.argmax()] if gains.max() > 0 else views[0]

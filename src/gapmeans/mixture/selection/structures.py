@@ -2,8 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from itertools import compress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,9 +10,10 @@ from numpy.typing import NDArray
 from gapmeans.blocks import starts
 from gapmeans.blocks.iterate import Fit, progress
 from gapmeans.blocks.task import Task
-from gapmeans.mixture import em
+from gapmeans.mixture.covariances import Structure
 from gapmeans.mixture.selection import multimodality, rules
 from gapmeans.mixture.selection.explorer import STRUCTURES, Explorer, merged
+from gapmeans.mixture.selection.survey import are_alike
 
 _SIMPLE = STRUCTURES[:2]
 
@@ -27,22 +27,18 @@ class Choice(NamedTuple):
     partition: NDArray
 
 
-def kinds(
-    whole: Explorer, count: int, tries: int = rules.TRIES
-) -> list[Callable[[np.random.Generator], NDArray]]:
+def kinds(whole: Explorer, count: int) -> list[Callable[[np.random.Generator], NDArray]]:
     """Ways to partition the rows. Each finds clusters that the others miss."""
-    sketch = whole.sketch
 
     def overfitted(rng: np.random.Generator) -> NDArray:
         """Too many clusters, then merged: this keeps small clusters and leaves large ones whole."""
-        more = min(count + count // 2 + 1, count + 8, max(whole.n // 4, count))
-        blind = sketch.without_labels()
-        fit = blind.fit(whole.kmeans(whole.seeder, more, rng), sketch.shape("shared"))
+        more = min(count + count // 2 + 1, max(whole.n // 4, count))
+        blind = whole.draft.without_labels()
+        fit = blind.fit(whole.kmeans(whole.seeder, more, rng), blind.shape("shared"))
         return merged(blind.partition(fit.params), count)
 
-    plain = partial(whole.kmeans, whole.seeder, count, tries=tries)
-    evened = [partial(whole.kmeans, seeder, count, tries=tries) for seeder in whole.whitened]
-    return [plain, *evened, overfitted, partial(plain, trim=starts.TRIM)]
+    seeders = whole.seeder, *whole.whitened
+    return [*(partial(whole.kmeans, seeder, count) for seeder in seeders), overfitted]
 
 
 def aligned(u: NDArray, y: NDArray) -> NDArray:
@@ -63,24 +59,27 @@ def _around_classes(task: Task, whole: Explorer, count: int) -> list[NDArray]:
     return [np.eye(count)[np.where(whole.rows.y >= 0, whole.rows.y, labels)] for labels in nearest]
 
 
-def _rank(explorer: Explorer, fit: Fit) -> tuple[int, float]:
-    """Fits that spend a cluster on a few stray rows, or none, come last; the rest go by
-    likelihood."""
-    sizes = np.bincount(explorer.partition(fit.params).argmax(axis=1))
-    least = min(rules.LEAST_ROWS, explorer.n / len(fit.params.shares) / rules.LEAST_ROWS)
-    return -int((sizes >= least).sum()), fit.objective
+class _Trial(NamedTuple):
+    """A fit, and the memberships that it gives."""
 
+    fit: Fit
+    partition: NDArray
 
-def _distinct(explorer: Explorer, fits: list[Fit], most: int) -> list[NDArray]:
-    """The partitions of the best fits, less those that only repeat a better one."""
-    kept: list[NDArray] = []
-    for fit in sorted(fits, key=partial(_rank, explorer)):
-        u = explorer.partition(fit.params)
-        hard = np.eye(u.shape[1])[u.argmax(axis=1)]
-        alike = [(hard.T @ (v == v.max(axis=1, keepdims=True))).max(axis=0).sum() for v in kept]
-        if max(alike, default=0) < rules.SAME_ROWS * len(u) and len(kept) < most:
-            kept.append(u)
-    return kept
+    @classmethod
+    def of(cls, explorer: Explorer, shape: Structure, start: NDArray, **effort: Any) -> "_Trial":
+        fit = explorer.fit(start, shape, **effort)
+        return cls(fit, explorer.partition(fit.params))
+
+    @property
+    def labels(self) -> NDArray:
+        return self.partition.argmax(axis=1)
+
+    def rank(self, credit: float = 0.0) -> tuple[int, float]:
+        """Fits that spend a cluster on a few stray rows, or none, come last; the rest go by a row's
+        likelihood, with some `credit`."""
+        n, count = self.partition.shape
+        least = min(rules.LEAST_ROWS, n / count / rules.LEAST_ROWS)
+        return -int((np.bincount(self.labels) >= least).sum()), self.fit.objective / n - credit
 
 
 def _agreement(u: NDArray, v: NDArray) -> float:
@@ -93,44 +92,43 @@ def _agreement(u: NDArray, v: NDArray) -> float:
     return float((both - chance) / max((own + other) / 2 - chance, 1e-9))
 
 
-def _starts(task: Task, whole: Explorer, count: int) -> tuple[list[NDArray], list[Fit]]:
-    """Unlike partitions, and where each leads under a shared covariance.
+def _consensus(u: NDArray, voters: list[NDArray]) -> float:
+    """What a partition's agreement with some others is worth, in a row's log-likelihood."""
+    return rules.CONSENSUS * sum(_agreement(u, v) for v in voters)
+
+
+def _starts(task: Task, whole: Explorer, count: int) -> tuple[NDArray, list[NDArray]]:
+    """The partition of k-means, and the best two to which starts lead under a shared covariance.
 
     Unconstrained at once, each cluster would mould itself to its start.
     """
-    sketch, ways = whole.sketch, kinds(whole, count)
-    tries = task.n_init if count <= 30 else min(task.n_init, len(ways))
-    seeds: list[NDArray] = []
-    tied: list[Fit] = []
+    draft, ways, seeds = whole.draft, kinds(whole, count), {}
+    tried = partial(_Trial.of, draft, draft.shape("shared"))
 
-    def attempt(i: int) -> tuple[NDArray, Fit]:
+    def attempt(i: int) -> _Trial:
         u = ways[i % len(ways)](task.rng(5, i))
-        u = aligned(u, whole.rows.y) if task.n_classes else u
-        return u, sketch.fit(u, sketch.shape("shared"))
+        seeds[i] = aligned(u, whole.rows.y) if task.n_classes else u
+        return tried(seeds[i])
 
-    for first in range(0, tries, len(ways)):
-        for u, fit in sketch.each(attempt, range(first, min(first + len(ways), tries))):
-            seeds, tied = [*seeds, u], [*tied, fit]
-        best = sorted(fit.objective for fit in tied)[: rules.AGREEING]
-        if len(best) == rules.AGREEING and best[-1] - best[0] < 2e-3 * whole.n:
+    trials = [*map(tried, _around_classes(task, whole, count))] if task.n_classes else []
+    for first in range(0, task.n_init, len(ways)):
+        trials += draft.each(attempt, range(first, min(first + len(ways), task.n_init)))
+        best, *others = trials = sorted(trials, key=_Trial.rank)
+        unlike = [own for own in others if not are_alike(own.labels, best.labels)]
+        if len(unlike) < len(others):  # The best has been reached twice.
             break
-    return seeds, tied
+    return seeds[0], [own.partition for own in (best, *unlike[:1])]
 
 
 class Partitions:
     """A partition to start each structure from, found when it is first asked for."""
 
     def __init__(self, task: Task, whole: Explorer, count: int) -> None:
-        self.task, self.whole, self.count, sketch = task, whole, count, whole.sketch
+        self.task, self.whole, self.count = task, whole, count
         self._found: dict[str, NDArray] = {}
-        if count == 1:
-            self.leads = [np.ones((whole.n, 1))]
-            return
         progress.debug("Trying starts for %d clusters", count)
-        (self._seed, *_), tied = _starts(task, whole, count)
-        others = _around_classes(task, whole, count) if task.n_classes else []
-        tied += [sketch.fit(u, sketch.shape("shared")) for u in others]
-        self.leads = _distinct(sketch, tied, max(task.n_init // 2, 1))
+        one = np.ones((whole.n, 1))
+        self._seed, self.leads = _starts(task, whole, count) if count > 1 else (one, [one])
 
     def of(self, name: str) -> NDArray:
         """The partition for a structure."""
@@ -145,74 +143,56 @@ class Partitions:
 
     def _simple(self, name: str) -> NDArray:
         """From plain k-means, the best shared fit, and shells if the rows thin out between any."""
-        whole, count = self.whole, self.count
-        shape = whole.shape(name, count)
-        fits = [whole.fit(u, shape) for u in (self._seed, self.leads[0])]
+        whole, count = self.whole.plain if self.whole.wide else self.whole, self.count
+        tried = partial(_Trial.of, whole, whole.shape(name, count))
+        trials = whole.each(tried, [self._seed, self.leads[0]])
         may_nest = name == "diagonal" and not self.task.n_classes
         if may_nest and multimodality.depth(whole.remoteness) > rules.DEEP:
             # A heavy tail would pass for the outer cluster.
             shells = np.eye(count)[whole.remoteness.argsort().argsort() * count // whole.n]
-            fits.append(whole.fit(shells, shape, rules.DOFS[-1]))
-        return whole.partition(min(fits, key=partial(_rank, whole)).params)
+            trials.append(tried(shells, dof=rules.DOFS[-1]))
+        return min(trials, key=_Trial.rank).partition
 
     def _free(self) -> NDArray:
-        """Free covariances have many fits of nearly equal likelihood, and the likeliest often
-        follows a quirk of shape. So a fit is also credited with how far the simple ones agree."""
-        whole, sketch = self.whole, self.whole.sketch
-
-        def merit(fit: Fit) -> tuple[int, float]:
-            u = sketch.partition(fit.params)
-            agreed = np.mean([_agreement(u, self.of(name)) for name in _SIMPLE])
-            return _rank(sketch, fit)[0], float(fit.objective / whole.n - rules.CONSENSUS * agreed)
-
-        free = partial(sketch.fit, shape=sketch.shape(_freest(whole), self.count), sweeps=40)
-        return sketch.partition(min(sketch.each(free, [*self.leads, self._seed]), key=merit).params)
+        """From k-means and the best shared fits. Free covariances have many fits of nearly equal
+        likelihood, so here too the simple ones have a say."""
+        draft, voters = self.whole.draft, [*map(self.of, _SIMPLE)]
+        tried = partial(_Trial.of, draft, draft.shape(_freest(self.whole), self.count))
+        trials = draft.each(tried, [*self.leads, self._seed])
+        return min(trials, key=lambda own: own.rank(_consensus(own.partition, voters))).partition
 
 
-def _contenders(whole: Explorer, u: NDArray) -> list[str]:
-    """The structures that, in a short fit to one fold, lead or could catch up at their pace."""
-    names = _worth_trying(whole)
+def _likeliest_structure(found: Partitions) -> str:
+    """By the likelihood of held-out rows. Free covariances often gain that from a quirk of shape,
+    so each structure is also credited with how far the others agree with it."""
+    whole, names = found.whole, _worth_trying(found.whole)
     if len(names) == 1:
-        return list(names)
-    held, kept, hidden = whole.folds[0]
+        return names[0]
+    voters = [found.of(name) for name in (*_SIMPLE, "full")]
+    whole = whole.plain if whole.wide else whole
 
-    def densities(name: str) -> list[NDArray]:
-        first = kept.fit(u[~held], shape := whole.shape(name, u.shape[1]), sweeps=2)
-        second = kept.resume(first.params, shape, 1)
-        return [em.measure(hidden.block, fit.params).density for fit in (first, second)]
+    def merit(name: str) -> tuple[int, float]:
+        shape = whole.shape(name, found.count)
+        trial = _Trial.of(whole, shape, found.of(name), sweeps=rules.BRIEF)
+        held_out = trial.fit._replace(objective=-whole.held_out(trial.fit.params, shape))
+        return trial._replace(fit=held_out).rank(_consensus(trial.partition, voters))
 
-    before, found = np.swapaxes(whole.each(densities, names), 0, 1)
-    behind = found[found.mean(axis=1).argmax()] - found
-    surely = behind.mean(axis=1) - 3 * behind.std(axis=1) / np.sqrt(hidden.n)
-    to_come = rules.SWEEPS * np.maximum((found - before).mean(axis=1), 0.0)
-    return list(compress(names, surely - to_come < 2 * rules.CONSENSUS))
+    merits = whole.each(merit, names)
+    return names[merits.index(min(merits))]
 
 
 def choose(found: Partitions, structure: str, dof: float | None) -> Choice:
-    """The best mixture of each structure; of those, the best on held-out rows and by consensus."""
-    whole, count = found.whole, found.count
+    """The structure and the degrees of freedom, unless they are stated."""
     progress.debug("Choosing the clusters' structure")
-    names = _contenders(whole, found.leads[0]) if structure == "auto" else [structure]
-    trials = [(found.of(name), whole.shape(name, count)) for name in names]
-    fitted = partial(whole.fit, dof=dof) if dof else whole.likeliest
-    fits, best = whole.each(lambda trial: fitted(*trial), trials), 0
-    if len(trials) > 1:
-        voters = [found.of(name) for name in (*_SIMPLE, "full")]
-
-        def merit(i: int) -> tuple[int, float]:
-            params = fits[i].params
-            agreed = np.mean([_agreement(whole.partition(params), u) for u in voters])
-            held_out = whole.held_out(params, trials[i][1]) / whole.n
-            return _rank(whole, fits[i])[0], -float(held_out + 2 * rules.CONSENSUS * agreed)
-
-        merits = whole.each(merit, range(len(trials)))
-        best = merits.index(min(merits))
-    params = fits[best].params
-    return Choice(names[best], params.dof, 1.0, whole.partition(params))
+    whole, name = found.whole, _likeliest_structure(found) if structure == "auto" else structure
+    whole = whole.plain if whole.wide else whole
+    trial = found.of(name), whole.shape(name, found.count)
+    params = (whole.fit(*trial, dof) if dof else whole.likeliest(*trial)).params
+    return Choice(name, params.dof, 1.0, whole.partition(params))
 
 
 def _freest(whole: Explorer) -> str:
-    return "shrunk" if whole.rows.bounded().mean() > rules.MUCH_BOUNDED else "full"
+    return "shrunk" if whole.is_much_bounded else "full"
 
 
 def _worth_trying(whole: Explorer) -> tuple[str, ...]:
@@ -224,10 +204,12 @@ def _worth_trying(whole: Explorer) -> tuple[str, ...]:
     return (*simple, "shared", _freest(whole))
 
 
-def rough(task: Task, whole: Explorer, count: int, start: NDArray | None) -> NDArray:
-    """A quick partition, from k-means or from an earlier one."""
-    sketch = whole.sketch
-    seeds = [start] if start is not None else [k(task.rng(14)) for k in kinds(whole, count)[:2]]
+def rough(
+    task: Task, whole: Explorer, count: int, start: NDArray | None, dof: float = rules.DOFS[0]
+) -> Fit:
+    """A quick fit of the draft, from k-means or from an earlier partition."""
+    draft = whole.draft
+    seeds = [start] if start is not None else [k(task.rng(14)) for k in kinds(whole, count)[:-1]]
     seeds = [aligned(u, whole.rows.y) if task.n_classes else u for u in seeds]
-    fits = [sketch.fit(u, sketch.shape("shared"), sweeps=12) for u in seeds]
-    return sketch.partition(min(fits, key=lambda fit: fit.objective).params)
+    fits = [draft.fit(u, draft.shape("shared"), dof, rules.SWEEPS // 2) for u in seeds]
+    return min(fits, key=lambda fit: fit.objective)

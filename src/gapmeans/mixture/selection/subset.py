@@ -51,6 +51,15 @@ class Subset:
         choice = structures.choose(self._partitions, request.structure, request.dof)
         return choice._replace(unlabelled_weight=request.unlabelled_weight or 1.0)
 
+    @property
+    def lead(self) -> NDArray:
+        """A good partition that needs no choice of structure."""
+        return self.choice.partition if self.by_labels else self._partitions.leads[0]
+
+    @property
+    def is_shaped(self) -> bool:
+        return self._cut(lambda: self.lead) is not None
+
     @remembered
     def contest(self) -> score.Contest:
         """Between the ellipsoids and a cut of the tree."""
@@ -64,6 +73,9 @@ class Subset:
     @remembered
     def shaped(self) -> NDArray | None:
         """The surveyed rows' labels, if the clusters are to have several ellipsoids each."""
+        return self._cut(lambda: self.choice.partition)
+
+    def _cut(self, rival):
         asked, part = self.request.components, self.part
         if asked == 1 or part.n < 2 * rules.LEAST_ROWS * self.count or not (asked or part.p):
             return None
@@ -79,7 +91,7 @@ class Subset:
                 return own if asked and len(np.unique(own)) == self.count else None
         if asked:
             return found
-        u = self.choice.partition
+        u = rival()
         if are_alike(found, u[self.survey.places].argmax(axis=1)):
             return None
         wins = self.request.by_tree or score.best(self.contest.kinds_at(u)).is_tree
@@ -112,7 +124,7 @@ class Subset:
         if request.shrinkage and stated.p:
             params = stated.resume(params, shape).params
             if task.tol < rules.ROUGH:
-                params = stated.resume(params, shape, 100, 1e-5, accelerated=True).params
+                params = stated.resume(params, shape, 100, 1e-4, accelerated=True).params
             return Start(params, shape, setting)
         climber = maxima.Climber(only(self.kept, maxima.all_rows(task)), shape, setting)
         fit, starts = maxima.Search(task, self.part, climber, params).likeliest()
