@@ -7,7 +7,9 @@
 tables without clusters join the real ones. The weights of each round maximise the ARI of a
 candidate that is drawn by the softmax of the scores. They go into the package's `weights.json`,
 with the mean ARI of the best-scoring candidate in five folds, each of which holds out whole
-families. The second round starts from the first one's winners under the weights in the package, so
+families, and with what each measure adds to that.
+
+The second round starts from the first one's winners under the weights in the package, so
 after a change of the measures, run this twice.
 """
 
@@ -92,7 +94,7 @@ def _lines(group: str, family: str, name: str, table: Any, truth: np.ndarray) ->
         if count and name.endswith(" 2") and group in real.FOLDERS:
             continue
         source, request = open_source(table, None, "score", 1), Request(count, components=None)
-        needs = Needs(count, "standard", True, True, {}, "auto")
+        needs = Needs(count, "standard", True, True, {}, "auto", keep_restated=())
         task = prepare(source, needs, (10, 200, 1e-3, 1), 0, lambda _: None).task
         fitted = Rows.join(task.blocks.gather(lambda rows: rows)).observed() > 0
         _, task, whole = search.transformed(task, request, gaps.of_task(task, "auto").low)
@@ -170,6 +172,14 @@ def held_out(lines: pd.DataFrame, ridge: float) -> pd.DataFrame:
     )
 
 
+def earned(lines: pd.DataFrame, ridge: float) -> pd.Series:
+    """What each measure adds to the held-out ARI, on average over the sets."""
+    whole = held_out(lines, ridge)["held out"].mean()
+    names = lines.filter(regex="^=").columns
+    without = [held_out(lines.drop(columns=name), ridge)["held out"].mean() for name in names]
+    return whole - pd.Series(without, names.str[1:])
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
@@ -178,11 +188,12 @@ def main() -> None:
     parser.add_argument("--jobs", type=harness.positive, default=1, help="processes")
     options = parser.parse_args()
     lines = harness.run(_lines, [*_real(options.data), *_invented()], options.jobs)
-    saved: dict[str, dict[str, Any]] = {"weights": {}, "figures": {}}
+    saved: dict[str, dict[str, Any]] = {"weights": {}, "earned": {}, "figures": {}}
     for name, ridge in RIDGES.items():
         own = lines[lines["round"] == name].dropna(axis=1, how="all").fillna(0.0)
         figures = held_out(own, ridge).round(3).reset_index()
         harness.show(f"ARI of the candidates: {name}", figures)
+        saved["earned"][name] = earned(own, ridge).round(3).to_dict()
         saved["weights"][name] = {k[1:]: round(w, 2) for k, w in fit(own, ridge).items()}
         saved["figures"][name] = figures.to_csv(index=False).splitlines()
     text = json.dumps(saved, indent=1, ensure_ascii=False) + "\n"

@@ -23,8 +23,8 @@ BENDING = 0.12
 is no column's own, and to bend it away would hide the finer clusters that cause it."""
 SKEWED = 0.4
 """To add that much takes a skewness of about 1 within the clusters. Under this, none is tried."""
-ROUGH_COUNT, ROUGH_SIZE = 6, 30
-"""Before the count is known, scales are learnt within this many clusters, of at least this size."""
+ROUGH_COUNT = 6
+"""Before the count is known, scales are learnt within this many clusters."""
 POOLING = 10.0
 """Where columns are taken one by one, the clusters' common variance counts for this many cells."""
 
@@ -82,8 +82,8 @@ FIRST_COUNTS, MOST_COUNTS = 12, 48
 """Larger counts than the first are tried only while one at the top is nearly the best."""
 NEARLY = 0.25
 """A count with this share of the best one's support is nearly as good."""
-GRAPH_ROWS, MOST_CUTS = 1500, 20
-"""The rows of the graph of neighbours, and the largest count of a cut of its tree."""
+MOST_CUTS = 20
+"""The largest count of a cut of the tree."""
 LEAST_ROWS = 5
 """For a cluster."""
 EVIDENT = 2.0

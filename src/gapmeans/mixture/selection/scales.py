@@ -151,7 +151,7 @@ def learn_transform(
     rows = _sample(task, low)
     candidates, n = Candidates(low.as_bounds(rows), task.rng(13)), len(rows.x)
     log_scale, u = candidates.best(np.ones((n, 1))), None
-    count = count or min(rules.ROUGH_COUNT, n // rules.ROUGH_SIZE)
+    count = count or min(rules.ROUGH_COUNT, n // rules.ROWS_PER_CLUSTER)
     count = min(count, max(n // 2, task.n_classes))
     for _ in range(2 if count > 1 and len(candidates.columns) else 0):
         whole = plain

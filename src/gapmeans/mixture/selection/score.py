@@ -85,7 +85,6 @@ class Contest:
             if count not in self._on_graph:
                 u = self.ladder.partition(count, True)
                 own = self.survey.measures(count, labels := u[self.survey.places].argmax(axis=1))
-                del own["normalised cut"]
                 own |= {"count ÷ columns": own["count"] / self.sample.width, "entropy": entropy(u)}
                 self._on_graph[count] = labels, own
             labels, own = self._on_graph[count]
@@ -123,9 +122,9 @@ class Contest:
         return _concluded(candidates, False)
 
     def _kinds(
-        self, u: NDArray, cuts: dict[int, NDArray], further: float, doubted: bool = False
+        self, u: NDArray, asked: range, further: float, doubted: bool = False
     ) -> list[Candidate]:
-        """The second round: a mixture's memberships, and then some cuts of the tree."""
+        """The second round: a mixture's memberships, and then the tree's cuts at some counts."""
         survey, count = self.survey, u.shape[1]
         of_tree = {
             "tree": 1.0,
@@ -134,18 +133,23 @@ class Contest:
             "tree × overlap": np.log(entropy(u) / np.log(count) + 0.02),
             "tree × no clusters": float(doubted),
         }
-        own = u[survey.places].argmax(axis=1)
-        return [
-            Candidate(count, own, "kind", survey.measures(count, own)),
-            *(Candidate(k, y, "kind", survey.measures(k, y) | of_tree) for k, y in cuts.items()),
-        ]
+        own, cuts = u[survey.places].argmax(axis=1), survey.graph.cuts(asked.stop)
+        found = [Candidate(count, own, "kind", survey.measures(count, own))]
+        for k in asked:
+            rise = survey.normalised_cut(cuts[k + 1]) - survey.normalised_cut(cuts[k])
+            measures = survey.measures(k, cuts[k]) | of_tree | {"tree × next cut": rise}
+            found.append(Candidate(k, cuts[k], "kind", measures))
+        return found
 
     def kinds(self) -> list[Candidate]:
         """The second round, where the count is open."""
         doubted, first = self.ellipsoids.n_clusters == 1, best(self.mixtures())
-        cuts = self.survey.graph.cuts(min(rules.MOST_CUTS, len(first.labels) // rules.LEAST_ROWS))
-        u = self.ladder.partition(first.n_clusters, True)
-        return self._kinds(u, cuts, self.ladder.further(first.n_clusters), doubted)
+        most = min(rules.MOST_CUTS, len(first.labels) // rules.LEAST_ROWS)
+        u, further = (
+            self.ladder.partition(first.n_clusters, True),
+            self.ladder.further(first.n_clusters),
+        )
+        return self._kinds(u, range(2, most + 1), further, doubted)
 
     def count(self, components: int | None) -> tuple[counts.CountSearch, bool]:
         """The search, and whether a cut of the tree won it. With `components`, one does."""
@@ -163,7 +167,7 @@ class Contest:
         What further ellipsoids add is not measured if the cut would lose anyway, unless `hopeless`.
         """
         count = u.shape[1]
-        cut = {count: self.survey.graph.cuts(count)[count]}
+        cut = range(count, count + 1)
         if not (best(at_best := self._kinds(u, cut, MOST_FURTHER)).is_tree or hopeless):
             return at_best
         self.ladder.extend([count, count + 1, count + 2, 2 * count + 4])

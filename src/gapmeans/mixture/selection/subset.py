@@ -1,5 +1,6 @@
 """One count of clusters in some of the columns: their kind, their structure, and a start."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -58,6 +59,7 @@ class Subset:
 
     @property
     def is_shaped(self) -> bool:
+        """Whether a cut of the tree beats the `lead`."""
         return self._cut(lambda: self.lead) is not None
 
     @remembered
@@ -75,7 +77,8 @@ class Subset:
         """The surveyed rows' labels, if the clusters are to have several ellipsoids each."""
         return self._cut(lambda: self.choice.partition)
 
-    def _cut(self, rival):
+    def _cut(self, rival: Callable[[], NDArray]) -> NDArray | None:
+        """The cut of the tree, if it beats a mixture's memberships or was asked for."""
         asked, part = self.request.components, self.part
         if asked == 1 or part.n < 2 * rules.LEAST_ROWS * self.count or not (asked or part.p):
             return None
@@ -87,7 +90,7 @@ class Subset:
             agrees = self.by_labels and are_alike(found[y >= 0], y[y >= 0])
             found = structures.aligned(np.eye(self.count)[found], y).argmax(axis=1)
             if not agrees:
-                own = self.choice.partition[self.survey.places].argmax(axis=1)
+                own = rival()[self.survey.places].argmax(axis=1)
                 return own if asked and len(np.unique(own)) == self.count else None
         if asked:
             return found

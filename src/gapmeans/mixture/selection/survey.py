@@ -42,7 +42,7 @@ def _points(sample: Explorer, rng: np.random.Generator) -> tuple[NDArray, NDArra
     Noise as wide as a column's rounding keeps ties from forming islands.
     """
     rows, setting, sketch = sample.rows, sample.setting, sample.sketch
-    places = np.sort(rng.permutation(_surveyed(sample))[: rules.GRAPH_ROWS])
+    places = np.sort(rng.permutation(_surveyed(sample))[: rules.ROWS])
     x = sketch.completed[places]
     rounding = np.sqrt((sketch.setting.floor - ellipsoids.LEAST_FLOOR).clip(0))
     parts = [_half_whitened(x + rounding * rng.normal(size=x.shape))] if sample.p else []
@@ -60,16 +60,22 @@ class Survey:
         self.places, self.points = _points(sample, rng)
         self.graph = Graph(self.points)
 
-    def measures(self, count: int, labels: NDArray) -> dict[str, float]:
-        """Of how the graph's edges lie within and between the clusters."""
+    def _edges(self, labels: NDArray) -> tuple[NDArray, NDArray]:
+        """Each cluster's inner edges, and its volume: those, and half of the ones that leave it."""
         first, second = labels[self.graph.edges].T
-        flows = np.bincount(first * count + second, minlength=count**2).reshape(count, -1) / 2
-        inner, volumes = 2 * flows.diagonal(), (flows + flows.T).sum(axis=1)
-        return {
-            "count": np.log(count),
-            "modularity": inner.sum() / volumes.sum() - volumes @ volumes / volumes.sum() ** 2,
-            "normalised cut": np.log(np.mean((volumes - inner + 1) / (volumes + 1))),
-        }
+        inner = np.bincount(first[first == second], minlength=labels.max() + 1)
+        return inner, np.bincount(np.r_[first, second], minlength=len(inner)) / 2
+
+    def measures(self, count: int, labels: NDArray) -> dict[str, float]:
+        """Those that any partition has."""
+        inner, volumes = self._edges(labels)
+        modularity = inner.sum() / volumes.sum() - volumes @ volumes / volumes.sum() ** 2
+        return {"count": np.log(count), "modularity": modularity}
+
+    def normalised_cut(self, labels: NDArray) -> float:
+        """The log of the clusters' mean share of edges that leave them."""
+        inner, volumes = self._edges(labels)
+        return float(np.log(np.mean((volumes - inner + 1) / (volumes + 1))))
 
 
 def are_alike(first: NDArray, second: NDArray) -> bool:
