@@ -3,7 +3,7 @@ BIN := .venv/bin
 LOWEST := build/lowest
 TESTS ?= -n 2
 
-.PHONY: demo test test-lowest
+.PHONY: demo docs test test-lowest
 
 demo: .venv/.demo
 	$(BIN)/gapmeans fit examples/penguins_raw.csv --ignore Species -o out
@@ -15,6 +15,10 @@ test: .venv/.test
 	$(BIN)/lint-imports
 	$(BIN)/python -m compileall -q src
 	$(BIN)/pytest -n 2 --dist worksteal -q
+
+# The manual as a site, in build/site. A broken link or docstring stops it.
+docs: .venv/.test
+	$(BIN)/sphinx-build -q -W --keep-going docs build/site
 
 # The tests, with the lowest allowed version of each direct dependency.
 test-lowest:

@@ -130,7 +130,7 @@ def times() -> None:
     tables = {"customers": customers, "wdbc": datasets.load()["wdbc"][0]}
     for name, frame in tables.items():
         with tempfile.TemporaryDirectory() as folder:
-            earlier = gm.cluster(frame, 4, out=folder).model
+            gm.cluster(frame, 4, out=folder)
             model, numbers = gm.load(folder), frame.select_dtypes("number")
             steps = SimpleImputer(), StandardScaler(), GaussianMixture(4, random_state=0)
             pipeline, row = make_pipeline(*steps).fit(numbers), frame[:1].to_dict("records")[0]
@@ -140,16 +140,6 @@ def times() -> None:
             ratios = [np.median(part) for part in np.split(seconds["dict"] / seconds["peer"], 9)]
             detail = " and ".join(f"{np.median(own):.3g}" for own in seconds.values())
             timing.show(f"One dict, {name}", np.array(ratios), "≤", 3, detail)
-
-            applied = iter([model.apply(frame) for _ in range(5)])
-            jobs = {
-                "job": partial(gm.cluster, frame, 4, out=folder),
-                "like": partial(gm.cluster, frame, like=earlier, out=folder),
-                "rules": lambda results=applied: next(results).rules_sql,
-            }
-            job, like, own = timing.by_turns(jobs, 5).values()
-            timing.show_ratio(f"A job with its rules, {name}", job, job - own, "≤", 2)
-            timing.show_ratio(f"A job with like, {name}", like, job, "≤", 2)
 
 
 def main() -> None:

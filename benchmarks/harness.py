@@ -13,6 +13,7 @@ from rich.progress import track
 from threadpoolctl import threadpool_limits
 
 Line = dict[str, Any]
+RESULTS = Path(__file__).parent / "results"
 
 
 def parser(description: str | None, parts: Iterable[str]) -> argparse.ArgumentParser:
@@ -24,7 +25,7 @@ def parser(description: str | None, parts: Iterable[str]) -> argparse.ArgumentPa
     made.add_argument("--data", type=Path, metavar="DIR", help="CSV files that end in `class`")
     made.add_argument("--tables", metavar="NAMES", help="only these, comma-separated")
     made.add_argument("--jobs", type=positive, default=1, help="processes, of one thread each")
-    made.add_argument("--out", type=Path, metavar="DIR", default=Path(__file__).parent / "results")
+    made.add_argument("--out", type=Path, metavar="DIR", default=RESULTS)
     return made
 
 

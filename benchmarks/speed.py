@@ -2,6 +2,7 @@
 
 Run `python benchmarks/speed.py [PART ...]` on an idle machine. We get 20% gaps; the peers that take
 none get the complete data. Contenders take turns, and a figure is the median ratio over the rounds.
+Each peer has its better number of threads. With --data there is one more part, `tables`.
 """
 
 import argparse
@@ -19,6 +20,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
+from parts import everyday
 from simulated import factor_table
 from sklearn.cluster import KMeans
 from sklearn.datasets import make_circles
@@ -93,7 +95,7 @@ def sweeps(rounds: int) -> None:
             "scikit-fuzzy": (partial(fuzzy, x, c), 20),
             "tribble-clustering": (partial(tribble, x, c), 20),
         }
-        took, shape = per_sweep(fitters, rounds), f"{n:,} × {p}, {c} clusters"
+        took, shape = per_sweep(fitters, rounds, [*fitters][1:]), f"{n:,} × {p}, {c} clusters"
         for peer, target in (("scikit-fuzzy", over_fuzzy), ("tribble-clustering", over_tribble)):
             show_ratio(f"{shape}: speed-up over {peer}", took[peer], took["ours"], "≥", target)
         what = f"{shape}: time against KMeans"
@@ -172,7 +174,7 @@ def _against_imputing(
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             labels["peer"] = peer.fit_predict(IterativeImputer().fit_transform(x))
 
-    took = by_turns({"ours": job, "peer": impute_first}, rounds)
+    took = by_turns({"ours": job, "peer": impute_first}, rounds, ["peer"])
     what += ": speed-up over IterativeImputer + GaussianMixture"
     show_ratio(what, took["peer"], took["ours"], "≥", target)
     own, other = (adjusted_rand_score(truth, found) for found in labels.values())
@@ -276,6 +278,8 @@ _PARTS = (
     float32,
     mixture,
     whole_job,
+    everyday.options,
+    everyday.command,
     censored,
     growth,
     rings,
@@ -287,7 +291,10 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}")
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--data", type=Path, metavar="DIR", help="as for accuracy.py")
     options = parser.parse_args()
+    if options.data:
+        PARTS["tables"] = lambda rounds: everyday.tables(options.data)
     if unknown := set(options.parts) - set(PARTS):
         parser.error(f"no such part: {', '.join(sorted(unknown))}")
     print(machine(), end="\n\n")

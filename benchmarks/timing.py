@@ -3,13 +3,14 @@
 import os
 import platform
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
+from contextlib import nullcontext
 from functools import partial
 from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from threadpoolctl import threadpool_info
+from threadpoolctl import threadpool_info, threadpool_limits
 
 K = TypeVar("K")
 
@@ -29,18 +30,29 @@ def machine() -> str:
     return f"{platform.machine()}, {os.cpu_count()} cores, Python {python}, {', '.join(blas)}"
 
 
-def by_turns(jobs: Mapping[K, Callable[[], object]], rounds: int) -> dict[K, NDArray]:
-    """Each job's seconds in each round. A busy moment then falls on no job alone."""
-    seconds = {name: np.empty(rounds) for name in jobs}
+def by_turns(
+    jobs: Mapping[K, Callable[[], object]], rounds: int, peers: Collection[K] = ()
+) -> dict[K, NDArray]:
+    """Each job's seconds in each round. A busy moment then falls on no job alone.
+
+    `peers` run on one thread and on all, and keep the times of the faster way.
+    """
+    ways = [(name, way) for name in jobs for way in ((1, None) if name in peers else (None,))]
+    seconds = {way: np.empty(rounds) for way in ways}
     for turn in range(rounds):
-        for name, job in jobs.items():
-            began = time.perf_counter()
-            job()
-            seconds[name][turn] = time.perf_counter() - began
-    return seconds
+        for name, threads in ways:
+            with threadpool_limits(threads) if threads else nullcontext():
+                began = time.perf_counter()
+                jobs[name]()
+                seconds[name, threads][turn] = time.perf_counter() - began
+    return {
+        name: min((seconds[way] for way in ways if way[0] == name), key=np.median) for name in jobs
+    }
 
 
-def per_sweep(fitters: Mapping[str, tuple[Fitter, int]], rounds: int) -> dict[str, NDArray]:
+def per_sweep(
+    fitters: Mapping[str, tuple[Fitter, int]], rounds: int, peers: Collection[str] = ()
+) -> dict[str, NDArray]:
     """Seconds a sweep: a fit with so many extra sweeps less a short one, over those sweeps."""
     taken: dict[tuple[str, int], int] = {}
 
@@ -50,7 +62,8 @@ def per_sweep(fitters: Mapping[str, tuple[Fitter, int]], rounds: int) -> dict[st
     for name in fitters:  # Compiling and first allocations are no part of a sweep.
         fit(name, 0)
     keys = [(name, own) for name, (_, extra) in fitters.items() for own in (0, extra)]
-    seconds = by_turns({key: partial(fit, *key) for key in keys}, rounds)
+    jobs = {key: partial(fit, *key) for key in keys}
+    seconds = by_turns(jobs, rounds, [key for key in keys if key[0] in peers])
     return {
         name: (seconds[name, extra] - seconds[name, 0].min())
         / (taken[name, extra] - taken[name, 0])

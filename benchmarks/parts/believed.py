@@ -84,12 +84,13 @@ def restated(tables: datasets.Tables, seed: int) -> Iterator[Trial]:
 
 def _reruns(group: str, table: datasets.Table, seed: int, with_peers: bool) -> Iterator[Score]:
     frame = drawn(group, table, seed)[1]
-    result = gm.cluster(frame, seed=seed, n_jobs=1)
+    job = partial(gm.cluster, as_typed=[*frame], n_jobs=1)
+    result = job(frame, seed=seed)
     said, first = verdict(result.findings), result.findings.labels
     same, alike = [], []
     for other in range(RERUNS):
         rows = np.random.default_rng([seed, other]).random(len(frame)) < RERUN_SHARE
-        again = gm.cluster(frame[rows], seed=1000 + RERUNS * seed + other, n_jobs=1)
+        again = job(frame[rows], seed=1000 + RERUNS * seed + other)
         same.append(again.model.n_clusters_ == result.model.n_clusters_)
         alike.append(adjusted_rand_index(first[rows], again.model.estimator.labels_) >= 0.8)
     firm = "firm" if "count is firm" in said.text else "not firm"

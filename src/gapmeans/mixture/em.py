@@ -314,7 +314,7 @@ def from_weights(
     if issubclass(shape.form, LowRank):
         scales, rounds = low_rank.start(block.x - centres[u.argmax(axis=1)], setting.floor), 1
     else:
-        scales, rounds = shape.form.unit(c, p), 2 if block.most_gaps else 1
+        scales, rounds = shape.form.unit(c, p), 3 if block.most_gaps else 1
     params = Params(
         np.full(c, 1 / c), centres, scales, probabilities, setting.sizes, dof, 0.01 * (p > 0)
     )

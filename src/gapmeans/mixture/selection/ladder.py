@@ -96,6 +96,11 @@ class Ladder:
         entries = self.draft.p * (self.draft.p + 1) / 2
         return shared, free - (np.array(self.counts) - 1) * entries / self.worth
 
+    def _steps(self, added: NDArray) -> NDArray:
+        """What each further cluster adds, over the BIC's charge for it."""
+        each = np.diff(np.maximum.accumulate(added), prepend=0) / np.diff(self.counts, prepend=1)
+        return each / self.draft.charge(self.worth)
+
     def measures(self) -> dict[str, NDArray]:
         """By name, a figure for each count. docs/methods.md defines them."""
         (shared, free), counts = self._added(), self.counts
@@ -105,14 +110,13 @@ class Ladder:
         return {
             "gain": (gains / max(gains.max(), 1e-9)).clip(0),
             "peak": (gains == gains.max()) & (np.array(counts) < counts[-1]),
+            "pays": self._steps(fitted).clip(max=1 + _BY_CHANCE),
             "categories": (told / np.maximum(fitted, 1e-9)).clip(0, 1),
         }
 
     def further(self, count: int) -> float:
         """The log of the most that a larger count's free ellipsoid adds, over its charge. It is low
         where `count` ellipsoids describe the rows."""
-        most = np.maximum.accumulate(self._added()[1])
-        steps = np.diff(most, prepend=0) / np.diff(self.counts, prepend=1)
-        steps /= self.draft.charge(self.worth)
+        steps = self._steps(self._added()[1])
         later = steps[min(self.counts.index(count) + 1, len(steps) - 1) :]
         return min(float(np.log(max(later.max(), 0.0) + _BY_CHANCE)), MOST_FURTHER)

@@ -15,7 +15,7 @@ rank."""
 
 # Scales
 
-SHIFTS = (0.04, 0.5)
+SHIFTS = (0.03, 0.2, 1.2)
 """Origins to try, beyond a column's least value, in units of its distance from the median.
 Farther ones bend a column too little to help, and blur clusters that differ in size."""
 BENDING = 0.12

@@ -4,6 +4,7 @@ A column's overall skew misleads, since clusters cause skew too.
 """
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -146,19 +147,39 @@ def from_origins(
 def learn_transform(
     task: Task, low: MissingnessModel, count: int | None, label_penalty: float, plain: Explorer
 ) -> Transform:
-    """Scales and clusters by turns, from the scales that suit the table as a whole. `plain`
-    explores the task as it is."""
+    """Scales and clusters by turns, once from the columns as they are and once from the scales
+    that suit the table as a whole. The likelier outcome stands. `plain` explores the task as it is.
+    """
     rows = _sample(task, low)
     candidates, n = Candidates(low.as_bounds(rows), task.rng(13)), len(rows.x)
-    log_scale, u = candidates.best(np.ones((n, 1))), None
+    overall = candidates.best(np.ones((n, 1)))
     count = count or min(rules.ROUGH_COUNT, n // rules.ROWS_PER_CLUSTER)
-    count = min(count, max(n // 2, task.n_classes))
-    for _ in range(2 if count > 1 and len(candidates.columns) else 0):
-        whole = plain
-        if len(log_scale.columns) + len(low.columns) or plain.n != n:
+    if (count := min(count, max(n // 2, task.n_classes))) < 2 or not len(candidates.columns):
+        return Transform(overall, low)
+
+    made = {} if len(low.columns) or plain.n != n else {b"": plain}
+
+    def explorer(log_scale: LogScale) -> Explorer:
+        if (key := log_scale.columns.tobytes() + log_scale.origin.tobytes()) not in made:
             seen = task._replace(sample=Transform(log_scale, low).apply(rows))
-            whole = Explorer.of(seen, None, label_penalty)
-        u = whole.draft.partition(structures.rough(task, whole, count, u).params)
-        if not len((log_scale := candidates.best(u)).columns):
-            break
-    return Transform(log_scale, low)
+            made[key] = Explorer.of(seen, None, label_penalty)
+        return made[key]
+
+    def settled(log_scale: LogScale) -> tuple[LogScale, NDArray]:
+        u: Any = None
+        for _ in range(2):
+            whole = explorer(log_scale)
+            u = whole.draft.partition(structures.rough(task, whole, count, start=u).params)
+            if not len((log_scale := candidates.best(u)).columns):
+                break
+        return log_scale, u
+
+    def likelihood(found: tuple[LogScale, NDArray]) -> float:
+        (log_scale, u), whole = found, explorer(found[0])
+        fit = whole.fit(u, whole.shape("shrunk", count), sweeps=rules.BRIEF)
+        charge = len(log_scale.columns) * np.log(n) / 2
+        return float(Transform(log_scale, low).log_slopes(rows).sum() - fit.objective - charge)
+
+    found = plain.each(settled, [LogScale.none(), overall][: 1 + bool(len(overall.columns))])
+    is_open = explorer(found[0][0]) is not explorer(found[-1][0])
+    return Transform((max(found, key=likelihood) if is_open else found[0])[0], low)

@@ -154,7 +154,7 @@ def view(task: Task, whole: Explorer, count: int | None, linked: NDArray) -> NDA
 
     def gain(which: int, count: int) -> float:
         draft = parts[which].draft
-        fit = structures.rough(task, parts[which], count, None, draft.single.params.dof)
+        fit = structures.rough(task, parts[which], count, draft.single.params.dof)
         added = (draft.single.objective - fit.objective) / whole.n
         return float(added - (count - 1) * draft.charge(whole.n))
 

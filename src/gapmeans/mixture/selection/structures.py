@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from gapmeans.blocks import starts
 from gapmeans.blocks.iterate import Fit, progress
+from gapmeans.blocks.local import remembered
 from gapmeans.blocks.task import Task
 from gapmeans.mixture.covariances import Structure
 from gapmeans.mixture.selection import multimodality, rules
@@ -97,13 +98,16 @@ def _consensus(u: NDArray, voters: list[NDArray]) -> float:
     return rules.CONSENSUS * sum(_agreement(u, v) for v in voters)
 
 
-def _starts(task: Task, whole: Explorer, count: int) -> tuple[NDArray, list[NDArray]]:
+def _starts(task: Task, whole: Explorer, count: int) -> tuple[NDArray, list[_Trial]]:
     """The partition of k-means, and the best two to which starts lead under a shared covariance.
 
     Unconstrained at once, each cluster would mould itself to its start.
     """
     draft, ways, seeds = whole.draft, kinds(whole, count), {}
     tried = partial(_Trial.of, draft, draft.shape("shared"))
+
+    if count == 1:
+        return (one := np.ones((whole.n, 1))), [tried(one, sweeps=1)]
 
     def attempt(i: int) -> _Trial:
         u = ways[i % len(ways)](task.rng(5, i))
@@ -117,7 +121,7 @@ def _starts(task: Task, whole: Explorer, count: int) -> tuple[NDArray, list[NDAr
         unlike = [own for own in others if not are_alike(own.labels, best.labels)]
         if len(unlike) < len(others):  # The best has been reached twice.
             break
-    return seeds[0], [own.partition for own in (best, *unlike[:1])]
+    return seeds[0], [best, *unlike[:1]]
 
 
 class Partitions:
@@ -125,41 +129,53 @@ class Partitions:
 
     def __init__(self, task: Task, whole: Explorer, count: int) -> None:
         self.task, self.whole, self.count = task, whole, count
-        self._found: dict[str, NDArray] = {}
+        self._found: dict[str, _Trial] = {}
         progress.debug("Trying starts for %d clusters", count)
-        one = np.ones((whole.n, 1))
-        self._seed, self.leads = _starts(task, whole, count) if count > 1 else (one, [one])
+        self._seed, self._shared = _starts(task, whole, count)
+
+    @remembered
+    def _may_nest(self) -> bool:
+        """Whether the rows thin out at some distance from their centre."""
+        return not self.task.n_classes and multimodality.depth(self.whole.remoteness) > rules.DEEP
+
+    @property
+    def lead(self) -> NDArray:
+        """A good partition that needs no choice of structure."""
+        return self.of("diagonal" if self._may_nest else "shared")
 
     def of(self, name: str) -> NDArray:
         """The partition for a structure."""
+        return self.trial(name).partition
+
+    def trial(self, name: str) -> _Trial:
+        """The fit that gave that partition."""
         simple = name in (*_SIMPLE, "shared-diagonal")
         free = name in ("shrunk", "full")
         if self.count == 1 or not self.whole.p or not (simple or free):
-            return self.leads[0]
+            return self._shared[0]
         name = "full" if free else name
         if name not in self._found:
             self._found[name] = self._free() if free else self._simple(name)
         return self._found[name]
 
-    def _simple(self, name: str) -> NDArray:
+    def _simple(self, name: str) -> _Trial:
         """From plain k-means, the best shared fit, and shells if the rows thin out between any."""
         whole, count = self.whole.plain if self.whole.wide else self.whole, self.count
         tried = partial(_Trial.of, whole, whole.shape(name, count))
-        trials = whole.each(tried, [self._seed, self.leads[0]])
-        may_nest = name == "diagonal" and not self.task.n_classes
-        if may_nest and multimodality.depth(whole.remoteness) > rules.DEEP:
+        trials = whole.each(tried, [self._seed, self._shared[0].partition])
+        if name == "diagonal" and self._may_nest:
             # A heavy tail would pass for the outer cluster.
             shells = np.eye(count)[whole.remoteness.argsort().argsort() * count // whole.n]
             trials.append(tried(shells, dof=rules.DOFS[-1]))
-        return min(trials, key=_Trial.rank).partition
+        return min(trials, key=_Trial.rank)
 
-    def _free(self) -> NDArray:
+    def _free(self) -> _Trial:
         """From k-means and the best shared fits. Free covariances have many fits of nearly equal
         likelihood, so here too the simple ones have a say."""
         draft, voters = self.whole.draft, [*map(self.of, _SIMPLE)]
         tried = partial(_Trial.of, draft, draft.shape(_freest(self.whole), self.count))
-        trials = draft.each(tried, [*self.leads, self._seed])
-        return min(trials, key=lambda own: own.rank(_consensus(own.partition, voters))).partition
+        trials = draft.each(tried, [*(own.partition for own in self._shared), self._seed])
+        return min(trials, key=lambda own: own.rank(_consensus(own.partition, voters)))
 
 
 def _likeliest_structure(found: Partitions) -> str:
@@ -173,7 +189,8 @@ def _likeliest_structure(found: Partitions) -> str:
 
     def merit(name: str) -> tuple[int, float]:
         shape = whole.shape(name, found.count)
-        trial = _Trial.of(whole, shape, found.of(name), sweeps=rules.BRIEF)
+        fit, start = found.trial(name)
+        trial = _Trial.of(whole, shape, start, dof=fit.params.dof, sweeps=rules.BRIEF)
         held_out = trial.fit._replace(objective=-whole.held_out(trial.fit.params, shape))
         return trial._replace(fit=held_out).rank(_consensus(trial.partition, voters))
 
@@ -205,11 +222,15 @@ def _worth_trying(whole: Explorer) -> tuple[str, ...]:
 
 
 def rough(
-    task: Task, whole: Explorer, count: int, start: NDArray | None, dof: float = rules.DOFS[0]
+    task: Task,
+    whole: Explorer,
+    count: int,
+    dof: float = rules.DOFS[0],
+    start: NDArray | None = None,
 ) -> Fit:
     """A quick fit of the draft, from k-means or from an earlier partition."""
-    draft = whole.draft
-    seeds = [start] if start is not None else [k(task.rng(14)) for k in kinds(whole, count)[:-1]]
+    draft, ways = whole.draft, kinds(whole, count)[:-1]
+    seeds = [way(task.rng(14)) for way in ways] if start is None else [start]
     seeds = [aligned(u, whole.rows.y) if task.n_classes else u for u in seeds]
     fits = [draft.fit(u, draft.shape("shared"), dof, rules.SWEEPS // 2) for u in seeds]
     return min(fits, key=lambda fit: fit.objective)

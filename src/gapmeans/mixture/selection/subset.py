@@ -55,7 +55,7 @@ class Subset:
     @property
     def lead(self) -> NDArray:
         """A good partition that needs no choice of structure."""
-        return self.choice.partition if self.by_labels else self._partitions.leads[0]
+        return self.choice.partition if self.by_labels else self._partitions.lead
 
     @property
     def is_shaped(self) -> bool:
