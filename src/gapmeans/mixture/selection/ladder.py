@@ -107,11 +107,12 @@ class Ladder:
         fitted = (shared + np.maximum(shared, free)) / 2
         gains = fitted - (np.array(counts) - 1) * self.draft.charge(self.worth)
         told = np.array([*map(self._told, counts)]) * self.whole.p / self.whole.width
+        sound = np.minimum(fitted, fitted[gains.argmax()])  # More is overfitting.
         return {
             "gain": (gains / max(gains.max(), 1e-9)).clip(0),
             "peak": (gains == gains.max()) & (np.array(counts) < counts[-1]),
             "pays": self._steps(fitted).clip(max=1 + _BY_CHANCE),
-            "categories": (told / np.maximum(fitted, 1e-9)).clip(0, 1),
+            "categories": (told / np.maximum(sound, 1e-9)).clip(0, 1),
         }
 
     def further(self, count: int) -> float:

@@ -23,7 +23,7 @@ BENDING = 0.12
 is no column's own, and to bend it away would hide the finer clusters that cause it."""
 SKEWED = 0.4
 """To add that much takes a skewness of about 1 within the clusters. Under this, none is tried."""
-ROUGH_COUNT = 6
+ROUGH_COUNT = 8
 """Before the count is known, scales are learnt within this many clusters."""
 POOLING = 10.0
 """Where columns are taken one by one, the clusters' common variance counts for this many cells."""

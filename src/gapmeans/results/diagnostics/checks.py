@@ -14,7 +14,6 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 from scipy.special import ndtri
-from sklearn.base import clone
 
 from gapmeans.blocks.iterate import progress
 from gapmeans.blocks.local import in_threads, serial_blas, thread_count
@@ -36,7 +35,7 @@ from gapmeans.results.diagnostics.assessment import (
     too_sparse,
 )
 from gapmeans.results.diagnostics.findings import RERUNS, UNORDERED, FillError
-from gapmeans.results.diagnostics.reruns import Rerun, Reruns
+from gapmeans.results.diagnostics.reruns import Rerun, Reruns, for_labels
 from gapmeans.results.diagnostics.subjects import pick
 from gapmeans.results.diagnostics.treatment import treatment
 from gapmeans.tables import Table
@@ -128,7 +127,9 @@ class Checks:
     def alternative(self) -> Alternative | None:
         """What a fit of the runner-up gives, if that count has nearly as much support."""
         fitted, search = self.estimator, self.estimator.count_search
-        if not (search and search.runner_up and fitted.count_score_name == "support"):
+        if not (isinstance(fitted, FuzzyMixture) and search and search.runner_up):
+            return None
+        if fitted.count_score_name != "support":
             return None
         count = search.runner_up
         if (
@@ -138,7 +139,7 @@ class Checks:
             return None
         progress.debug("Fitting the runner-up")
         table = self.table.take(self._sample(self.rows, _FILL_ROWS))
-        other = clone(fitted).set_params(n_clusters=count)
+        other = for_labels(fitted).set_params(n_clusters=count, n_jobs=fitted.n_jobs)
         with quietly(), suppress(InputError):
             labels = other.fit(table.dataset, None, table.weights).labels_
             return related(fitted.predict(table.dataset), labels, count)
@@ -146,14 +147,17 @@ class Checks:
 
     @cached_property
     def _refitted(self) -> tuple[dict[str, FillError], list[Rerun]]:
-        """All the refits side by side, since one keeps few threads busy."""
+        """The refits side by side, since one keeps few threads busy. The second half of the reruns
+        is spared where the first has left nothing to call firm or stable."""
         fitted, jobs = self.estimator, []
         if isinstance(fitted, BatchClusterer) and fitted.n_clusters_ > 1:
             again = Reruns(fitted, self.table, self.rows, self.members, self.seed)
             jobs = [partial(again.one, number) for number in range(RERUNS)]
         with serial_blas():
-            threads = thread_count(fitted.n_jobs)
-            errors, *reruns = in_threads(call, [self._fill_errors, *jobs], threads)
+            threads, half = thread_count(fitted.n_jobs), RERUNS // 2
+            *reruns, errors = in_threads(call, [*jobs[:half], self._fill_errors], threads)
+            if jobs and again.bear_out([own for own in reruns if own]):
+                reruns += in_threads(call, jobs[half:], threads)
         return errors, [own for own in reruns if own]
 
     @property

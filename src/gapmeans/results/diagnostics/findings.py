@@ -21,7 +21,9 @@ INTERCEPT = "(intercept)"
 MOST_NEW = 20
 """Of a column's unseen categories, so many of the commonest get a line of drift."""
 RERUNS, RERUN_SHARE = 4, 0.8
-"""A fit is run again so many times, each on this share of the rows."""
+"""A fit is run again up to so many times, each on this share of the rows."""
+STABLE = 0.75
+"""The least mean Jaccard overlap of a stable cluster with its matches in reruns (Hennig 2007)."""
 UNORDERED = ("binary", "category")
 """The kinds of column whose fills are right or wrong, even if their cells are numbers."""
 

@@ -7,13 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.base import clone
 
 from gapmeans.blocks.iterate import progress
 from gapmeans.errors import InputError, quietly
 from gapmeans.estimators.batch import BatchClusterer
 from gapmeans.estimators.mixture import FuzzyMixture
+from gapmeans.mixture.selection.rules import ROUGH
 from gapmeans.results.diagnostics.assessment import given_labels
-from gapmeans.results.diagnostics.findings import RERUN_SHARE, RERUNS
+from gapmeans.results.diagnostics.findings import RERUN_SHARE, RERUNS, STABLE
 from gapmeans.results.diagnostics.subjects import pick
 from gapmeans.tables import Table
 
@@ -38,6 +40,14 @@ def best_overlaps(first: NDArray, second: NDArray, count: int) -> NDArray:
     return np.where(shared.any(axis=1), overlaps, np.nan)
 
 
+def for_labels(fitted: BatchClusterer) -> BatchClusterer:
+    """An unfitted copy on one thread, without the work that moves no row to another cluster."""
+    fresh = clone(fitted).set_params(n_jobs=1)
+    if isinstance(fitted, FuzzyMixture):
+        fresh.set_params(tune_fills=False, bootstrap=0, temperature=1, blend=fitted.blend_)
+    return fresh
+
+
 class Reruns:
     """Of one fit, on a sample of the `rows` that it learnt from. `labels` are of all the table."""
 
@@ -57,12 +67,9 @@ class Reruns:
         progress.debug("Running again: %d of %d", number + 1, RERUNS)
         rng, n = np.random.default_rng([self.seed, number]), len(self.labels)
         some = self.table.take(pick(np.arange(n), self.table.subjects, round(RERUN_SHARE * n), rng))
-        settings = self.fitted.get_params(deep=False)
-        settings |= {"random_state": int(rng.integers(2**31)), "n_jobs": 1}
-        if isinstance(self.fitted, FuzzyMixture):  # These move no row to another cluster.
-            settings |= {"tune_fills": False, "bootstrap": 0, "temperature": 1}
-            settings["blend"] = self.fitted.blend_
-        fresh = type(self.fitted)(**settings)
+        fresh = for_labels(self.fitted).set_params(random_state=int(rng.integers(2**31)))
+        if isinstance(fresh, FuzzyMixture):
+            fresh.set_params(tol=max(fresh.tol, ROUGH))
         try:
             with quietly():
                 fresh.fit(some.dataset, given_labels(some), some.weights)
@@ -70,3 +77,12 @@ class Reruns:
         except (InputError, np.linalg.LinAlgError):
             return None
         return Rerun(fresh.n_clusters_, best_overlaps(self.labels, labels, self.fitted.n_clusters_))
+
+    def bear_out(self, reruns: list[Rerun]) -> bool:
+        """Whether, by these, a count that was open is firm, or every cluster is stable."""
+        fitted = self.fitted
+        if not reruns or (
+            fitted.count_search and {r.n_clusters for r in reruns} == {fitted.n_clusters_}
+        ):
+            return True
+        return not (np.mean([own.overlaps for own in reruns], axis=0) < STABLE).any()

@@ -13,14 +13,14 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from gapmeans.results.diagnostics.findings import Findings, unnamed
+from gapmeans.results.diagnostics.findings import STABLE, Findings, unnamed
 from gapmeans.results.diagnostics.numbers import as_numbers, by_row, sampled_rows, wild_among
 
 Floats = NDArray[np.float64]
 Rows = NDArray[np.int64]
 
 # The customary reading of the mean Jaccard overlap under resampling.
-STABLE, DOUBTFUL = 0.75, 0.6
+DOUBTFUL = 0.6
 _NOTABLE = 0.3  # standard deviations; a smaller difference is not worth a reader's attention
 _MOST_ROWS, _MOST_CELLS = 100_000, 1_000_000
 _FEW_YEARS = 2

@@ -7,10 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from gapmeans.results.diagnostics.findings import RERUN_SHARE, RERUNS, UNORDERED, Findings
+from gapmeans.results.diagnostics.findings import RERUN_SHARE, RERUNS, STABLE, UNORDERED, Findings
 from gapmeans.results.report.describe import (
     DOUBTFUL,
-    STABLE,
     counted,
     listed,
     number,
