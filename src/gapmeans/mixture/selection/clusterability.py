@@ -13,13 +13,8 @@ from gapmeans.mixture.selection.explorer import Explorer, entropy
 
 
 def _is_evident(ranked: Explorer, start: NDArray) -> bool:
-    """Whether clusters add more than they do to noise, with one covariance or with their own."""
-    if ranked.evidence(ranked.likeliest(start, ranked.shape("shared"))) > rules.EVIDENT:
-        return True
-    each = ranked.centre_parameters() + ranked.p * (ranked.p + 1) / 2
-    parameters = each * (start.shape[1] - 1)
-    gain = ranked.single.objective - ranked.likeliest(start, ranked.shape("full")).objective
-    return bool(ranked.p and gain > parameters + np.sqrt(parameters))
+    """Whether clusters add more than they do to noise."""
+    return ranked.evidence(ranked.likeliest(start, ranked.shape("shared"))) > rules.EVIDENT
 
 
 def is_crisp(sketch: Explorer, start: NDArray) -> bool:

@@ -174,24 +174,13 @@ class Explorer:
         """What one more cluster needs, besides a covariance."""
         return int(self.p + (self.setting.sizes - 1).sum() + 1)
 
-    def _category_charge(self, n_rows: float) -> float:
-        """In the BIC's units of half the logarithm of the rows. A rare category costs less."""
-        runs = np.split(self.setting.frequencies, np.cumsum(self.setting.sizes)[:-1])
-        shares = 2 * np.concatenate([np.sort(run)[:-1] for run in runs])
-        return float(np.log1p(n_rows * shares).sum() / np.log1p(n_rows))
-
     def charge(self, n_rows: float) -> float:
         """The BIC's for one more cluster, on each of so many rows."""
-        parameters = self.p + 1 + self._category_charge(n_rows)
-        return float(parameters * np.log1p(n_rows) / 2 / n_rows)
-
-    def effective_parameters(self) -> float:
-        """Of one more cluster, where a rare category counts for less than one."""
-        return self.p + 1 + self._category_charge(self.n)
+        return float(self.centre_parameters() * np.log1p(n_rows) / 2 / n_rows)
 
     def evidence(self, fit: Fit) -> float:
         """What a fit's clusters add to the log-likelihood of one cluster, for each parameter."""
-        parameters = self.effective_parameters() * (len(fit.params.shares) - 1)
+        parameters = self.centre_parameters() * (len(fit.params.shares) - 1)
         return float(self.single.objective - fit.objective) / parameters
 
     @remembered

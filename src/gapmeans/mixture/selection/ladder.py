@@ -52,7 +52,7 @@ class Ladder:
     def extend(self, counts: Iterable[int]) -> None:
         """Fit each new count from k-means, and from the next larger with some clusters merged."""
         whole, draft, fits = self.whole, self.draft, self.shared
-        new = [count for count in counts if count not in fits]
+        new = [count for count in dict.fromkeys(counts) if count not in fits]
 
         def attempt(count: int) -> Fit:
             progress.debug("Trying %d clusters", count)

@@ -93,13 +93,12 @@ class Contest:
         return found
 
     def _try(self, asked: range) -> None:
-        """Those between 6 and 12 only if the BIC has not peaked well below them."""
-        half = rules.FIRST_COUNTS // 2
-        if half in asked:
-            self.ladder.extend([*range(2, half + 1), asked[-1]])
-            if self.ladder.measures()["peak"][: half - 2].any():
-                return
-        self.ladder.extend(asked)
+        """The lower half and the last; the rest only if the BIC has not peaked well below them."""
+        ladder, lower = self.ladder, asked[: max(len(asked) // 2, rules.FIRST_COUNTS // 2 - 1)]
+        ladder.extend([*lower, asked[-1]])
+        peaks = np.array(ladder.counts)[ladder.measures()["peak"]]
+        if not (peaks < lower[-1]).any():
+            self.ladder.extend(asked)
 
     def _largest_contender(self) -> int:
         least = best(candidates := self.mixtures()).score + np.log(rules.NEARLY)

@@ -4,7 +4,6 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import ks_2samp
 
-from gapmeans.mixture import ellipsoids
 from gapmeans.mixture.selection import rules
 from gapmeans.mixture.selection.explorer import Explorer
 from gapmeans.mixture.selection.graph import Graph
@@ -37,15 +36,10 @@ def _surveyed(sample: Explorer) -> NDArray:
 
 
 def _points(sample: Explorer, rng: np.random.Generator) -> tuple[NDArray, NDArray]:
-    """Some of the rows' places, and those rows as points.
-
-    Noise as wide as a column's rounding keeps ties from forming islands.
-    """
-    rows, setting, sketch = sample.rows, sample.setting, sample.sketch
+    """Some of the rows' places, and those rows as points. A little noise sets copies apart."""
+    rows, setting = sample.rows, sample.setting
     places = np.sort(rng.permutation(_surveyed(sample))[: rules.ROWS])
-    x = sketch.completed[places]
-    rounding = np.sqrt((sketch.setting.floor - ellipsoids.LEAST_FLOOR).clip(0))
-    parts = [_half_whitened(x + rounding * rng.normal(size=x.shape))] if sample.p else []
+    parts = [_half_whitened(sample.sketch.completed[places])] if sample.p else []
     runs = np.split(setting.frequencies, setting.sizes.cumsum())[:-1]
     for codes, shares in zip(rows.codes[places].T, runs, strict=True):
         parts.append(np.vstack([np.eye(len(shares)), shares])[codes] / np.sqrt(2))

@@ -80,9 +80,7 @@ class Reruns:
 
     def bear_out(self, reruns: list[Rerun]) -> bool:
         """Whether, by these, a count that was open is firm, or every cluster is stable."""
-        fitted = self.fitted
-        if not reruns or (
-            fitted.count_search and {r.n_clusters for r in reruns} == {fitted.n_clusters_}
-        ):
+        counts, search = {own.n_clusters for own in reruns}, self.fitted.count_search
+        if not reruns or (search and counts == {search.n_clusters}):
             return True
         return not (np.mean([own.overlaps for own in reruns], axis=0) < STABLE).any()

@@ -19,8 +19,7 @@ from gapmeans.results.diagnostics.numbers import as_numbers, by_row, sampled_row
 Floats = NDArray[np.float64]
 Rows = NDArray[np.int64]
 
-# The customary reading of the mean Jaccard overlap under resampling.
-DOUBTFUL = 0.6
+DOUBTFUL = 0.6  # Below this mean Jaccard overlap, a cluster is unstable.
 _NOTABLE = 0.3  # standard deviations; a smaller difference is not worth a reader's attention
 _MOST_ROWS, _MOST_CELLS = 100_000, 1_000_000
 _FEW_YEARS = 2
