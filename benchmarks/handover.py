@@ -6,7 +6,7 @@ python benchmarks/handover.py time
 rules    Fit 70% of each table of at most five classes, and run rules.sql on the other rows.
 halves   Fit one half of those tables, and the other half `like` it.
 cohorts  Simulate a second cohort in which a cluster is removed, or added, or nothing changes.
-time     One dict against a scikit-learn pipeline, and what the rules and `like` add to a job.
+time     One dict against a scikit-learn pipeline.
 """
 
 import sqlite3

@@ -1,7 +1,7 @@
 """Fit data several times the workers' total memory limit, and check the result.
 
     python benchmarks/scale.py array [--limit-mb 700] [--times 3] [--methods ocs-fcm,mixture]
-    python benchmarks/scale.py folder [--limit-mb 700] [--times 3]
+    python benchmarks/scale.py folder [--limit-mb 700] [--times 3] [--components 2]
 
 `array`: two worker processes fit a generated array. With --kill, one is killed as the second sweep
 begins. The same fit then runs on threads in this process, and the centres must agree to 1e-8.
@@ -155,7 +155,7 @@ def check_part(out, number):
     return np.bincount(pairs, minlength=CLUSTERS**2).reshape(CLUSTERS, CLUSTERS)
 
 
-def check_results(out, count):
+def check_results(out, count, components):
     heights = {table.select(pl.len()).collect().item() for table in results(out)}
     assert heights == {count * CHUNK_ROWS}, "rows are lost or added"
     counts = sum(check_part(out, number) for number in range(count))
@@ -170,7 +170,9 @@ def check_results(out, count):
         f"(the weights move them by {TILT}), shares by {shares:.4f}."
     )
     assert len(set(found)) == CLUSTERS and wrong < 1e-4 * counts.sum(), "the clusters are wrong"
-    assert centres < TILT / 10 and shares < 0.02, "the model is not the weighted one"
+    # Clusters of several ellipsoids stay as they were fitted to the sample.
+    near = TILT / (2 if components else 10)
+    assert centres < near and shares < 0.02, "the model is not the weighted one"
 
 
 def fit_folder(given, count):
@@ -183,11 +185,12 @@ def fit_folder(given, count):
             first = pids(client)
             command = [sys.executable, "-m", "gapmeans", "fit", data, "-o", out, "--id", "line"]
             command += ["--weights", "weight", "--scheduler", client.scheduler.address]
+            command += ["--set", f"components={given.components or 'auto'}"]
             most = peaks(client, [*command, "--use", ",".join(NAMES)])
             lost = len(first - pids(client))
         print("Peak MB:", *(f"{name} {n / 1e6:.0f};" for name, n in most.items()), end=" ")
         print(f"workers lost: {lost}", flush=True)
-        check_results(out, count)
+        check_results(out, count, given.components)
 
 
 def main():
@@ -198,6 +201,7 @@ def main():
     parser.add_argument("--sweeps", type=int, default=3, help="for the array")
     parser.add_argument("--methods", default="ocs-fcm,mixture", help="for the array")
     parser.add_argument("--kill", action="store_true", help="for the array")
+    parser.add_argument("--components", type=int, help="for the folder: ellipsoids a cluster")
     given = parser.parse_args()
     width = COLUMNS if given.case == "array" else COLUMNS + CARRIED + 2
     chunk_mb = 8 * width * CHUNK_ROWS / 1e6

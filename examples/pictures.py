@@ -27,7 +27,7 @@ def main() -> None:
     draw("survey", survey, gm.plot.items)
     gaps = {"use": "LFQ*", "missing_values": "LFQ*=0"}
     proteins = gm.cluster(HERE / "proteins.csv", scale="rows", **gaps)
-    draw("proteins", proteins, gm.plot.profiles)
+    draw("proteins", proteins, gm.plot.profiles, height=6.5)
     visits = gm.cluster(HERE / "visits.csv", id="patient", pivot="week", describe="age")
     draw("trajectories", visits, gm.plot.trajectories)
     names = ["Regulars", "Bargain hunters", "Lapsed", "Big spenders"]

@@ -20,8 +20,8 @@ from gapmeans.mixture.selection import rules
 T = TypeVar("T")
 
 STRUCTURES = ("spherical", "diagonal", "low-rank", "shared", "shrunk", "full", "shared-diagonal")
-_SHORT_SWEEP, _LONG_SWEEP = 5000, 60_000
-"""In cells. Past the first, threads pay for several fits; past the second, within one."""
+_SHORT_SWEEP = 5000
+"""In cells."""
 
 
 class Explorer:
@@ -142,11 +142,8 @@ class Explorer:
     @remembered
     def blocks(self) -> Blocks:
         """The rows, ready for the kernel."""
-        if self.rows.x.size < _LONG_SWEEP:
+        if len(parts := split(self.rows)) == 1:
             return LocalBlocks([self.block])
-        parts = split(self.rows)
-        if len(parts) == 1:
-            parts = [self.rows.take(half) for half in np.array_split(np.arange(self.n), 2)]
         prepared = [ellipsoids.prepare(self.setting.sizes, part) for part in parts]
         return LocalBlocks(prepared, self.threads)
 

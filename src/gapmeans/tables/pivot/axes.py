@@ -6,7 +6,6 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from gapmeans.data.rounding import roundest
 from gapmeans.errors import InputError
 from gapmeans.messages import Option
 from gapmeans.tables import limits
@@ -156,8 +155,9 @@ def _windows(times: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _round(number: float, within: float) -> float:
-    """The roundest number that lies so near."""
-    return roundest(float(number - within), float(number + within))
+    """The number with the fewest decimals that lies so near."""
+    options = (round(float(number), digits) + 0 for digits in range(16))
+    return next((near for near in options if abs(near - number) <= within), float(number))
 
 
 def _of_names(lines: Lines, name: str) -> Axis:
