@@ -18,7 +18,9 @@ import pytest
 from gapmeans.estimators.methods import METHODS
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+INCLUDING = "index", "changelog"
+"""Pages of the site that only include others. `make docs` checks them."""
+PAGES = [ROOT / "README.md", *sorted(p for p in ROOT.glob("docs/*.md") if p.stem not in INCLUDING)]
 
 
 def in_shell(script):

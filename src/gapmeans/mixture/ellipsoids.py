@@ -96,7 +96,7 @@ def components_of(
     both.fill(0.0)
     laid, precisions = both[:c], both[c:].reshape(*inverses.shape[:2], both.shape[1])
     products = np.empty((c if len(inverses) < c else 0, p), dtype)
-    given = (np.ascontiguousarray(own, np.float64) for own in (centres, inverses))
+    given = np.ascontiguousarray(centres, np.float64), np.ascontiguousarray(inverses, np.float64)
     matrices.lay_out(*given, laid, precisions, products)
     return Components(
         laid,

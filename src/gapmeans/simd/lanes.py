@@ -335,7 +335,7 @@ def aligned(*shape: int, dtype: DTypeLike = np.float64) -> NDArray:
     """An uninitialised array that starts on a cache line, as whole vectors should."""
     size = math.prod(shape)
     raw = np.empty(size + 16, dtype)
-    start = -addressof(c_char.from_buffer(raw)) % 64 // raw.itemsize
+    start = -addressof(c_char.from_buffer(raw.data)) % 64 // raw.itemsize
     return raw[start : start + size].reshape(shape)
 
 

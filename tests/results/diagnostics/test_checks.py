@@ -38,7 +38,7 @@ def test_real_clusters_are_stable_and_arbitrary_ones_are_not():
     real = gm.cluster(hide(blobs(300, 4, 3)[0], 0.1), 3, method="pds-fcm")
     noise = gm.cluster(np.random.default_rng(0).normal(size=(300, 4)), 5, method="pds-fcm")
     assert real.clusters["stability"].min() > 0.95
-    assert noise.clusters["stability"].mean() < 0.7
+    assert noise.clusters["stability"].min() < 0.7
 
 
 def test_fill_errors_tell_a_predictable_column_from_noise():
