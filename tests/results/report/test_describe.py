@@ -208,3 +208,12 @@ def test_a_column_of_0_and_1_is_described_by_its_shares():
     f = build(d=1, values=yes, filled=yes, treatment=Treatment({"x0": "binary"}))
     assert describe.describe_cluster(f, 0) == "x0 always 0 (100% against 33% overall)."
     assert describe.describe_cluster(f, 1) == "x0 always 1 (100% against 67% overall)."
+
+
+def test_clusters_are_not_clear_if_a_rerun_chose_another_count():
+    def headline(reruns):
+        counts = CountScores("support", {2: 0.2, 3: 0.8}, 2, reruns)
+        return verdict(build(count_scores=counts, stability=np.full(3, 0.9))).headline
+
+    assert headline([3, 3, 3, 3]) == "3 clear, stable clusters"
+    assert headline([3, 3, 3, 4]) == "3 stable clusters"

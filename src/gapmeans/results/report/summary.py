@@ -276,7 +276,8 @@ def verdict(findings: Findings) -> Verdict:
         cause = f", split by {sole} alone"
     # However sure each row looks, only boundaries that come back in every sample are clear ones.
     words = ["unclear"] if clear < 0.6 and steadiness in ("", "stable") else []
-    if steadiness == "stable" and not weak:
+    recounts = f.count_scores.reruns if f.count_scores else ()
+    if steadiness == "stable" and not weak and set(recounts) <= {f.n_clusters}:
         words = ["clear" if clear >= 0.85 else "fairly clear"]
     words = ["overlapping"] if misplaced >= _OVERLAPPING else words
     headline = f"{present} {', '.join(filter(None, [*words, steadiness]))}".strip()
