@@ -213,7 +213,7 @@ def test_a_column_of_0_and_1_is_described_by_its_shares():
 def test_clusters_are_not_clear_if_a_rerun_chose_another_count():
     def headline(reruns):
         counts = CountScores("support", {2: 0.2, 3: 0.8}, 2, reruns)
-        return verdict(build(count_scores=counts, stability=np.full(3, 0.9))).headline
+        return summary.verdict(build(count_scores=counts, stability=np.full(3, 0.9))).headline
 
     assert headline([3, 3, 3, 3]) == "3 clear, stable clusters"
     assert headline([3, 3, 3, 4]) == "3 stable clusters"
