@@ -133,10 +133,15 @@ def _coding(source: Source, sample: Rows, needs: Needs) -> Coding:
         coding = coding.without_order()
     if needs.scale is None:  # Two values then lie as far apart as they are.
         coding = coding.all_numeric()
-    n_heaped = coding.encode(sample).bounded().sum() / max(len(sample.x), 1)
-    if needs.heaps is None and (n_heaped > _MOST_HEAPED or len(coding.numbers) > MOST_CORRELATED):
+    if needs.heaps is None and _heaps_are_dear(coding, sample):
         coding = coding.without_heaps(but_detached=True)
     return coding if needs.takes_bounds else coding.without_heaps()
+
+
+def _heaps_are_dear(coding: Coding, sample: Rows) -> bool:
+    if len(coding.numbers) > MOST_CORRELATED:
+        return True
+    return bool(coding.encode(sample).bounded().sum() > _MOST_HEAPED * len(sample.x))
 
 
 def _counted_once(

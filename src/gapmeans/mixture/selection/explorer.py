@@ -256,6 +256,11 @@ class Explorer:
         )
 
     @property
+    def lean(self) -> "Explorer":
+        """That on which structures are tried: `plain` if the table is wide."""
+        return self.plain if self.wide else self
+
+    @property
     def draft(self) -> "Explorer":
         """The cheapest stand-in, on which starts and counts are ranked."""
         return self.sketch if self.is_much_bounded else self.sketch.plain

@@ -6,6 +6,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 from scipy.spatial import KDTree
 
+from gapmeans.blocks.local import remembered
 from gapmeans.simd.compiling import kernel
 
 NEIGHBOURS = 10
@@ -54,6 +55,7 @@ class Graph:
         self.edges = np.column_stack([np.arange(n).repeat(ends.shape[1]), ends.ravel()])
         self._lengths = csr_array((lengths.ravel(), tuple(self.edges.T)), (n, n))
 
+    @remembered
     def _tree(self) -> NDArray:
         """The edges of a minimum spanning tree, shortest first.
 
@@ -77,5 +79,5 @@ class Graph:
         2016): single linkage that keeps the clusters' sizes fairly even."""
         n = len(self.points)
         found = np.zeros((min(most, n - 1) + 1, n), np.int64)
-        _merge_evenly(self._tree(), _MOST_GINI, np.empty((3, n), np.int64), found)
+        _merge_evenly(self._tree, _MOST_GINI, np.empty((3, n), np.int64), found)
         return {k: np.unique(found[k], return_inverse=True)[1] for k in range(2, len(found))}

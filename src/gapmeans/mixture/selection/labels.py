@@ -86,9 +86,7 @@ def choose(
     fixed = asked or (None if (y < 0).any() else 1.0)
     trials = list(dict.fromkeys((name, fixed or weight) for name, weight in trials))
 
-    if whole.wide:  # There, a sweep is dear, and more so with bounded cells.
-        whole = whole.plain
-    sweeps = _WIDE_SWEEPS if whole.wide else _SWEEPS
+    whole, sweeps = whole.lean, _WIDE_SWEEPS if whole.wide else _SWEEPS
 
     def losses(trial: tuple[str, float]) -> NDArray:
         found = []

@@ -39,8 +39,8 @@ BRIEF = 5
 SAME_ROWS = 0.97
 """Two partitions that share this much of the rows lead to the same fit."""
 CONSENSUS = 0.2
-"""What full agreement with the simplest structures is worth, in a row's log-likelihood. Without
-it, free covariances follow quirks of shape; with thrice as much, they miss tilted clusters."""
+"""What full agreement with one other structure is worth, in a row's log-likelihood. Without
+it, free covariances follow quirks of shape; with much more, they miss tilted clusters."""
 MUCH_BOUNDED = 0.2
 """With this share of bounded cells, a cluster's own covariance would rest on cells that it has
 itself filled in. It is then drawn halfway to the common one."""

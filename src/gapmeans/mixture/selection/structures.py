@@ -160,7 +160,7 @@ class Partitions:
 
     def _simple(self, name: str) -> _Trial:
         """From plain k-means, the best shared fit, and shells if the rows thin out between any."""
-        whole, count = self.whole.plain if self.whole.wide else self.whole, self.count
+        whole, count = self.whole.lean, self.count
         tried = partial(_Trial.of, whole, whole.shape(name, count))
         trials = whole.each(tried, [self._seed, self._shared[0].partition])
         if name == "diagonal" and self._may_nest:
@@ -181,11 +181,10 @@ class Partitions:
 def _likeliest_structure(found: Partitions) -> str:
     """By the likelihood of held-out rows. Free covariances often gain that from a quirk of shape,
     so each structure is also credited with how far the others agree with it."""
-    whole, names = found.whole, _worth_trying(found.whole)
+    whole, names = found.whole.lean, _worth_trying(found.whole)
     if len(names) == 1:
         return names[0]
     voters = [found.of(name) for name in (*_SIMPLE, "full")]
-    whole = whole.plain if whole.wide else whole
 
     def merit(name: str) -> tuple[int, float]:
         shape = whole.shape(name, found.count)
@@ -201,8 +200,8 @@ def _likeliest_structure(found: Partitions) -> str:
 def choose(found: Partitions, structure: str, dof: float | None) -> Choice:
     """The structure and the degrees of freedom, unless they are stated."""
     progress.debug("Choosing the clusters' structure")
-    whole, name = found.whole, _likeliest_structure(found) if structure == "auto" else structure
-    whole = whole.plain if whole.wide else whole
+    name = _likeliest_structure(found) if structure == "auto" else structure
+    whole = found.whole.lean
     trial = found.of(name), whole.shape(name, found.count)
     params = (whole.fit(*trial, dof) if dof else whole.likeliest(*trial)).params
     return Choice(name, params.dof, 1.0, whole.partition(params))

@@ -23,7 +23,7 @@ MOST_NEW = 20
 RERUNS, RERUN_SHARE = 4, 0.8
 """A fit is run again up to so many times, each on this share of the rows."""
 STABLE = 0.75
-"""The least mean Jaccard overlap of a stable cluster with its matches in reruns (Hennig 2007)."""
+"""The least mean Jaccard overlap of a stable cluster with its matches in reruns."""
 UNORDERED = ("binary", "category")
 """The kinds of column whose fills are right or wrong, even if their cells are numbers."""
 

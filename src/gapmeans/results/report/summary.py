@@ -146,7 +146,7 @@ def against_bic(f: Findings) -> str:
     lead = f.statistics["bic"] - best["bic"][0]
     why = "more ellipsoids fit almost any table a little better"
     if (count := best["count"][0]) < f.n_clusters:
-        why = "it charges in full for parameters that are shrunk, and for those of rare categories"
+        why = "it charges in full for parameters that are shrunk"
     return (
         f"With the same settings, BIC is lower by {lead:,.1f} at {counted(count, 'cluster')}. It "
         f"was not followed, because {why}; give a range of counts to choose by it."
