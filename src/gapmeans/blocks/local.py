@@ -173,3 +173,9 @@ class LocalBlocks:
             sums += in_threads(visit, range(first, min(first + batch, len(states))), self.threads)
             sums = [reduce(merge, sums)]
         return sums[0], states
+
+
+def only_block(blocks: Blocks) -> Any:
+    """The whole table, if it is one block in this process; or else None."""
+    is_whole = isinstance(blocks, LocalBlocks) and len(blocks.items) == 1
+    return blocks.gather(lambda block: block)[0] if is_whole else None

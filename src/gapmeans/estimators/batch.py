@@ -77,6 +77,8 @@ class BatchClusterer(Clusterer):
 
     _chain: Preprocessing
     _tails: NDArray | None = None
+    _checked: "BatchClusterer | None" = None
+    """The fit that this one only serves to check."""
 
     def __getstate__(self) -> dict[str, Any]:
         """Lazy results stay behind, as they would bring their source's graph along."""
@@ -275,8 +277,15 @@ class BatchClusterer(Clusterer):
 
     def _fitted_copy(self, X: Any, y: Any, weights: Any, **settings: Any) -> Self:
         fresh = type(self)(**(self.get_params(deep=False) | settings))
+        fresh._checked = self._checked
         fresh._fit_source(X, y, weights)
         return fresh
+
+    def fit_to_check(self, first: "BatchClusterer", X: Any, y: Any, sample_weight: Any) -> Self:
+        """As `fit`, to rows that the `first` has learnt from. It measures no limits for outliers,
+        and repeats no test of the columns that found nothing in them."""
+        self._checked = first
+        return self.fit(X, y, sample_weight)
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
         """As `fit`, and return `labels_`."""
@@ -305,7 +314,7 @@ class BatchClusterer(Clusterer):
         self._publish()
         if even:
             self.model_ = cutoffs.measured_on(self._chain.scaled(even), self.model_, self.scaler_)
-        if self._guarded():
+        if self._guarded() and not self._checked:
             self._tails = self.scorer.long_tails(even or sample)
         self._announce_gaps()
 

@@ -324,8 +324,10 @@ class FuzzyMixture(BatchClusterer):
     def _needs(self, schema: Schema, count: int | None) -> Needs:
         heaps = None if is_open(self.heaps) else places_of("heaps", _listed(self.heaps), schema)
         needs, ordered = super()._needs(schema, count), self.ordinal_as == "number"
-        kept: Collection[int] = range(len(schema.columns))
-        if self.keep_restated is not True:
+        kept: Collection[int] | None = range(len(schema.columns))
+        if self._checked and not self._checked.preprocessing.coding.restatements:
+            kept = None
+        elif self.keep_restated is not True:
             kept = places_of("keep_restated", _listed(self.keep_restated), schema)
         return needs._replace(fenced=self.robust, heaps=heaps, ordered=ordered, keep_restated=kept)
 
@@ -337,6 +339,7 @@ class FuzzyMixture(BatchClusterer):
     def _request(self, task: Task, count: int | None) -> Request:
         chain, scaler = self._chain, self.scaler_
         stated = among_numbers(self._stated_gaps(chain.schema), chain.coding)
+        may_be_low = chain.keeps_bounds and (not self._checked or self._checked.gap_curves())
         plain = not (isinstance(self.log_columns, str | Mapping) or scaler.profiles)
         return Request(
             n_clusters=count,
@@ -351,7 +354,7 @@ class FuzzyMixture(BatchClusterer):
             if plain
             else None,
             select_columns=mixture_settings.selected(self.select_columns, chain),
-            gaps=among(scaler.used, stated) if chain.keeps_bounds else "random",
+            gaps=among(scaler.used, stated) if may_be_low else "random",
             label_penalty=self._label_penalty,
             unlabelled_weight=_stated(self.unlabelled_weight),
             blend=is_open(self.temperature) if is_open(self.blend) else bool(self.blend),
@@ -386,6 +389,8 @@ class FuzzyMixture(BatchClusterer):
             self._found(chosen.count_search)
         self.unlabelled_weight_ = chosen.start.unlabelled_weight
         self._remarks = self._remarks_on(task, chosen, fit.params.params)
+        if self._checked:
+            return fit
         filling, n = fit.params.filling, float(len(task.sample.x))
         limit = surprise.limit(filling.transform.apply(task.sample), filling.models[0], n)
         return fit._replace(params=fit.params._replace(surprise=limit, surprise_rows=n))

@@ -188,6 +188,8 @@ class Run:
         After a fit, the first use refits the model on samples of the rows to find those.
         """
         checks, estimates, scored = self._checks, self.estimates, self._scored
+        if checks:
+            checks.make_all(lambda: (self.rules, estimates.profile))
         covariates, said = estimates.regression or (None, [])
         outline = replace(
             self._outline,
@@ -247,12 +249,13 @@ class Run:
         """All but the tables by row."""
         from gapmeans.results.report.page import render
 
+        report = render(self.findings)
         tables = {name: t for name in outputs.OVERALL if (t := self._overall(name)) is not None}
         files = outputs.csv_files(tables)
         if not destination.is_among(directory / destination.MODEL, [self.model.path]):
             files[destination.MODEL] = self.model.to_json()
         files[destination.SQL] = self.sql
-        files[destination.REPORT] = render(self.findings)
+        files[destination.REPORT] = report
         return files | (
             {destination.WORKBOOK: outputs.workbook(self._scored, tables)} if xlsx else {}
         )

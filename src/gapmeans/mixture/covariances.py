@@ -1,6 +1,5 @@
 """The forms that the clusters' scale matrices take, and the structures that constrain them."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -25,9 +24,14 @@ class Diagonal(NamedTuple):
         """The same variances, without any correlations."""
         return cls(other.variances)
 
-    def inverted(self) -> tuple[NDArray, NDArray]:
-        """What the kernel takes for the precisions, and each log determinant."""
-        return 1 / self.variances[:, None], np.log(self.variances).sum(axis=1)
+    def lines(self) -> NDArray:
+        """As the kernels take them: a copy, of clusters × lines × columns."""
+        return np.array(self.variances[:, None], np.float64, order="C")
+
+    @classmethod
+    def of_lines(cls, lines: NDArray) -> "Diagonal":
+        """The way back."""
+        return cls(lines[:, 0])
 
     def take(self, which: NDArray) -> "Diagonal":
         """Some of the clusters, in the order given."""
@@ -63,12 +67,12 @@ class Full(NamedTuple):
             return other
         return cls(other.variances[:, :, None] * np.eye(other.variances.shape[1]))
 
-    def inverted(self) -> tuple[NDArray, NDArray]:
-        inverses = np.array(self.matrices, np.float64, order="C")
-        kernels.invert_each(inverses, np.empty(inverses.shape[1]), logs := np.empty(len(inverses)))
-        if not math.isfinite(logs.sum()):
-            raise np.linalg.LinAlgError("A scale matrix is not positive definite.")
-        return inverses, logs
+    def lines(self) -> NDArray:
+        return np.array(self.matrices, np.float64, order="C")
+
+    @classmethod
+    def of_lines(cls, lines: NDArray) -> "Full":
+        return cls(lines)
 
     def take(self, which: NDArray) -> "Full":
         return Full(self.matrices[which])
@@ -129,12 +133,15 @@ class Structure(NamedTuple):
         """Whether the clusters have one scale matrix."""
         return self.pooling == np.inf
 
+    @property
+    def priors(self) -> tuple[float, float, bool]:
+        """As the kernel takes them."""
+        return float(self.pooling), float(self.loosening), self.name == "spherical"
+
     def regularise(self, scatter: Scales, mass: NDArray, floor: NDArray) -> Scales:
         """The clusters' scale matrices, from their scatter and their weight."""
         form = Diagonal if self.form is Diagonal else Full
-        own = np.ascontiguousarray(form.of(scatter)[0])
+        own = form.of(scatter).lines()
         out = np.empty((len(mass), *own.shape[1:]))
-        lined = (own[:, None], out[:, None]) if form is Diagonal else (own, out)
-        priors = float(self.pooling), float(self.loosening), self.name == "spherical"
-        kernels.regularise(lined[0], mass, np.asarray(floor, np.float64), *priors, lined[1])
-        return form(out)
+        kernels.regularise(own, mass, np.asarray(floor, np.float64), *self.priors, out)
+        return form.of_lines(out)

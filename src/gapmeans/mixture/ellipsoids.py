@@ -12,6 +12,7 @@ from gapmeans.blocks.rows import Rows, count_by_row
 from gapmeans.mixture.covariances import Diagonal, Scales
 from gapmeans.mixture.kernels import matrices
 from gapmeans.mixture.kernels.conditioning import NORMAL, Components, Scratch
+from gapmeans.mixture.kernels.course import Course
 from gapmeans.mixture.kernels.sums import Sums
 from gapmeans.mixture.kernels.sweep import WINDOW, Prior, Report, visit
 from gapmeans.mixture.kernels.tile import Block, Tile
@@ -23,8 +24,7 @@ MOST_CORRELATED = 160
 LEAST_FLOOR = 0.001
 """That of a column with no ties."""
 _MOST_VOIDS, _LEAST_SHARE = 5, 1e-4
-NEVER = -1e300
-"""A log probability that stands for zero, and can still be added to and multiplied by zero."""
+_SINGULAR = "A scale matrix is not positive definite."
 
 
 class Moments(NamedTuple):
@@ -76,11 +76,11 @@ def normalisers(dof: float, p: int) -> NDArray:
     return gammaln(dof / 2 + half) - gammaln(dof / 2) - half * np.log(dof * np.pi)
 
 
-def prior_of(log_shares: NDArray, log_background: float = NEVER) -> Prior:
-    """A prior in which each component is a cluster, with no regard for labels."""
+def prior_of(log_shares: NDArray) -> Prior:
+    """A prior in which each component is a cluster, with no background and no labels."""
     clusters = np.arange(len(log_shares) + 1)
     clusters[-1] = -1
-    return Prior(np.concatenate((log_shares, [log_background])), clusters, 0.0, 1.0)
+    return Prior(np.concatenate((log_shares, [matrices.NEVER])), clusters, 0.0, 1.0)
 
 
 def components_of(
@@ -90,29 +90,46 @@ def components_of(
 
     A pass works in their `dtype`, but for the densities. `scales` may have one matrix for all.
     """
-    (inverses, log_det), (c, p) = scales.inverted(), centres.shape
-    line, lines = 64 // np.dtype(dtype).itemsize, len(inverses) * inverses.shape[1]
+    own, (c, p) = scales.lines(), centres.shape
+    line, lines = 64 // np.dtype(dtype).itemsize, len(own) * own.shape[1]
     both = aligned(c + lines, -(-p // line) * line, dtype=dtype)
     both.fill(0.0)
-    laid, precisions = both[:c], both[c:].reshape(*inverses.shape[:2], both.shape[1])
-    products = np.empty((c if len(inverses) < c else 0, p), dtype)
-    given = np.ascontiguousarray(centres, np.float64), np.ascontiguousarray(inverses, np.float64)
-    matrices.lay_out(*given, laid, precisions, products)
-    return Components(
+    laid, precisions = both[:c], both[c:].reshape(*own.shape[:2], both.shape[1])
+    components = Components(
         laid,
         precisions,
-        products,
+        np.empty((c if len(own) < c else 0, p), dtype),
         isinstance(scales, Diagonal),
-        np.zeros(c) - log_det / 2,
+        np.empty(c),
         normalisers(dof, centres.shape[1]),
         float(dof),
         np.empty((0, len(centres))),
         0.0,
     )
+    centres = np.array(centres, np.float64, order="C")
+    if not matrices.lay_out(centres, own, np.empty((p + 1, p)), components):
+        raise np.linalg.LinAlgError(_SINGULAR)
+    return components
 
 
 _NO_ROWS, _NOTHING = np.empty((0, 0)), np.empty(0)
 _NO_REPORT = Report(_NO_ROWS, _NO_ROWS, _NOTHING, _NOTHING, _NO_ROWS, _NO_ROWS)
+_ONE_PASS = Course(
+    shares=_NOTHING,
+    centres=_NO_ROWS,
+    scales=np.empty((0, 0, 0)),
+    probabilities=_NO_ROWS,
+    background=_NOTHING,
+    sizes=np.empty(0, np.intp),
+    prior=(0.0, _NOTHING),
+    floor=_NOTHING,
+    structure=(0.0, 0.0, False),
+    tol=0.0,
+    objectives=_NOTHING,
+    first=_NO_ROWS,
+    second=np.empty((0, 0, 0)),
+    spare=_NO_ROWS,
+)
 
 
 def sizes_for(components: Components, most_gaps: int, sited: bool) -> tuple:
@@ -168,9 +185,17 @@ def workspace(
 _kept_workspace = per_thread(workspace)
 
 
-def _visit(block: Block, given: NDArray, layout: Layout, out: Sums, report: Report) -> None:
+def _visit(
+    block: Block,
+    given: NDArray | None,
+    layout: Layout,
+    out: Sums,
+    report: Report = _NO_REPORT,
+    course: Course = _ONE_PASS,
+) -> int:
+    weights = _NO_ROWS if given is None else np.require(given, np.float64, ["C", "W"])
     work = _kept_workspace(*sizes_for(layout.components, block.most_gaps, len(block.sites) > 0))
-    visit(block, given, *layout, *work, out, report)
+    return visit(block, weights, *layout, *work, out, report, course)
 
 
 def _no_sums(components: Components, pooled: bool) -> Sums:
@@ -194,11 +219,18 @@ def summarize(
     components = layout.components
     c, p = len(components.centres), block.x.shape[1]
     out = _no_sums(components, pooled and len(components.products) > 0)
-    weights = _NO_ROWS if given is None else np.require(given, np.float64, ["C", "W"])
-    _visit(block, weights, layout, out, _NO_REPORT)
+    _visit(block, given, layout, out)
     first, second = np.empty((c, p)), np.empty((len(out.second), min(out.second.shape[1], p), p))
     matrices.about_centres(components.centres, out.tau_mass, out[2:4], first, second)
     return Moments(out.mass, out.tau_mass, first, second, out.counts[1:, :c].T, out.scalars)
+
+
+def follow(course: Course, block: Block, layout: Layout, given: NDArray | None) -> int:
+    """Run a course from its layout. Returns the sweeps that it took to settle, or else 0."""
+    out = _no_sums(layout.components, len(layout.components.products) > 0)
+    if (sweeps := _visit(block, given, layout, out, course=course)) < 0:
+        raise np.linalg.LinAlgError(_SINGULAR)
+    return sweeps
 
 
 def measure(block: Block, layout: Layout, gaps: bool = False) -> Report:
@@ -209,7 +241,7 @@ def measure(block: Block, layout: Layout, gaps: bool = False) -> Report:
     report = Report(rows[0], rows[1], np.empty(n), np.empty(n), cells[0], cells[1])
     first, second = np.empty((0, 0), dtype), np.empty((0, 0, 0), dtype)
     out = Sums(_NOTHING, _NOTHING, first, second, _NO_ROWS, _NOTHING)
-    _visit(block, _NO_ROWS, layout, out, report)
+    _visit(block, None, layout, out, report)
     return report
 
 
@@ -219,7 +251,7 @@ def recentre(centres: NDArray, sums: Moments, form: type[Scales]) -> tuple[NDArr
     matrices.recentre(
         moved, sums.tau_mass, np.ascontiguousarray(sums.first), scatter, form is Diagonal
     )
-    return moved, form(scatter[:, 0] if form is Diagonal else scatter)
+    return moved, form.of_lines(scatter)
 
 
 def floors(x: NDArray) -> NDArray:
@@ -242,10 +274,11 @@ def _without_voids(ordered: NDArray, cells: NDArray) -> NDArray:
     """The share of each sorted column's variance that is left once its few widest steps are no
     wider than all the others together."""
     steps = np.nan_to_num(np.diff(ordered, axis=1).astype(np.float64))
-    shares, spans = np.ones(len(steps)), steps.sum(axis=1)
-    for j in np.flatnonzero(steps.max(axis=1, initial=0.0) * _MOST_VOIDS > spans):
-        own = steps[j, : cells[j] - 1]
-        if len(rising := np.sort(own[own > 0])) > 4 * _MOST_VOIDS:
-            closed = np.minimum(own, rising[:-_MOST_VOIDS].sum())
-            shares[j] = np.r_[0, closed].cumsum().var() / np.r_[0, own].cumsum().var()
+    voids = steps.max(axis=1, initial=0.0) * _MOST_VOIDS > steps.sum(axis=1)
+    shares, which = np.ones(len(steps)), voids & ((steps > 0).sum(axis=1) > 4 * _MOST_VOIDS)
+    if which.any():
+        steps, seen = steps[which], np.arange(ordered.shape[1]) < cells[which, None]
+        others = np.sort(steps, axis=1)[:, :-_MOST_VOIDS].sum(axis=1, keepdims=True)
+        both = np.pad([np.minimum(steps, others), steps], ((0, 0), (0, 0), (1, 0)))
+        shares[which] = np.divide(*both.cumsum(axis=2).var(axis=2, where=seen))
     return np.maximum(shares, _LEAST_SHARE)

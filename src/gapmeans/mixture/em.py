@@ -9,20 +9,20 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from gapmeans.blocks.iterate import Fit, Swept, iterate, squarem
-from gapmeans.blocks.local import Blocks
+from gapmeans.blocks.local import Blocks, only_block
 from gapmeans.mixture import ellipsoids, low_rank
 from gapmeans.mixture.covariances import Diagonal, Full, LowRank, Scales, Structure
 from gapmeans.mixture.ellipsoids import Block, Layout, Moments
-from gapmeans.mixture.kernels.conditioning import Components
+from gapmeans.mixture.kernels import matrices
+from gapmeans.mixture.kernels.course import Course
 from gapmeans.mixture.kernels.sweep import Prior, Report
-from gapmeans.simd.lanes import padded
+from gapmeans.simd.lanes import QUAD
 
 _BACKGROUND_WIDTH = 16.0
 """The background is flat, and as dense as if it were this many standard deviations wide."""
-_BACKGROUND_SHARES = (1e-4, 0.2)
 _PRIOR_ROWS = 0.5
 """A cluster's share, and its categories at the table's frequencies, start from this many rows."""
 _NO_ROWS = 1e-9
@@ -78,6 +78,11 @@ class Setting(NamedTuple):
     shrinkage: float = 1.0
     """A factor on the priors of the shares and the categories."""
 
+    @property
+    def prior(self) -> tuple[float, NDArray]:
+        """So many rows in each cluster, with these frequencies."""
+        return max(self.shrinkage * _PRIOR_ROWS, _NO_ROWS), _own(self.frequencies)
+
 
 def select(params: Params, which: NDArray) -> Params:
     """Some of the components, in the order given."""
@@ -97,36 +102,33 @@ def renumbered(params: Params, order: NDArray) -> Params:
     return params._replace(clusters=order.argsort()[params.clusters])
 
 
-def _components(params: Params, dtype: DTypeLike) -> Components:
-    centres, scales = params.centres, params.scales
-    if isinstance(scales, LowRank):  # The kernel then gets the numeric cells' density ready made.
-        centres, scales = centres[:, :0], Diagonal.unit(len(centres), 0)
-    elif isinstance(scales, Full) and (scales.matrices == scales.matrices[0]).all():
-        scales = Full(scales.matrices[:1])
-    components = ellipsoids.components_of(centres, scales, params.dof, dtype)
-    if len(params.sizes):
-        table = np.ones((params.probabilities.shape[1] + 1, len(centres) + 1))
-        table[1:, :-1], table[1:, -1] = params.probabilities.T, params.shares @ params.probabilities
-        components = components._replace(log_probabilities=padded(np.log(table)))
-    return components._replace(background_cell=-math.log(_BACKGROUND_WIDTH))
-
-
-def _prior(params: Params, label_penalty: float, unlabelled_weight: float) -> Prior:
-    log_background = math.log(params.background) if params.background else ellipsoids.NEVER
-    prior = ellipsoids.prior_of(np.log(params.shares * (1 - params.background)), log_background)
-    if params.clusters is not None:
-        prior.clusters[:-1] = params.clusters
-    return Prior(prior.log_shares, prior.clusters, float(label_penalty), float(unlabelled_weight))
-
-
 def lay_out(
     params: Params,
     label_penalty: float = 0.0,
     unlabelled_weight: float = 1.0,
     dtype: DTypeLike = np.float64,
+    may_share: bool = True,
 ) -> Layout:
-    """A mixture as the kernel takes it."""
-    return Layout(_components(params, dtype), _prior(params, label_penalty, unlabelled_weight))
+    """A mixture as the kernel takes it. Clusters whose scale matrices are equal `may_share` one."""
+    centres, scales, (c, levels) = params.centres, params.scales, params.probabilities.shape
+    if isinstance(scales, LowRank):  # The kernel then gets the numeric cells' density ready made.
+        centres, scales = centres[:, :0], Diagonal.unit(c, 0)
+    elif may_share and isinstance(scales, Full) and (scales[0] == scales[0][0]).all():
+        scales = Full(scales.matrices[:1])
+    components = ellipsoids.components_of(centres, scales, params.dof, dtype)._replace(
+        log_probabilities=np.zeros((levels and levels + 1, (c // QUAD + 1) * QUAD)),
+        background_cell=-math.log(_BACKGROUND_WIDTH),
+    )
+    clusters = np.concatenate((np.arange(c) if params.clusters is None else params.clusters, [-1]))
+    prior = Prior(np.empty(c + 1), clusters, float(label_penalty), float(unlabelled_weight))
+    chances = _own(params.shares), float(params.background), _own(params.probabilities)
+    matrices.take_logs(*chances, prior.log_shares, components.log_probabilities)
+    return Layout(components, prior)
+
+
+def _own(array: ArrayLike) -> NDArray:
+    """A copy that a kernel can take."""
+    return np.array(array, np.float64, order="C")
 
 
 def normalised(tallies: NDArray, sizes: NDArray) -> NDArray:
@@ -147,22 +149,12 @@ def update(params: Params, sums: Moments, shape: Structure, setting: Setting) ->
     else:
         centres, scatter = ellipsoids.recentre(params.centres, sums, type(params.scales))
         scales = shape.regularise(scatter, sums.mass, setting.floor)
-    prior = max(setting.shrinkage * _PRIOR_ROWS, _NO_ROWS)
-    probabilities = normalised(sums.counts + setting.frequencies * prior, params.sizes)
-    placed, (least, most) = float(sums.mass.sum()), _BACKGROUND_SHARES
-    lost = float(sums.scalars[1])
-    background = params.background and min(max(lost / max(lost + placed, 1e-300), least), most)
-    shares = (sums.mass + prior) / (placed + prior * len(sums.mass))
-    return Params(
-        shares,
-        centres,
-        scales,
-        probabilities,
-        params.sizes,
-        params.dof,
-        background,
-        params.clusters,
-    )
+    shares, probabilities = np.empty(len(sums.mass)), np.empty(sums.counts.shape)
+    tallies = _own(sums.mass), _own(sums.counts), float(sums.scalars[1])
+    sizes = np.array(params.sizes, np.intp)
+    lost = matrices.reweigh(tallies, sizes, setting.prior, shares, probabilities)
+    rest = params.sizes, params.dof, params.background and lost, params.clusters
+    return Params(shares, centres, scales, probabilities, *rest)
 
 
 class _Layouts:
@@ -209,10 +201,14 @@ def measure(block: Block, params: Params, label_penalty: float = 0.0, gaps: bool
     return report._replace(q=found.q, means=means, scales=scales)
 
 
+def _precision(block: Block) -> DTypeLike:
+    return np.float64 if len(block.sites) else block.x.dtype
+
+
 def _summarize(
     layouts: _Layouts, pooled: bool, given: NDArray | None, block: Block, _: Any
 ) -> tuple[Moments, None]:
-    layout = layouts.of(np.float64 if len(block.sites) or layouts.low_rank else block.x.dtype)
+    layout = layouts.of(np.float64 if layouts.low_rank else _precision(block))
     if not layouts.low_rank:
         return ellipsoids.summarize(block, layout, given, pooled), None
     found, rest, report = _factored(block, layouts.low_rank, layout)
@@ -259,6 +255,48 @@ def _extrapolate(
     )
 
 
+def _fit_in_kernel(
+    block: Block,
+    params: Params,
+    shape: Structure,
+    setting: Setting,
+    max_iter: int,
+    tol: float,
+    given: NDArray | None = None,
+) -> Fit:
+    """The sweeps of `fit`, by the same steps, for scales that keep their form."""
+    assert not isinstance(params.scales, LowRank)
+    labels = setting.label_penalty, setting.unlabelled_weight
+    layout = lay_out(params, *labels, _precision(block), shape.shared)
+    (c, p), scales = params.centres.shape, params.scales.lines()
+    course = Course(
+        shares=_own(params.shares),
+        centres=_own(params.centres),
+        scales=scales,
+        probabilities=_own(params.probabilities),
+        background=_own([params.background]),
+        sizes=np.array(params.sizes, np.intp),
+        prior=setting.prior,
+        floor=_own(setting.floor),
+        structure=shape.priors,
+        tol=float(tol),
+        objectives=np.empty(max_iter),
+        first=np.empty((c, p)),
+        second=np.empty((len(layout.components.precisions), *scales.shape[1:])),
+        spare=np.empty((p + 1, p)),
+    )
+    settled = ellipsoids.follow(course, block, layout, given)
+    params = params._replace(
+        shares=course.shares,
+        centres=course.centres,
+        scales=params.scales.of_lines(scales),
+        probabilities=course.probabilities,
+        background=float(course.background[0]),
+    )
+    history = course.objectives[: settled or max_iter].tolist()
+    return Fit(params, history[-1], len(history), settled > 0, tuple(history))
+
+
 def fit(
     blocks: Blocks,
     params: Params,
@@ -273,6 +311,9 @@ def fit(
 
     To be `accelerated` pays near a maximum. Farther off it would only lead a trial on to another.
     """
+    keeps_form = type(params.scales) is shape.form is not LowRank
+    if keeps_form and not (accelerated or announce) and (block := only_block(blocks)):
+        return _fit_in_kernel(block, params, shape, setting, max_iter, tol)
     previous = np.inf
 
     def sweep(params: Params) -> Swept:
@@ -318,6 +359,9 @@ def from_weights(
     params = Params(
         np.full(c, 1 / c), centres, scales, probabilities, setting.sizes, dof, 0.01 * (p > 0)
     )
+    if not (max_iter or isinstance(scales, LowRank)):
+        plain = setting._replace(label_penalty=0.0, unlabelled_weight=1.0)
+        return _fit_in_kernel(block, params, shape, plain, rounds, 0.0, u).params
     for done in range(1, (max_iter or rounds) + 1):
         sums = _summarize(_Layouts(params), shape.shared, u, block, None)[0]
         centres, params = params.centres, update(params, sums, shape, setting)

@@ -58,11 +58,13 @@ def _lookup(cells: NDArray, columns: NDArray, is_band: bool, bar: float) -> Look
     turns = np.flatnonzero(np.diff(best))
     if not len(turns) or (is_band and len(turns) > 2 * len(levels) - 2):
         return None
+    cost = len(turns) * np.log(len(values)) if is_band else len(values) * np.log(len(levels))
+    if _information(totals) - cost < bar:
+        return None
     edges = np.array([_edge(values[turn], values[turn + 1], is_band) for turn in turns])
     runs = best[np.r_[turns, -1]]
     right = runs[np.searchsorted(edges, source)] == codes
-    cost = len(turns) * np.log(len(values)) if is_band else len(values) * np.log(len(levels))
-    if (~right).sum() > SLIPS * (len(own) - totals.max()) or _information(totals) - cost < bar:
+    if (~right).sum() > SLIPS * (len(own) - totals.max()):
         return None
     parts = [source[right & (codes == level)] for level in np.unique(runs)]
     if is_band:
@@ -112,7 +114,9 @@ def _bands(numbers: NDArray, discrete: NDArray) -> Iterator[tuple[int, int]]:
 def _lookups(cells: NDArray, numbers: NDArray, discrete: NDArray) -> list[Lookup]:
     """The finest column of a set stays, and of equals the first."""
     bar, found = np.log(cells.shape[1] ** 2 / _BY_CHANCE), list[Lookup]()
-    pairs = [(numbers[i], discrete[j]) for i, j in _bands(cells[:, numbers], cells[:, discrete])]
+    tallies = (np.unique(own[own == own], return_counts=True)[1] for own in cells[:, discrete].T)
+    telling = discrete[[_information(own) >= bar for own in tallies]]
+    pairs = [(numbers[i], telling[j]) for i, j in _bands(cells[:, numbers], cells[:, telling])]
     pairs += [(discrete[i], discrete[j]) for i, j in _recodes(cells[:, discrete])]
     sources, restating = set[int](), set[int]()
     for source, own in pairs:

@@ -1,4 +1,4 @@
-"""The steps between two passes: from sums to scale matrices, and from those to precisions.
+"""The steps between two passes: from sums to parameters, and from those to what a pass takes.
 
 Matrices are clusters × lines × columns. A diagonal one has a single line. Where there is one matrix
 for several clusters, it is their sum or the one that they share.
@@ -7,8 +7,13 @@ for several clusters, it is their sum or the one that they share.
 import numpy as np
 from numpy.typing import NDArray
 
+from gapmeans.mixture.kernels.conditioning import Components
 from gapmeans.simd.compiling import brief_kernel, kernel, part
 from gapmeans.simd.lanes import QUAD, load_quad, store
+
+NEVER = -1e300
+"""A log probability that stands for zero, and can still be added to and multiplied by zero."""
+_LEAST_BACKGROUND, _MOST_BACKGROUND = 1e-4, 0.2
 
 
 @part
@@ -41,24 +46,82 @@ def invert_each(matrices: NDArray, line: NDArray, log_dets: NDArray) -> None:
         log_dets[k] = _invert(matrices[k], line)
 
 
-@brief_kernel
-def lay_out(
-    centres: NDArray, inverses: NDArray, laid: NDArray, precisions: NDArray, products: NDArray
-) -> None:
-    """Copy centres and precisions into padded arrays; multiply them if the clusters share one."""
-    for i in range(len(centres)):
-        for j in range(centres.shape[1]):
-            laid[i, j] = centres[i, j]
-    for i in range(len(inverses)):
-        for a in range(inverses.shape[1]):
-            for j in range(inverses.shape[2]):
-                precisions[i, a, j] = inverses[i, a, j]
-    for i in range(len(products)):
-        for a in range(products.shape[1]):
+@kernel
+def lay_out(centres: NDArray, scales: NDArray, spare: NDArray, components: Components) -> bool:
+    """Give the components their centres and precisions, unless a scale matrix has no inverse.
+
+    `spare` is a matrix with one more line.
+    """
+    (c, p), lines, precisions = centres.shape, scales.shape[1], components.precisions
+    for i in range(len(precisions)):
+        log_det = 0.0
+        for a in range(lines):
+            for j in range(p):
+                spare[a, j] = scales[i, a, j]
+        if components.diagonal:
+            for j in range(p):
+                log_det, spare[0, j] = log_det + np.log(spare[0, j]), 1.0 / spare[0, j]
+        else:
+            log_det = _invert(spare[:p], spare[p])
+            if not abs(log_det) < np.inf:
+                return False
+        for a in range(lines):
+            for j in range(p):
+                precisions[i, a, j] = spare[a, j]
+        for sharing in range(i, c):
+            components.offsets[sharing] = -log_det / 2
+    for i in range(c):
+        for j in range(p):
+            components.centres[i, j] = centres[i, j]
+    for i in range(len(components.products)):
+        for a in range(p):
             product = 0.0
-            for j in range(products.shape[1]):
-                product += inverses[0, a, j] * centres[i, j]
-            products[i, a] = product
+            for j in range(p):
+                product += spare[a, j] * centres[i, j]
+            components.products[i, a] = product
+    return True
+
+
+@brief_kernel
+def take_logs(
+    shares: NDArray, background: float, probabilities: NDArray, log_shares: NDArray, logs: NDArray
+) -> None:
+    """Of the shares and of the categories' probabilities. The background has the table's own."""
+    c = len(shares)
+    for i in range(c):
+        log_shares[i] = np.log(shares[i] * (1 - background))
+    log_shares[c] = np.log(background) if background else NEVER
+    for level in range(probabilities.shape[1]):
+        overall = 0.0
+        for i in range(c):
+            logs[level + 1, i] = np.log(probabilities[i, level])
+            overall += shares[i] * probabilities[i, level]
+        logs[level + 1, c] = np.log(overall)
+
+
+@brief_kernel
+def reweigh(
+    sums: tuple, sizes: NDArray, prior: tuple, shares: NDArray, probabilities: NDArray
+) -> float:
+    """Set the shares and the categories' probabilities, and return the background's share.
+
+    `sums` has the clusters' mass, their counts of each level, and the background's mass. `prior`
+    has so many rows, and their frequencies.
+    """
+    (mass, counts, lost), (rows, frequencies), placed = sums, prior, 0.0
+    for i in range(len(mass)):
+        placed += mass[i]
+    for i in range(len(mass)):
+        shares[i], first = (mass[i] + rows) / (placed + rows * len(mass)), 0
+        for size in sizes:
+            total = 0.0
+            for level in range(first, first + size):
+                probabilities[i, level] = counts[i, level] + frequencies[level] * rows
+                total += probabilities[i, level]
+            for level in range(first, first + size):
+                probabilities[i, level] /= total
+            first += size
+    return min(max(lost / max(lost + placed, 1e-300), _LEAST_BACKGROUND), _MOST_BACKGROUND)
 
 
 @brief_kernel

@@ -13,6 +13,7 @@ from gapmeans.mixture.kernels.conditioning import (
     stretch,
     table_of,
 )
+from gapmeans.mixture.kernels.course import Course, begin, maximise
 from gapmeans.mixture.kernels.sums import Sums, add_tile
 from gapmeans.mixture.kernels.tile import Block, Tile, count_gaps, load, packed
 from gapmeans.simd.compiling import kernel, part
@@ -226,16 +227,26 @@ def visit(
     work: Scratch,
     out: Sums,
     report: Report,
-) -> None:
-    """Score the rows and add up their sums, by the posterior unless memberships are `given`."""
-    gap = 0
-    for start in range(0, len(block.x), WINDOW):
-        n = min(WINDOW, len(block.x) - start)
-        gap = _sort(block.x[start : start + n], gap, work.window)
-        for first in range(0, n, TILE):
-            for r in range(TILE):
-                k = work.window[0, min(first + r, n - 1)]
-                tile.rows[0, r], tile.rows[1, r] = start + k, work.window[2, k]
-            _visit_tile(
-                block, given, components, prior, tile, min(TILE, n - first), work, out, report
-            )
+    course: Course,
+) -> int:
+    """Score the rows and add up their sums, by the posterior unless memberships are `given`.
+
+    On a `course`, go on until it settles. Returns how many sweeps that took, 0 if it did not
+    settle, and −1 if a scale matrix had no inverse.
+    """
+    for sweep in range(max(len(course.objectives), 1)):
+        if sweep and not begin(course, components, prior.log_shares, out):
+            return -1
+        gap = 0
+        for start in range(0, len(block.x), WINDOW):
+            n = min(WINDOW, len(block.x) - start)
+            gap = _sort(block.x[start : start + n], gap, work.window)
+            for first in range(0, n, TILE):
+                for r in range(TILE):
+                    k = work.window[0, min(first + r, n - 1)]
+                    tile.rows[0, r], tile.rows[1, r] = start + k, work.window[2, k]
+                real = min(TILE, n - first)
+                _visit_tile(block, given, components, prior, tile, real, work, out, report)
+        if len(course.objectives) and maximise(course, sweep, components, out):
+            return sweep + 1
+    return 0

@@ -1,7 +1,5 @@
 """Normal scores and a test of multimodality, which tell clusters from one skewed population."""
 
-from functools import cache
-
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri
@@ -66,12 +64,15 @@ def normal_scores(rows: Rows, rng: np.random.Generator) -> tuple[NDArray, NDArra
 
 def tied_scores(x: NDArray) -> NDArray:
     """Each column's normal scores, with equal cells at the mean of theirs, and gaps at 0."""
-    columns, scores = np.ascontiguousarray(x.T), np.zeros(x.shape[::-1])
-    grid = cache(lambda n: ndtri((np.arange(n) + 0.5) / n))
-    for column, own in zip(columns, scores, strict=True):
-        seen = column == column
-        _, place, counts = np.unique(column[seen], return_inverse=True, return_counts=True)
-        if len(place):
-            sums = np.add.reduceat(grid(len(place)), counts.cumsum() - counts)
-            own[seen] = (sums / counts)[place]
+    columns = np.ascontiguousarray(x.T)
+    order = columns.argsort(axis=1)
+    ordered = np.take_along_axis(columns, order, axis=1)
+    seen = ordered == ordered
+    begins = np.ones(ordered.shape, bool)
+    begins[:, 1:] = ordered[:, 1:] != ordered[:, :-1]
+    sizes, size = np.unique(seen.sum(axis=1), return_inverse=True)
+    grid = ndtri((np.arange(len(x)) + 0.5) / np.maximum(sizes, 1)[:, None])[size][seen]
+    runs, means, scores = begins[seen].cumsum() - 1, np.zeros(seen.shape), np.empty(seen.shape)
+    means[seen] = (np.bincount(runs, grid) / np.bincount(runs))[runs]
+    np.put_along_axis(scores, order, means, axis=1)
     return scores.T

@@ -161,5 +161,5 @@ def view(task: Task, whole: Explorer, count: int | None, linked: NDArray) -> NDA
     if len(views) == 1 or not tried:
         return views[0]
     parts = [whole.without_labels().with_columns(kept) for kept in views]
-    gains = np.array([max(gain(i, k) for k in tried) for i in range(len(views))])
+    gains = np.array(whole.each(lambda i: max(gain(i, k) for k in tried), range(len(views))))
     return views[gains.argmax()] if gains.max() > 0 else views[0]

@@ -4,6 +4,7 @@ Each check works on a seeded sample, so its cost does not grow with the table. W
 few rows to refit, a check gives no figure; it never fails.
 """
 
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
@@ -50,6 +51,8 @@ _RIVAL_CELLS = 100_000
 _HIDDEN_SHARE, _LEAST_HIDDEN = 0.1, 3
 _INTERVAL_WIDTH = 2 * ndtri((1 + LEVEL) / 2)
 """In standard deviations."""
+_Job = tuple[Any, ...]
+"""A method of `Checks`, and its arguments."""
 
 
 class Checks:
@@ -71,6 +74,7 @@ class Checks:
         gaps, width = count_missing(table), table.values.width
         self.rows = np.flatnonzero(~too_sparse(gaps, width, max_missing) & (gaps < width))
         """The places of the rows that the estimator learnt from."""
+        self._results: dict[_Job, Any] = {}
 
     def _sample(self, rows: NDArray, most: int) -> NDArray:
         most = min(most, max(_MOST_CELLS // self.table.values.width, 200))
@@ -95,86 +99,108 @@ class Checks:
                 if getattr(fresh, "select_columns", False):
                     settings["select_columns"] = self.estimator.get_params()["select_columns"]
                 fresh.set_params(n_init=min(fresh.n_init, _STARTS), **settings)
-                return fresh.fit(table.dataset, y, table.weights)
+                return fresh.fit_to_check(self.estimator, table.dataset, y, table.weights)
             except (InputError, np.linalg.LinAlgError):
                 return None
 
-    @cached_property
+    def _made(self, jobs: Sequence[_Job], beside: Sequence[Callable] = ()) -> list[Any]:
+        """The results of some refits. They run side by side, since one keeps few threads busy."""
+        waiting = [job for job in jobs if job not in self._results]
+        calls = [partial(method, self, *given) for method, *given in waiting]
+        with serial_blas():
+            found = in_threads(call, [*calls, *beside], thread_count(self.estimator.n_jobs))
+        self._results.update(zip(waiting, found, strict=False))
+        return [self._results[job] for job in jobs]
+
+    def make_all(self, *beside: Callable) -> None:
+        """Make the refits at once, and other work beside them, so that no thread stands idle."""
+        others = [(Checks._fill_errors,), (Checks._alternative,), *self._rival_jobs]
+        self._made(self._rerun_jobs[: RERUNS // 2] + others, beside)
+
+    @property
+    def _rival_jobs(self) -> list[_Job]:
+        fitted, search = self.estimator, self.estimator.count_search
+        if not (isinstance(fitted, FuzzyMixture) and search and self.is_whole):
+            return []
+        if len(self.rows) * self.table.values.width > _RIVAL_CELLS or fitted.components_ > 1:
+            return []
+        count = fitted.n_clusters_
+        others = {1, count - 1, count + 1, search.runner_up} & search.scores.keys()
+        return [(Checks._rival, own) for own in sorted(others - fitted.criteria_.keys())[::-1]]
+
+    def _rival(self, count: int) -> dict[int, Criteria]:
+        progress.debug("Fitting %d clusters in full", count)
+        fitted, table = self.estimator, self.table.take(self.rows)
+        assert isinstance(fitted, FuzzyMixture)
+        rival = fitted.settled().set_params(n_clusters=count, tune_fills=False, n_jobs=1)
+        with quietly(), suppress(InputError):
+            return rival.fit_to_check(fitted, table.dataset, None, table.weights).criteria_
+        return {}
+
+    @property
     def rivals(self) -> dict[int, Criteria]:
         """The criteria of a mixture's own settings at the counts that its search preferred it to:
         one cluster, one fewer, one more, and the runner-up."""
-        fitted, search = self.estimator, self.estimator.count_search
-        if not (isinstance(fitted, FuzzyMixture) and search and self.is_whole):
-            return {}
-        count, table = fitted.n_clusters_, self.table.take(self.rows)
-        others = {1, count - 1, count + 1, search.runner_up} & search.scores.keys()
-        others -= fitted.criteria_.keys()
-        if len(self.rows) * table.values.width > _RIVAL_CELLS or fitted.components_ > 1:
-            return {}
+        return {count: own for each in self._made(self._rival_jobs) for count, own in each.items()}
 
-        def criteria(count: int) -> dict[int, Criteria]:
-            progress.debug("Fitting %d clusters in full", count)
-            rival = fitted.settled().set_params(n_clusters=count, tune_fills=False, n_jobs=1)
-            with quietly(), suppress(InputError):
-                return rival.fit(table.dataset, None, table.weights).criteria_
-            return {}
-
-        with serial_blas():
-            found = in_threads(criteria, [*others], thread_count(fitted.n_jobs))
-        return {count: own for each in found for count, own in each.items()}
-
-    @cached_property
+    @property
     def alternative(self) -> Alternative | None:
         """What a fit of the runner-up gives, if that count has nearly as much support."""
+        return self._made([(Checks._alternative,)])[0]
+
+    def _alternative(self) -> Alternative | None:
         fitted, search = self.estimator, self.estimator.count_search
         if not (isinstance(fitted, FuzzyMixture) and search and search.runner_up):
             return None
-        if fitted.count_score_name != "support":
+        if fitted.count_score_name != "support" or search.n_clusters == 1:
             return None
-        count = search.runner_up
-        if (
-            search.n_clusters == 1
-            or search.scores[count] < NEARLY * search.scores[search.n_clusters]
-        ):
+        if search.scores[count := search.runner_up] < NEARLY * search.scores[search.n_clusters]:
             return None
         progress.debug("Fitting the runner-up")
         table = self.table.take(self._sample(self.rows, _FILL_ROWS))
-        other = for_labels(fitted).set_params(n_clusters=count, n_jobs=fitted.n_jobs)
+        other = for_labels(fitted).set_params(n_clusters=count)
         with quietly(), suppress(InputError):
-            labels = other.fit(table.dataset, None, table.weights).labels_
+            labels = other.fit_to_check(fitted, table.dataset, None, table.weights).labels_
             return related(fitted.predict(table.dataset), labels, count)
         return None
 
     @cached_property
-    def _refitted(self) -> tuple[dict[str, FillError], list[Rerun]]:
-        """The refits side by side, since one keeps few threads busy. The second half of the reruns
-        is spared where the first has left nothing to call firm or stable."""
-        fitted, jobs = self.estimator, []
-        if isinstance(fitted, BatchClusterer) and fitted.n_clusters_ > 1:
-            again = Reruns(fitted, self.table, self.rows, self.members, self.seed)
-            jobs = [partial(again.one, number) for number in range(RERUNS)]
-        with serial_blas():
-            threads, half = thread_count(fitted.n_jobs), RERUNS // 2
-            *reruns, errors = in_threads(call, [*jobs[:half], self._fill_errors], threads)
-            if jobs and again.bear_out([own for own in reruns if own]):
-                reruns += in_threads(call, jobs[half:], threads)
-        return errors, [own for own in reruns if own]
+    def _again(self) -> Reruns:
+        assert isinstance(self.estimator, BatchClusterer)
+        return Reruns(self.estimator, self.table, self.rows, self.members, self.seed)
+
+    @property
+    def _rerun_jobs(self) -> list[_Job]:
+        can_differ = isinstance(self.estimator, BatchClusterer) and self.estimator.n_clusters_ > 1
+        return [(Checks._rerun, number) for number in range(RERUNS * can_differ)]
+
+    def _rerun(self, number: int) -> Rerun | None:
+        return self._again.one(number)
+
+    @property
+    def _reruns(self) -> list[Rerun]:
+        """The second half is spared where the first has left nothing to call firm or stable."""
+        jobs = self._rerun_jobs
+        first = [own for own in self._made(jobs[: RERUNS // 2]) if own]
+        if jobs and self._again.bear_out(first):
+            return [own for own in self._made(jobs) if own]
+        return first
 
     @property
     def fill_errors(self) -> dict[str, FillError]:
         """Each column's error on known cells that were hidden from a fresh fit."""
-        return self._refitted[0]
+        return self._made([(Checks._fill_errors,)])[0]
 
     @property
     def stability(self) -> NDArray | None:
         """Each cluster's mean Jaccard overlap with its best match in a rerun; NaN with no rows."""
-        overlaps = [own.overlaps for own in self._refitted[1]]
+        overlaps = [own.overlaps for own in self._reruns]
         return np.mean(overlaps, axis=0) if overlaps else None
 
     @property
     def rerun_counts(self) -> list[int]:
         """The count of each rerun."""
-        return [own.n_clusters for own in self._refitted[1]]
+        return [own.n_clusters for own in self._reruns]
 
     @cached_property
     def are_grades(self) -> bool:

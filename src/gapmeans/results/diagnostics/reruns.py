@@ -72,7 +72,7 @@ class Reruns:
             fresh.set_params(tol=max(fresh.tol, ROUGH))
         try:
             with quietly():
-                fresh.fit(some.dataset, given_labels(some), some.weights)
+                fresh.fit_to_check(self.fitted, some.dataset, given_labels(some), some.weights)
                 labels = fresh.predict(self.table.dataset)
         except (InputError, np.linalg.LinAlgError):
             return None
