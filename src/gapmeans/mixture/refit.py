@@ -34,7 +34,7 @@ def with_filler_refitted(
     seen, width = blocks.map(filling.transform.apply), params.centres.shape[1]
     floor = ellipsoids.floors(sampling.draw(seen, _ROWS, 0, 0)[0].x)
     setting = em.Setting(floor, params.shares @ params.probabilities, params.sizes, label_penalty)
-    pooling = np.inf if mixture.structure in ("shared", "shared-diagonal") else width / 2 + 2
+    pooling = np.inf if mixture.structure in ("shared", "shared-diagonal") else width + 2
     shape = Structure("full", type(params.scales), pooling)
     ready = seen.map(partial(ellipsoids.prepare, params.sizes)).keep()
     refitted = em.fit(ready, params, shape, setting, max_iter, tol * _CLOSER).params

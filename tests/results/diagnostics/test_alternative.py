@@ -29,7 +29,7 @@ def test_splits_and_joins_are_read_from_the_labels(other, splits, joins):
 
 
 def test_the_summary_names_the_cluster_that_the_given_option_splits(monkeypatch):
-    monkeypatch.setattr(checks, "NEARLY", 0.0)
+    monkeypatch.setattr(checks, "_NEARLY", 0.0)
     x = blobs(300, 3, 3, 12.0)[0]
     result = gm.cluster(x, seed=0)
     other = result.findings.alternative

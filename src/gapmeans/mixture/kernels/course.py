@@ -47,7 +47,9 @@ def maximise(course: Course, sweep: int, components: Components, out: Sums) -> b
     matrices.about_centres(components.centres, out.tau_mass, (out.first, out.second), first, second)
     matrices.recentre(course.centres, out.tau_mass, first, second, components.diagonal)
     pooling, loosening, spherical = course.structure
-    matrices.regularise(second, out.mass, course.floor, pooling, loosening, spherical, course.scales)
+    matrices.regularise(
+        second, out.mass, course.floor, pooling, loosening, spherical, course.scales
+    )
     sums = out.mass, out.counts[1:, :c].T, out.scalars[1]
     lost = matrices.reweigh(sums, course.sizes, course.prior, course.shares, course.probabilities)
     course.background[0] = lost if course.background[0] else 0.0

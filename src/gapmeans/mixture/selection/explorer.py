@@ -90,7 +90,7 @@ class Explorer:
     def shape(self, name: str, count: int = 1, rows: float | None = None) -> Structure:
         """A structure by name, with its usual regularisation; `rows` is the rows' total weight."""
         size = (rows or self.n) / count
-        pooling = {"diagonal": rules.POOLING, "shrunk": size + self.p, "full": self.p / 2 + 2}
+        pooling = {"diagonal": rules.POOLING, "shrunk": size + self.p, "full": self.p + 2}
         form: type[Scales | LowRank] = LowRank if self.wide or name == "low-rank" else Full
         if name.endswith(("spherical", "diagonal")) or (form is LowRank and self.p < 2):
             form = Diagonal
@@ -278,8 +278,7 @@ class Explorer:
     @remembered
     def points(self) -> Rows:
         """What `seeder` sees."""
-        rows = self.sketch.rows if self.p > rules.MANY_COLUMNS else self.plain.rows
-        return with_indicators(rows, self.setting.sizes)
+        return with_indicators(self.sketch.plain.rows, self.setting.sizes)
 
     @remembered
     def whitened(self) -> list[starts.Seeder]:

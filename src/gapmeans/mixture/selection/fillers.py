@@ -97,7 +97,7 @@ def _with_finer(
     masked = every.with_numbers(np.where(hidden, np.nan, x), setting.floor, every.rows.bounds)
     again = masked.resume(first, own_shape, 2).params
     again = select(again, np.argsort(again.shares))  # So that draws do not hang on the numbering.
-    shape = every.shape("low-rank" if factored else "full")._replace(pooling=every.p + 2.0)
+    shape = every.shape("low-rank" if factored else "full")
     most = min(_MOST_PARTS, every.n // _ROWS_PER_PART, _MOST_NUMBERS // max(every.p**2, 1))
     most = max(most, min(2, every.n))
 

@@ -43,9 +43,7 @@ class Ladder:
     def __init__(self, task: Task, whole: Explorer) -> None:
         self.task, self.whole, self.draft = task, whole, (draft := whole.draft)
         self._seeders = [whole.seeder, *whole.whitened[:1]]
-        few = whole.kmeans(whole.seeder, min(4, max(whole.n // 4, 1)), task.rng(7))
-        dof = draft.likeliest(few, draft.shape("shared")).params.dof
-        self._fit = partial(draft.fit, shape=draft.shape("shared"), dof=dof)
+        self._fit = partial(draft.fit, shape=draft.shape("shared"), dof=draft.single.params.dof)
         self.shared: dict[int, Fit] = {}
         self.free: dict[int, Fit] = {}
 
@@ -61,7 +59,11 @@ class Ladder:
 
         def unconstrained(count: int) -> Fit:
             params = fits[count].params
-            return draft.resume(params, draft.shape("full"), 15) if draft.p else fits[count]
+            return (
+                draft.resume(params, draft.shape("full"), rules.SWEEPS // 2)
+                if draft.p
+                else fits[count]
+            )
 
         fits.update(zip(new, draft.each(attempt, new), strict=True))
         for larger, count in pairwise(self.counts[::-1]):

@@ -25,14 +25,12 @@ def depth(values: NDArray) -> float:
     """How far the emptiest window falls below the fullest on each side, in standard errors."""
     if len(values) < 8 or not values.std():
         return 0.0
-    z, deepest = np.clip((values - values.mean()) / values.std(), -12, 12), 0.0
-    for window in rules.WINDOWS:
-        counts = np.bincount(((z - z.min()) * (_STEPS / window)).astype(np.intp))
-        # The root of a count has a standard error of ½, whatever the count.
-        level = np.sqrt(np.convolve(counts, np.ones(_STEPS)) + 0.25)
-        rim = np.minimum(np.maximum.accumulate(level), np.maximum.accumulate(level[::-1])[::-1])
-        deepest = max(deepest, float((rim - level).max() * np.sqrt(2)))
-    return deepest
+    z = np.clip((values - values.mean()) / values.std(), -12, 12)
+    counts = np.bincount(((z - z.min()) * (_STEPS / rules.WINDOW)).astype(np.intp))
+    # The root of a count has a standard error of ½, whatever the count.
+    level = np.sqrt(np.convolve(counts, np.ones(_STEPS)) + 0.25)
+    rim = np.minimum(np.maximum.accumulate(level), np.maximum.accumulate(level[::-1])[::-1])
+    return float((rim - level).max() * np.sqrt(2))
 
 
 def normal_scores(rows: Rows, rng: np.random.Generator) -> tuple[NDArray, NDArray, NDArray | None]:

@@ -85,11 +85,7 @@ def evidence(rows: Rows, sizes: NDArray, u: NDArray) -> tuple[NDArray, NDArray, 
     for codes, size in zip(rows.codes.T, sizes, strict=True):
         table = np.array([np.bincount(codes[codes >= 0], w[codes >= 0], size) for w in u.T])
         expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / max(table.sum(), 1)
-        found.append(
-            ((table - expected) ** 2 / np.maximum(expected, 1e-9)).sum()
-            if size > 10
-            else 2 * xlogy(table, table / np.maximum(expected, 1e-300)).sum()
-        )
+        found.append(((table - expected) ** 2 / np.maximum(expected, 1e-9)).sum())
     freedom = (count - 1.0) * np.append(np.ones(x.shape[1]), sizes - 1)
     return np.maximum(found, 0.0), freedom, np.array(spreads)
 
@@ -108,8 +104,8 @@ def relevant(rows: Rows, sizes: NDArray, u: NDArray, linked: NDArray) -> NDArray
         share = (chance.sum() + 0.5) / (len(chance) + 1)
         shift = max(chance @ deviates / chance.sum(), 1.0)
         chance = 1 / (1 + (1 - share) / share * np.exp(shift * (shift / 2 - deviates)))
-    clear = (found - freedom > charge) & (deviates > 3) | (spreads > 2 * charge)
-    kept = (chance > rules.UNLIKELY) | clear
+    clear = np.maximum(found - freedom, spreads) > charge
+    kept = (chance > 0.5) | clear
     return kept | linked[clear].any(axis=0) if len(linked) == len(kept) else kept
 
 

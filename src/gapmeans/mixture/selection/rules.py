@@ -10,8 +10,7 @@ ROWS, ROWS_PER_CLUSTER = 2000, 30
 SKETCH_COLUMNS = 24
 """Past this, starts and counts are tried on as many principal components, at a bounded cost."""
 MANY_COLUMNS = 48
-"""Past this, k-means runs on those too, and a distribution that only serves to fill gaps is of low
-rank."""
+"""Past this, a distribution that only serves to fill gaps is of low rank."""
 
 # Scales
 
@@ -30,7 +29,7 @@ POOLING = 10.0
 
 # Starts and structure
 
-DOFS = (5.0, 12.0, 60.0)
+DOFS = (5.0, 60.0)
 """The degrees of freedom to choose from. Searches start with the fewest."""
 SWEEPS = 25
 """The most for a trial fit: its rank among the others seldom changes later."""
@@ -38,9 +37,6 @@ BRIEF = 5
 """The sweeps of a fit that starts from a settled partition."""
 SAME_ROWS = 0.97
 """Two partitions that share this much of the rows lead to the same fit."""
-CONSENSUS = 0.2
-"""What full agreement with one other structure is worth, in a row's log-likelihood. Without
-it, free covariances follow quirks of shape; with much more, they miss tilted clusters."""
 MUCH_BOUNDED = 0.2
 """With this share of bounded cells, a cluster's own covariance would rest on cells that it has
 itself filled in. It is then drawn halfway to the common one."""
@@ -72,18 +68,11 @@ COMMON = 0.05
 """A rarer category is too lopsided for a test of correlation."""
 MOST_LINKED = 2000
 """Past this many columns, their pairs are too many to test."""
-UNLIKELY = 0.2
-"""A column is left out if its chance of being relevant is below this. To lose a weak column costs
-more than to keep a noisy one."""
 
 # The count
 
 FIRST_COUNTS, MOST_COUNTS = 12, 48
-"""Larger counts than the first are tried only while one at the top is nearly the best."""
-NEARLY = 0.25
-"""A count with this share of the best one's support is nearly as good."""
-MOST_CUTS = 20
-"""The largest count of a cut of the tree."""
+"""Larger counts than the first are tried only while one of the top two is the best."""
 LEAST_ROWS = 5
 """For a cluster."""
 EVIDENT = 2.0
@@ -93,8 +82,8 @@ TAIL = 0.2
 DEEP = 3.7
 """The dip between two modes, in standard errors. Single blobs of many shapes and sizes stay under
 3.4."""
-WINDOWS = (0.35, 0.6, 1.0)
-"""For dips, in standard deviations. Narrower ones would see the heaps that rounding leaves."""
+WINDOW = 0.6
+"""For dips, in standard deviations. A much narrower one would see the heaps of rounding."""
 LEAST_CELLS = 4
 """With fewer, a row's distance from the centre says little of its spread."""
 SLOW = 0.3

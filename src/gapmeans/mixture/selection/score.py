@@ -17,7 +17,8 @@ from scipy.special import softmax
 
 from gapmeans.blocks.local import remembered
 from gapmeans.blocks.task import Task
-from gapmeans.mixture.selection import clusterability, counts, rules
+from gapmeans.mixture.selection import counts, rules
+from gapmeans.mixture.selection.clusterability import has_clusters, is_crisp, is_nested
 from gapmeans.mixture.selection.explorer import Explorer, entropy
 from gapmeans.mixture.selection.ladder import MOST_FURTHER, Ladder
 from gapmeans.mixture.selection.survey import Survey
@@ -53,12 +54,12 @@ def best(candidates: Iterable[Candidate]) -> Candidate:
     return max(candidates, key=lambda candidate: candidate.score)
 
 
-def _concluded(candidates: Sequence[Candidate], has_clusters: bool) -> counts.CountSearch:
+def _concluded(candidates: Sequence[Candidate], are_clear: bool) -> counts.CountSearch:
     """The counts' scores are given as shares of 1, by their softmax."""
     shares = softmax([own.score for own in candidates]).tolist()
     support = {own.n_clusters: share for own, share in zip(candidates, shares, strict=True)}
-    support = {1: float(not has_clusters)} | support
-    return counts.conclude(support, best(candidates).n_clusters, has_clusters)
+    support = {1: float(not are_clear)} | support
+    return counts.conclude(support, best(candidates).n_clusters, are_clear)
 
 
 class Contest:
@@ -100,23 +101,22 @@ class Contest:
         if not (peaks < lower[-1]).any():
             self.ladder.extend(asked)
 
-    def _largest_contender(self) -> int:
-        least = best(candidates := self.mixtures()).score + np.log(rules.NEARLY)
-        return max(own.n_clusters for own in candidates if own.score >= least)
+    def _best_count(self) -> int:
+        return best(self.mixtures()).n_clusters
 
     @remembered
     def ellipsoids(self) -> counts.CountSearch:
         """The winner of the first round, or one cluster if the rows are one population."""
-        counts.tried_upwards(self.sample, self._try, self._largest_contender)
+        task, sample = self.task, self.sample
+        counts.tried_upwards(sample, self._try, self._best_count)
         candidates, ladder = self.mixtures(), self.ladder
-        count = best(candidates).n_clusters
-        starts = [ladder.partition(k) for k in dict.fromkeys([count, 2, 3]) if k in ladder.shared]
-        are_crisp = (clusterability.is_crisp(self.sample.sketch, start) for start in starts)
-        if self.sample.n < 2 * (rules.LEAST_ROWS - 1):
+        tried = dict.fromkeys([self._best_count(), 2, 3])
+        starts = [ladder.partition(count) for count in tried if count in ladder.shared]
+        if sample.n < 2 * (rules.LEAST_ROWS - 1):
             return _concluded(candidates, False)
-        if clusterability.has_clusters(self.task, self.sample, starts) or any(are_crisp):
+        if has_clusters(task, sample, starts) or is_crisp(sample, starts):
             return _concluded(candidates, True)
-        if clusterability.is_nested(self.task, self.sample):
+        if is_nested(task, sample):
             return _concluded(candidates[:1], True)
         return _concluded(candidates, False)
 
@@ -143,7 +143,7 @@ class Contest:
     def kinds(self) -> list[Candidate]:
         """The second round, where the count is open."""
         doubted, first = self.ellipsoids.n_clusters == 1, best(self.mixtures())
-        most = min(rules.MOST_CUTS, len(first.labels) // rules.LEAST_ROWS)
+        most = min(max(self.ladder.counts), len(first.labels) // rules.LEAST_ROWS)
         u, further = (
             self.ladder.partition(first.n_clusters, True),
             self.ladder.further(first.n_clusters),

@@ -75,27 +75,11 @@ class _Trial(NamedTuple):
     def labels(self) -> NDArray:
         return self.partition.argmax(axis=1)
 
-    def rank(self, credit: float = 0.0) -> tuple[int, float]:
-        """Fits that spend a cluster on a few stray rows, or none, come last; the rest go by a row's
-        likelihood, with some `credit`."""
+    def rank(self) -> tuple[int, float]:
+        """By likelihood, but fits that spend a cluster on a few stray rows, or none, come last."""
         n, count = self.partition.shape
         least = min(rules.LEAST_ROWS, n / count / rules.LEAST_ROWS)
-        return -int((np.bincount(self.labels) >= least).sum()), self.fit.objective / n - credit
-
-
-def _agreement(u: NDArray, v: NDArray) -> float:
-    """The adjusted Rand index of two partitions."""
-    count = u.shape[1]
-    table = np.bincount(u.argmax(axis=1) * count + v.argmax(axis=1), minlength=count**2)
-    table = table.reshape(count, count).astype(np.float64)
-    both, own, other = ((n * (n - 1)).sum() for n in (table, table.sum(axis=0), table.sum(axis=1)))
-    chance = own * other / max(len(u) * (len(u) - 1), 1)
-    return float((both - chance) / max((own + other) / 2 - chance, 1e-9))
-
-
-def _consensus(u: NDArray, voters: list[NDArray]) -> float:
-    """What a partition's agreement with some others is worth, in a row's log-likelihood."""
-    return rules.CONSENSUS * sum(_agreement(u, v) for v in voters)
+        return -int((np.bincount(self.labels) >= least).sum()), self.fit.objective
 
 
 def _starts(task: Task, whole: Explorer, count: int) -> tuple[NDArray, list[_Trial]]:
@@ -162,7 +146,7 @@ class Partitions:
         """From plain k-means, the best shared fit, and shells if the rows thin out between any."""
         whole, count = self.whole.lean, self.count
         tried = partial(_Trial.of, whole, whole.shape(name, count))
-        trials = whole.each(tried, [self._seed, self._shared[0].partition])
+        trials = [tried(self._seed), tried(self._shared[0].partition)]
         if name == "diagonal" and self._may_nest:
             # A heavy tail would pass for the outer cluster.
             shells = np.eye(count)[whole.remoteness.argsort().argsort() * count // whole.n]
@@ -170,30 +154,27 @@ class Partitions:
         return min(trials, key=_Trial.rank)
 
     def _free(self) -> _Trial:
-        """From k-means and the best shared fits. Free covariances have many fits of nearly equal
-        likelihood, so here too the simple ones have a say."""
-        draft, voters = self.whole.draft, [*map(self.of, _SIMPLE)]
+        """From k-means and the best shared fits."""
+        draft = self.whole.draft
         tried = partial(_Trial.of, draft, draft.shape(_freest(self.whole), self.count))
-        trials = draft.each(tried, [*(own.partition for own in self._shared), self._seed])
-        return min(trials, key=lambda own: own.rank(_consensus(own.partition, voters)))
+        seeds = [*(own.partition for own in self._shared), self._seed]
+        return min(map(tried, seeds), key=_Trial.rank)
 
 
 def _likeliest_structure(found: Partitions) -> str:
-    """By the likelihood of held-out rows. Free covariances often gain that from a quirk of shape,
-    so each structure is also credited with how far the others agree with it."""
+    """By the likelihood of held-out rows."""
     whole, names = found.whole.lean, _worth_trying(found.whole)
     if len(names) == 1:
         return names[0]
-    voters = [found.of(name) for name in (*_SIMPLE, "full")]
 
     def merit(name: str) -> tuple[int, float]:
         shape = whole.shape(name, found.count)
         fit, start = found.trial(name)
         trial = _Trial.of(whole, shape, start, dof=fit.params.dof, sweeps=rules.BRIEF)
         held_out = trial.fit._replace(objective=-whole.held_out(trial.fit.params, shape))
-        return trial._replace(fit=held_out).rank(_consensus(trial.partition, voters))
+        return trial._replace(fit=held_out).rank()
 
-    merits = whole.each(merit, names)
+    merits = whole.each(merit, names[::-1])[::-1]  # The dearest goes first.
     return names[merits.index(min(merits))]
 
 
@@ -201,9 +182,10 @@ def choose(found: Partitions, structure: str, dof: float | None) -> Choice:
     """The structure and the degrees of freedom, unless they are stated."""
     progress.debug("Choosing the clusters' structure")
     name = _likeliest_structure(found) if structure == "auto" else structure
+    if dof:
+        return Choice(name, dof, 1.0, found.of(name))
     whole = found.whole.lean
-    trial = found.of(name), whole.shape(name, found.count)
-    params = (whole.fit(*trial, dof) if dof else whole.likeliest(*trial)).params
+    params = whole.likeliest(found.of(name), whole.shape(name, found.count)).params
     return Choice(name, params.dof, 1.0, whole.partition(params))
 
 
@@ -214,10 +196,8 @@ def _freest(whole: Explorer) -> str:
 def _worth_trying(whole: Explorer) -> tuple[str, ...]:
     if not whole.p:
         return ("diagonal",)
-    if whole.wide:
-        return STRUCTURES[:3]
-    simple = _SIMPLE if whole.sketch is whole else STRUCTURES[:3]
-    return (*simple, "shared", _freest(whole))
+    common = "shared" if whole.p <= rules.SKETCH_COLUMNS else "low-rank"
+    return (*_SIMPLE, common) if whole.wide else (*_SIMPLE, common, _freest(whole))
 
 
 def rough(

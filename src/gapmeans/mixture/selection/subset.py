@@ -1,6 +1,5 @@
 """One count of clusters in some of the columns: their kind, their structure, and a start."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -60,7 +59,7 @@ class Subset:
     @property
     def is_shaped(self) -> bool:
         """Whether a cut of the tree beats the `lead`."""
-        return self._cut(lambda: self.lead) is not None
+        return self._cut(self.lead) is not None
 
     @remembered
     def contest(self) -> score.Contest:
@@ -75,9 +74,9 @@ class Subset:
     @remembered
     def shaped(self) -> NDArray | None:
         """The surveyed rows' labels, if the clusters are to have several ellipsoids each."""
-        return self._cut(lambda: self.choice.partition)
+        return self._cut(self.choice.partition)
 
-    def _cut(self, rival: Callable[[], NDArray]) -> NDArray | None:
+    def _cut(self, u: NDArray) -> NDArray | None:
         """The cut of the tree, if it beats a mixture's memberships or was asked for."""
         asked, part = self.request.components, self.part
         if asked == 1 or part.n < 2 * rules.LEAST_ROWS * self.count or not (asked or part.p):
@@ -90,11 +89,10 @@ class Subset:
             agrees = self.by_labels and are_alike(found[y >= 0], y[y >= 0])
             found = structures.aligned(np.eye(self.count)[found], y).argmax(axis=1)
             if not agrees:
-                own = rival()[self.survey.places].argmax(axis=1)
+                own = u[self.survey.places].argmax(axis=1)
                 return own if asked and len(np.unique(own)) == self.count else None
         if asked:
             return found
-        u = rival()
         if are_alike(found, u[self.survey.places].argmax(axis=1)):
             return None
         wins = self.request.by_tree or score.best(self.contest.kinds_at(u)).is_tree

@@ -25,7 +25,6 @@ from gapmeans.estimators.batch import BatchClusterer
 from gapmeans.estimators.criteria import Criteria
 from gapmeans.estimators.mixture import FuzzyMixture
 from gapmeans.metrics import validity
-from gapmeans.mixture.selection.rules import NEARLY
 from gapmeans.results.diagnostics import trait
 from gapmeans.results.diagnostics.alternative import Alternative, related
 from gapmeans.results.diagnostics.assessment import (
@@ -46,6 +45,8 @@ _FILL_ROWS, _INDEX_ROWS = 3000, 4000
 _LABELLED_ROWS, _UNLABELLED_ROWS, _FOLDS = 1000, 2000, 5
 _ROWS_PER_CLUSTER, _MOST_CELLS = 10, 1_000_000
 _STARTS = 3
+_NEARLY = 0.25
+"""A count with this share of the best one's support is nearly as good."""
 _RIVAL_CELLS = 100_000
 """Past this many cells, other counts are fitted in full only if they are asked for."""
 _HIDDEN_SHARE, _LEAST_HIDDEN = 0.1, 3
@@ -154,7 +155,7 @@ class Checks:
             return None
         if fitted.count_score_name != "support" or search.n_clusters == 1:
             return None
-        if search.scores[count := search.runner_up] < NEARLY * search.scores[search.n_clusters]:
+        if search.scores[count := search.runner_up] < _NEARLY * search.scores[search.n_clusters]:
             return None
         progress.debug("Fitting the runner-up")
         table = self.table.take(self._sample(self.rows, _FILL_ROWS))
