@@ -40,9 +40,11 @@ FOLDS, RIDGES = 5, {"count": 0.1, "kind": 0.03}
 SIMPLICITY = 0.05
 """The ARI that a cut of the tree must gain, to be worth several ellipsoids."""
 RIGHT = 0.1
-"""What the true count is worth beyond its ARI, where the table is drawn from a mixture."""
+"""What the true count, or kind, is worth beyond its ARI in a table drawn from a mixture."""
 CLOSE = 0.03
 """In ARI."""
+OVERLAPPING = "simulated overlaps"
+"""Their clusters cannot be found, so they are only fitted with the count given."""
 PLACE = ["set", "family", "table", "given"]
 Case = tuple[str, str, str, Any, np.ndarray]
 """A set, a family, a name, the table and its classes."""
@@ -68,6 +70,10 @@ def _invented() -> Iterator[Case]:
     for number in range(60):
         name = f"few columns {number}"
         yield "simulated mixtures", name, name, *simulated.few_columns(number)
+    for number in range(40):
+        rng, name = np.random.default_rng([10, number]), f"overlap {number}"
+        size = (300, 600, 1200)[number % 3], rng.choice([2, 2, 3]), rng.choice([2, 2, 3])
+        yield OVERLAPPING, name, name, *simulated.mixture(*size, rng.uniform(1.5, 3), rng)
     for number in range(12):
         name = f"many clusters {number}"
         yield "simulated mixtures", name, name, *simulated.many_clusters(number)
@@ -93,6 +99,8 @@ def _lines(group: str, family: str, name: str, table: Any, truth: np.ndarray) ->
     for count in (None, true_count)[: 1 + (true_count > 1)]:
         if count and name.endswith(" 2") and group in real.FOLDERS:
             continue
+        if not count and group == OVERLAPPING:
+            continue
         source, request = open_source(table, None, "score", 1), Request(count, components=None)
         needs = Needs(count, "standard", True, True, {}, "auto", keep_restated=())
         task = prepare(source, needs, (10, 200, 1e-3, 1), 0, lambda _: None).task
@@ -115,7 +123,8 @@ def _lines(group: str, family: str, name: str, table: Any, truth: np.ndarray) ->
             is_blank = is_one and own.round == "kind" and not own.is_tree
             ari = adjusted_rand_index(classes, own.labels * (not is_blank))
             is_right = group.startswith("simulated") and own.n_clusters == true_count
-            worth = RIGHT * is_right if own.round == "count" else -SIMPLICITY * own.is_tree
+            cost = SIMPLICITY + RIGHT * (group in ("simulated mixtures", OVERLAPPING))
+            worth = RIGHT * is_right if own.round == "count" else -cost * own.is_tree
             place = dict(zip(PLACE, (group, family, name, bool(count)), strict=True))
             measures = {f"={measure}": value for measure, value in own.measures.items()}
             lines.append(place | {"round": own.round, "ari": ari, "worth": ari + worth} | measures)

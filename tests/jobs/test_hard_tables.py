@@ -74,3 +74,20 @@ def test_three_telling_items_give_two_classes(seed):
     chances = np.where(np.arange(10) < 3, rng.choice([0.2, 0.8], (1000, 1)), 0.3)
     items = 1.0 * (rng.random((1000, 10)) < chances)
     assert gm.FuzzyMixture(random_state=seed).fit(hide(items, 0.15)).n_clusters_ == 2
+
+
+@pytest.mark.parametrize(
+    ("shift", "shifted", "levels"), [(0.5, 5, "fm"), (2, 1, "fm"), (1, 2, "abc")]
+)
+def test_numbers_that_shift_with_a_category_are_one_population(shift, shifted, levels):
+    rng = np.random.default_rng(0)
+    x, codes = rng.normal(size=(600, 5)), rng.integers(len(levels), size=600)
+    x[:, :shifted] += shift * codes[:, None]
+    table = pd.DataFrame(hide(x, 0.1)).add_prefix("x").assign(arm=np.array([*levels])[codes])
+    assert gm.FuzzyMixture(random_state=0).fit(table).n_clusters_ == 1
+
+
+def test_a_column_that_names_the_clusters_hides_none():
+    table, classes, _ = three_groups(300)
+    table["group"] = np.array(["one", "two", "three"])[classes]
+    assert gm.FuzzyMixture(random_state=0).fit(table).n_clusters_ == 3

@@ -286,8 +286,12 @@ class Explorer:
 
         It sees clusters that lie side by side along a long axis, which plain k-means cuts across.
         """
-        powers = (0.25, 0.5) if self.p > 1 else ()
-        return [starts.Seeder(self.axes[0] / self.axes[1] ** power) for power in powers]
+        if self.p < 2:
+            return []
+        points, variances, _ = self.axes
+        if len(variances) < self.p:  # The last axes of many columns are noise, and must not grow.
+            points = points * (1 - variances[-1] / variances)
+        return [starts.Seeder(points / variances**power) for power in (0.25, 0.5)]
 
     def kmeans(self, seeder: starts.Seeder, count: int, rng: np.random.Generator) -> NDArray:
         """A k-means partition."""

@@ -29,7 +29,7 @@ POOLING = 10.0
 
 # Starts and structure
 
-DOFS = (5.0, 60.0)
+DOFS = (5.0, 12.0, 60.0)
 """The degrees of freedom to choose from. Searches start with the fewest."""
 SWEEPS = 25
 """The most for a trial fit: its rank among the others seldom changes later."""
