@@ -121,10 +121,10 @@ class remembered(cached_property[T]):
         return vars(instance).setdefault(self.attrname or "", self.func(instance))
 
 
-def split(rows: Rows) -> list[Rows]:
+def split(rows: Rows, cost: int = 1) -> list[Rows]:
     """Cut rows into equal blocks of a few megabytes, without copying. Several come in fours, so
-    that the threads finish together."""
-    most = max(_BLOCK_CELLS // max(rows.x.shape[1] + rows.codes.shape[1], 8), 48)
+    that the threads finish together. They are smaller by the `cost` of a cell."""
+    most = max(_BLOCK_CELLS // cost // max(rows.x.shape[1] + rows.codes.shape[1], 8), 48)
     size = -(-len(rows.x) // (-(-len(rows.x) // (4 * most)) * 4)) if len(rows.x) > most else most
     starts = range(0, max(len(rows.x), 1), size)
     return [rows.take(slice(at, at + size))._replace(start=rows.start + at) for at in starts]

@@ -97,9 +97,10 @@ def without_copies(rows: Rows) -> Rows:
     cells = np.column_stack([np.nan_to_num(rows.x, nan=np.inf) + 0.0, rows.codes, rows.y])
     whole = np.ascontiguousarray(cells).view(np.dtype((np.void, cells[0].nbytes)))[:, 0]
     _, firsts, counts = np.unique(whole, return_index=True, return_counts=True)
+    if (least := np.quantile(counts, 0.1, method="lower")) < 2:
+        return rows
     values = [len(np.unique(column)) for column in rows.x[firsts][:, measured].T]
-    least = np.quantile(counts, 0.1, method="lower")
-    if least < 2 or np.log(values).sum() < 1.5 * np.log(len(firsts)):
+    if np.log(values).sum() < 1.5 * np.log(len(firsts)):
         return rows
     copies = np.maximum(counts // least, 1)
     return rows.take(np.sort(firsts.repeat(copies)))

@@ -2,7 +2,7 @@
 
 import math
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,11 @@ from scipy.special import xlogy
 
 from gapmeans.blocks.rows import Rows
 from gapmeans.blocks.task import Task
+from gapmeans.mixture import soundness
+from gapmeans.mixture.em import Params
+from gapmeans.mixture.selection import bootstrap
+from gapmeans.mixture.selection.rules import LEAST_VARIANCE
+from gapmeans.mixture.selection.search import Selection
 
 
 class Criteria(NamedTuple):
@@ -61,7 +66,7 @@ def _frequencies(sizes: NDArray, rows: Rows) -> tuple[NDArray, NDArray] | None:
     return cells, np.bincount(places, rows.weights)
 
 
-def saturated(task: Task) -> tuple[float, int] | None:
+def _saturated(task: Task) -> tuple[float, int] | None:
     """See `Criteria`."""
     n_cells, sample = math.prod(task.sizes.tolist()), task.sample
     if sample.x.shape[1] or (sample.codes < 0).any() or n_cells > 2**62:
@@ -72,3 +77,26 @@ def saturated(task: Task) -> tuple[float, int] | None:
     cells, counts = map(np.concatenate, zip(*filter(None, parts), strict=True))
     counts = np.bincount(np.unique(cells, return_inverse=True)[1], counts)
     return float(xlogy(counts, counts / counts.sum()).sum()), n_cells
+
+
+def _problem(task: Task, chosen: Selection, params: Params) -> str | None:
+    stated, sample = chosen.specification, chosen.samples.part
+    given = len(params.shares), params.sizes, sample.rows.codes >= 0
+    if not (sample.p or task.n_classes or soundness.is_identified(*given)):
+        return "not identified: other parameters would fit the table just as well"
+    if stated.setting.shrinkage:
+        return None
+    flaw = soundness.degeneracy(params, stated.structure, task.n_rows, LEAST_VARIANCE)
+    return flaw and f"degenerate: {flaw}"
+
+
+def remarks(task: Task, chosen: Selection, params: Params, draws: int) -> dict[str, Any]:
+    """Those of the `Criteria` that come from the fit itself. `draws` is for the bootstrap test."""
+    found: dict[str, Any] = {"saturated": _saturated(task)}
+    found["problem"] = _problem(task, chosen, params)
+    if starts := chosen.start.starts:
+        found |= {"starts": starts.tried, "replicated": starts.replicated}
+    if draws and params.n_clusters > 1 and params.clusters is None:
+        given = task, chosen.specification, chosen.samples.part, params
+        found["blrt_p"] = bootstrap.p_value(*given, draws)
+    return found

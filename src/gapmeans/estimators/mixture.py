@@ -32,15 +32,14 @@ from gapmeans.estimators.settings import (
     several_counts,
 )
 from gapmeans.messages import Message, Option
-from gapmeans.mixture import refit, soundness, surprise
+from gapmeans.mixture import refit, surprise
 from gapmeans.mixture.em import Params
 from gapmeans.mixture.kernels.conditioning import NORMAL
 from gapmeans.mixture.model import Mixture
-from gapmeans.mixture.selection import bootstrap
 from gapmeans.mixture.selection.explorer import STRUCTURES
 from gapmeans.mixture.selection.gaps import among
 from gapmeans.mixture.selection.request import Request
-from gapmeans.mixture.selection.rules import LEAST_VARIANCE, ROUGH
+from gapmeans.mixture.selection.rules import ROUGH
 from gapmeans.mixture.selection.search import Selection, select_and_fit
 from gapmeans.preprocessing import imputations
 from gapmeans.preprocessing.learning import Needs, among_numbers
@@ -396,30 +395,13 @@ class FuzzyMixture(BatchClusterer):
         return fit._replace(params=fit.params._replace(surprise=limit, surprise_rows=n))
 
     def _remarks_on(self, task: Task, chosen: Selection, params: Params) -> dict[str, Any]:
-        """Those of the `Criteria` that come from the fit itself."""
-        stated, sample, count = chosen.specification, chosen.samples.part, params.n_clusters
-        starts, plain = chosen.start.starts, params.clusters is None
-        found: dict[str, Any] = {"saturated": criteria.saturated(task)}
-        if starts:
-            found |= {"starts": starts.tried, "replicated": starts.replicated}
-        if not self._shrinkage:
-            flaw = soundness.degeneracy(params, stated.structure, task.n_rows, LEAST_VARIANCE)
-            found["problem"] = flaw and f"degenerate: {flaw}"
-        seen = sample.rows.codes >= 0
-        if not (
-            sample.p
-            or task.n_classes
-            or soundness.is_identified(len(params.shares), params.sizes, seen)
-        ):
-            found["problem"] = "not identified: other parameters would fit the table just as well"
-        if problem := found.get("problem"):
+        found, count = criteria.remarks(task, chosen, params, self.bootstrap), params.n_clusters
+        if problem := found["problem"]:
             self._notice(f"The fit of {count} clusters is {problem}. Try fewer clusters.")
-        elif starts and starts.replicated == 1 < starts.tried:
+        elif (starts := chosen.start.starts) and starts.replicated == 1 < starts.tried:
             said = f"Only one of {starts.tried} starts reached the best fit, so there may "
             more = Option("n_init", 5 * self.n_init, is_setting=True)
             self._notice(Message(said, "be a better one. Try ", more, ", or fewer clusters."))
-        if self.bootstrap and count > 1 and plain:
-            found["blrt_p"] = bootstrap.p_value(task, stated, sample, params, self.bootstrap)
         return found
 
     def _training_results(self, source: Source) -> dict[str, Any]:

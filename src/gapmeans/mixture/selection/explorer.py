@@ -22,6 +22,8 @@ T = TypeVar("T")
 STRUCTURES = ("spherical", "diagonal", "low-rank", "shared", "shrunk", "full", "shared-diagonal")
 _SHORT_SWEEP = 5000
 """In cells."""
+_WIDE_COST = 4
+"""A low-rank pass is dear enough to share between threads from a smaller size."""
 
 
 class Explorer:
@@ -142,7 +144,7 @@ class Explorer:
     @remembered
     def blocks(self) -> Blocks:
         """The rows, ready for the kernel."""
-        if len(parts := split(self.rows)) == 1:
+        if len(parts := split(self.rows, _WIDE_COST if self.wide else 1)) == 1:
             return LocalBlocks([self.block])
         prepared = [ellipsoids.prepare(self.setting.sizes, part) for part in parts]
         return LocalBlocks(prepared, self.threads)

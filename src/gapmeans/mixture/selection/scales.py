@@ -182,4 +182,4 @@ def learn_transform(
 
     found = plain.each(settled, [LogScale.none(), overall][: 1 + bool(len(overall.columns))])
     is_open = explorer(found[0][0]) is not explorer(found[-1][0])
-    return Transform((max(found, key=likelihood) if is_open else found[0])[0], low)
+    return Transform(found[np.argmax(plain.each(likelihood, found)) if is_open else 0][0], low)
