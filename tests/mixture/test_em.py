@@ -163,3 +163,25 @@ def test_a_label_holds_a_row_to_all_the_components_of_its_cluster():
     expected = oracle.posterior(x, codes, plain).memberships * allowed
     u = predictive.posterior(Rows(x, codes, y), params._replace(clusters=clusters), 1e100)[0]
     assert_allclose(u, expected / expected.sum(axis=1, keepdims=True), **CLOSE)
+
+
+@pytest.mark.parametrize("shape", STRUCTURES, ids=lambda shape: shape.name)
+@pytest.mark.parametrize("tol", [0, 1e-3])
+def test_sweeps_within_the_kernel_are_those_over_blocks(shape, tol):
+    blocks, *given = small_case(shape)
+    (whole,) = blocks.items
+    halves = [
+        whole._replace(**{name: getattr(whole, name)[rows] for name in whole._fields[:4]})
+        for rows in (slice(150), slice(150, None))
+    ]
+    one, two = (em.fit(own, *given, 40, tol) for own in (blocks, LocalBlocks(halves)))
+    assert (one.n_iter, one.converged) == (two.n_iter, two.converged)
+    assert_allclose(one.history, two.history)
+    assert_allclose(one.params.scales[0], two.params.scales[0], **CLOSE)
+    assert_allclose(one.params.probabilities, two.params.probabilities, **CLOSE)
+
+
+def test_a_scale_matrix_that_loses_its_inverse_stops_the_fit():
+    blocks, start, shape, setting = small_case(STRUCTURES[-1])
+    with pytest.raises(np.linalg.LinAlgError):
+        em.fit(blocks, start, shape, setting._replace(floor=np.full(11, -50.0)), 5, 0)

@@ -157,3 +157,12 @@ def test_a_stream_fills_to_agree(gappy, run):
     out = run("stream", "new.csv", "--model", "model.json").out
     filled = pd.read_csv(StringIO(out)).filter(like="filled_")
     assert_agree(filled.rename(columns=lambda name: name.removeprefix("filled_")))
+
+
+@pytest.mark.parametrize("mean", [1.5, 2.5])
+def test_a_ratio_with_its_numerators_zeros_is_the_column_that_goes(mean):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"claims": rng.poisson(mean, 500), "years": rng.uniform(1, 9, 500)})
+    table = table.assign(age=rng.normal(50, 9, 500), rate=table["claims"] / table["years"])
+    model = gm.FuzzyMixture(random_state=0).fit(table)
+    assert model.restated_ == {3: [0, 1]} and model.n_clusters_ == 1

@@ -156,6 +156,16 @@ def _indicators(cells: NDArray, binary: NDArray, is_text: NDArray) -> Iterator[I
             yield Indicators(binary[members], codes[members], held / held.sum())
 
 
+def _with_own_heaps(coding: Coding, cells: NDArray, numbers: NDArray) -> Iterator[int]:
+    """The columns with a heap that no earlier one has too, as a ratio has its numerator's zeros."""
+    for (j, _), heap in coding.heaps.items():
+        column = coding.inner.numeric[j]
+        earlier = cells[cells[:, column] == heap.value][:, numbers[numbers < column]]
+        least = np.fmin.reduce(earlier, initial=np.inf)
+        if not (least == np.fmax.reduce(earlier, initial=-np.inf)).any():
+            yield column
+
+
 def find(coding: Coding, sample: Rows) -> tuple[Restatement, ...]:
     """In the order in which their gaps are to be filled."""
     cells, kinds = coding.cells(sample).astype(np.float64), coding.kinds
@@ -178,7 +188,7 @@ def find(coding: Coding, sample: Rows) -> tuple[Restatement, ...]:
     taken = [own.restating for own in lookups] + [own.columns for own in sets]
     parts = [without(columns, *taken) for columns in (binary, ordinal, numbers)]
     # A heap would leave a ridge in the columns that stay, so its own column is to be among them.
-    heaped = np.isin(parts[2], [coding.inner.numeric[j] for j, _ in coding.heaps])
+    heaped = np.isin(parts[2], [*_with_own_heaps(coding, cells, np.union1d(ordinal, numbers))])
     parts[2] = parts[2][np.argsort(~heaped, kind="stable")]
     return (*formulas(cells, *parts), *lookups, *sets)
 

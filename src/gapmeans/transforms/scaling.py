@@ -16,11 +16,6 @@ _WILD_ROW = 0.2
 """A row with this share of wild cells is not learnt from at all."""
 
 
-def too_wild(wild: NDArray, x: NDArray) -> NDArray:
-    """Which rows have so many `wild` cells that none of their numbers is learnt from."""
-    return wild.sum(axis=1) >= np.maximum(_WILD_ROW * (x == x).sum(axis=1), 1)
-
-
 def _row_moments(x: NDArray) -> tuple[NDArray, NDArray]:
     counts = (x == x).sum(axis=1, keepdims=True)
     mean = np.nansum(x, axis=1, keepdims=True, dtype=np.float64) / np.maximum(counts, 1)
@@ -62,12 +57,17 @@ class Scaler:
         parts = [(own < low) | (own > high) for own, low, high in folded(x, self.low, self.high)]
         return np.concatenate(parts, axis=None).reshape(x.shape)
 
+    def too_wild(self, wild: NDArray, x: NDArray) -> NDArray:
+        """Which rows have so many `wild` cells that none of their numbers is learnt from."""
+        cells = ((x == x) & self.used).sum(axis=1)
+        return (wild & self.used).sum(axis=1) >= np.maximum(_WILD_ROW * cells, 1)
+
     def _inlying(self, x: NDArray, fitting: bool) -> NDArray:
         """A copy of x as doubles, without its wild cells."""
         x = x.astype(np.float64, order="C")
         if (beyond := self.wild_cells(x)).any():
             if fitting:
-                beyond[too_wild(beyond, x)] = True
+                beyond[self.too_wild(beyond, x)] = True
             x[beyond] = np.nan
         return x
 

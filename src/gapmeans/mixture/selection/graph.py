@@ -74,6 +74,11 @@ class Graph:
         tree = minimum_spanning_tree(lengths).tocoo()
         return np.column_stack([tree.row, tree.col])[np.argsort(tree.data)].astype(np.int64)
 
+    def gap(self, labels: NDArray) -> float:
+        """The log of the tree's shortest edge between two clusters, over its mean edge."""
+        lengths = np.linalg.norm(np.subtract(*self.points[self._tree.T]), axis=1)
+        return float(np.log(lengths[np.not_equal(*labels[self._tree.T])].min() / lengths.mean()))
+
     def cuts(self, most: int) -> dict[int, NDArray]:
         """For each count from 2, the labels of Genie's partition (Gagolewski, Bartoszuk and Cena
         2016): single linkage that keeps the clusters' sizes fairly even."""

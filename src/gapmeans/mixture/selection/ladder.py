@@ -42,7 +42,9 @@ class Ladder:
 
     def __init__(self, task: Task, whole: Explorer) -> None:
         self.task, self.whole, self.draft = task, whole, (draft := whole.draft)
-        self._seeders = [whole.seeder, *whole.whitened[:1]]
+        # Among many columns, strong common factors would hide the clusters from half a whitening.
+        whitened = whole.whitened[:1] if whole.sketch is whole else whole.whitened[1:]
+        self._seeders = [whole.seeder, *whitened]
         self._fit = partial(draft.fit, shape=draft.shape("shared"), dof=draft.single.params.dof)
         self.shared: dict[int, Fit] = {}
         self.free: dict[int, Fit] = {}

@@ -125,14 +125,15 @@ class Contest:
     ) -> list[Candidate]:
         """The second round: a mixture's memberships, and then the tree's cuts at some counts."""
         survey, count = self.survey, u.shape[1]
+        own, cuts = u[survey.places].argmax(axis=1), survey.graph.cuts(asked.stop)
         of_tree = {
             "tree": 1.0,
+            "tree × gap": survey.graph.gap(cuts[asked.start]),
             "tree × columns": np.log(self.sample.width),
             "tree × further": further,
             "tree × overlap": np.log(entropy(u) / np.log(count) + 0.02),
             "tree × no clusters": float(doubted),
         }
-        own, cuts = u[survey.places].argmax(axis=1), survey.graph.cuts(asked.stop)
         found = [Candidate(count, own, "kind", survey.measures(count, own))]
         for k in asked:
             rise = survey.normalised_cut(cuts[k + 1]) - survey.normalised_cut(cuts[k])

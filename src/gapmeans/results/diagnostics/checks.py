@@ -126,8 +126,9 @@ class Checks:
         if len(self.rows) * self.table.values.width > _RIVAL_CELLS or fitted.components_ > 1:
             return []
         count = fitted.n_clusters_
-        others = {1, count - 1, count + 1, search.runner_up} & search.scores.keys()
-        return [(Checks._rival, own) for own in sorted(others - fitted.criteria_.keys())[::-1]]
+        near = 1, count - 1, count + 1, search.runner_up
+        others = sorted(search.scores.keys() - fitted.criteria_.keys(), reverse=True)
+        return [(Checks._rival, own) for own in others if own in near]
 
     def _rival(self, count: int) -> dict[int, Criteria]:
         progress.debug("Fitting %d clusters in full", count)

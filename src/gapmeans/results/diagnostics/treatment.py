@@ -9,7 +9,6 @@ from gapmeans.estimators.mixture_settings import is_open
 from gapmeans.mixture.covariances import LowRank
 from gapmeans.results.diagnostics.findings import Fitting, Treatment
 from gapmeans.tables import Table
-from gapmeans.transforms.scaling import too_wild
 
 
 def fitting(
@@ -39,7 +38,7 @@ def fitting(
         chosen=[name for name, value in given.items() if is_open(value)],
         factors=scales.loadings.shape[1] if isinstance(scales, LowRank) else 0,
         wild_cells=int(wild.sum()),
-        unfitted_rows=int(too_wild(wild, x).sum()) if wild.any() else 0,
+        unfitted_rows=int(chain.scaler.too_wild(wild, x).sum()) if wild.any() else 0,
     )
 
 
