@@ -15,6 +15,8 @@ _ROWS, _RELATED_ROWS = 4096, 20_000
 _CLOSER = 0.01
 """Of the fit's tolerance. The weights move the distributions only a little, and all of that
 counts."""
+_PRIOR_ROWS = 1.0
+"""On a level's shift. To shrink it helps a single fill, but would shrink an effect in the draws."""
 
 
 def _some(rate: float, rows: Rows) -> Rows:
@@ -43,5 +45,6 @@ def with_filler_refitted(
         rows = Rows.join(seen.gather(partial(_some, rate)))
         # Each set of weights draws the missing categories afresh.
         rng = np.random.default_rng(np.frombuffer(refitted.probabilities.tobytes(), np.uint32))
-        related = relations.fitted(rows, related.population, refitted, shape, setting, rng)
+        given = rows, related.population, refitted, shape, setting, rng
+        related = relations.fitted(*given, _PRIOR_ROWS)
     return mixture._replace(filling=filling._replace(models=(refitted,), relations=related))

@@ -148,11 +148,16 @@ def _regressed(relations: Relations, rows: Rows, weights: NDArray) -> Relations:
 
 
 def _shifted(
-    relations: Relations, rows: Rows, weights: NDArray, shape: Structure, setting: Setting
+    relations: Relations,
+    rows: Rows,
+    weights: NDArray,
+    shape: Structure,
+    setting: Setting,
+    prior_rows: float,
 ) -> Relations:
     """EM for the shifts and the clusters' distributions by turns, on rows with every category."""
     design, shifts, (params,) = relations._centred(rows.codes), relations.shifts, relations.models
-    weighted, prior = design.T * weights, _PRIOR_ROWS * np.eye(len(shifts))
+    weighted, prior = design.T * weights, prior_rows * np.eye(len(shifts))
     gram, step = weighted @ design + prior, np.full(1, np.inf)
     for done in range(_MOST_ROUNDS + 1):
         left = less(rows, design @ shifts)
@@ -176,6 +181,7 @@ def fitted(
     shape: Structure,
     setting: Setting,
     rng: np.random.Generator,
+    prior_rows: float = _PRIOR_ROWS,
 ) -> Relations | None:
     """The relations within the clusters whose distributions are `own`, if there can be any."""
     sizes, p = setting.sizes, rows.x.shape[1]
@@ -192,4 +198,4 @@ def fitted(
     found = _regressed(found, rows, weights)
     if not p:
         return found
-    return _shifted(found, found.with_categories(rows, rng), weights, shape, setting)
+    return _shifted(found, found.with_categories(rows, rng), weights, shape, setting, prior_rows)
