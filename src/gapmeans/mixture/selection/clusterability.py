@@ -34,10 +34,8 @@ def _views(whole: Explorer) -> Iterator[Explorer]:
         return
     gram, slopes = levels.T @ levels + np.eye(levels.shape[1]), []
     for column in whole.rows.at_limits().x.T:
-        lacking, pull = (
-            levels[column != column],
-            np.nan_to_num(column - np.nanmean(column)) @ levels,
-        )
+        lacking = levels[column != column]
+        pull = np.nan_to_num(column - np.nanmean(column)) @ levels
         slopes.append(np.linalg.solve(gram - lacking.T @ lacking, pull))
     left = relations.less(whole.rows, levels @ np.transpose(slopes))
     yield whole.with_numbers(left.x, whole.setting.floor, left.bounds)

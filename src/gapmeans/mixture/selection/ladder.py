@@ -60,12 +60,9 @@ class Ladder:
             return _likeliest(self._fit(whole.kmeans(s, count, rng())) for s in self._seeders)
 
         def unconstrained(count: int) -> Fit:
-            params = fits[count].params
-            return (
-                draft.resume(params, draft.shape("full"), rules.SWEEPS // 2)
-                if draft.p
-                else fits[count]
-            )
+            if not draft.p:
+                return fits[count]
+            return draft.resume(fits[count].params, draft.shape("full"), rules.SWEEPS // 2)
 
         fits.update(zip(new, draft.each(attempt, new), strict=True))
         for larger, count in pairwise(self.counts[::-1]):
