@@ -100,23 +100,24 @@ def _recodes(cells: NDArray) -> list[tuple[int, int]]:
     )
 
 
-def _bands(numbers: NDArray, discrete: NDArray) -> Iterator[tuple[int, int]]:
-    """The pairs in which a discrete column seldom changes along a measurement."""
-    if not 0 < numbers.shape[1] * discrete.shape[1] <= _MOST_PAIRS:
-        return
+def _bands(numbers: NDArray, discrete: NDArray, bar: float) -> Iterator[tuple[int, int]]:
+    """The pairs in which a discrete column that holds `bar` seldom changes along a measurement."""
     counts = [np.unique(column[column == column], return_counts=True)[1] for column in discrete.T]
-    most = [2 * len(own) + 4 * SLIPS * (own.sum() - own.max()) for own in counts]
+    telling = np.flatnonzero([_information(own) >= bar for own in counts])
+    if not 0 < numbers.shape[1] * len(telling) <= _MOST_PAIRS:
+        return
+    most = [2 * len(counts[j]) + 4 * SLIPS * (counts[j].sum() - counts[j].max()) for j in telling]
+    levels = discrete[:, telling]
     for i, column in enumerate(numbers.T):
-        steps = np.diff(discrete[column.argsort()[: (column == column).sum()]], axis=0)
-        yield from product([i], np.flatnonzero((np.abs(steps) > 0).sum(axis=0) <= most).tolist())
+        steps = np.diff(levels[column.argsort()[: (column == column).sum()]], axis=0)
+        yield from product([i], telling[(np.abs(steps) > 0).sum(axis=0) <= most].tolist())
 
 
 def _lookups(cells: NDArray, numbers: NDArray, discrete: NDArray) -> list[Lookup]:
     """The finest column of a set stays, and of equals the first."""
     bar, found = np.log(cells.shape[1] ** 2 / _BY_CHANCE), list[Lookup]()
-    tallies = (np.unique(own[own == own], return_counts=True)[1] for own in cells[:, discrete].T)
-    telling = discrete[[_information(own) >= bar for own in tallies]]
-    pairs = [(numbers[i], telling[j]) for i, j in _bands(cells[:, numbers], cells[:, telling])]
+    bands = _bands(cells[:, numbers], cells[:, discrete], bar)
+    pairs = [(numbers[i], discrete[j]) for i, j in bands]
     pairs += [(discrete[i], discrete[j]) for i, j in _recodes(cells[:, discrete])]
     sources, restating = set[int](), set[int]()
     for source, own in pairs:
