@@ -249,7 +249,7 @@ class Run:
         """All but the tables by row."""
         from gapmeans.results.report.page import render
 
-        report = render(self.findings)
+        report = render(self.findings)  # First, since it makes the checks side by side.
         tables = {name: t for name in outputs.OVERALL if (t := self._overall(name)) is not None}
         files = outputs.csv_files(tables)
         if not destination.is_among(directory / destination.MODEL, [self.model.path]):
